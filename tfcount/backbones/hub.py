@@ -1,0 +1,54 @@
+"""Finds a backbone's files: in a folder that the user names, in the cache, or on Hugging Face."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import huggingface_hub
+
+from tfcount.errors import TfcountError, first_line
+
+FOLDER_VARIABLE = "TFCOUNT_BACKBONE_DIR"
+
+_log = logging.getLogger(__name__)
+
+
+def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | None = None) -> Path:
+    """Returns a folder that holds `files`. The network is used only when no folder is named and the cache lacks them.
+
+    Args:
+        backbone: A Hugging Face model id, or the path of a folder.
+        revision: The commit to fetch, so that a model always meets the weights it was trained with.
+        files: The files needed.
+        folder: A folder to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+    """
+    named = folder or os.environ.get(FOLDER_VARIABLE) or (backbone if _is_path(backbone) else None)
+    if named:
+        if missing := [name for name in files if not Path(named, name).is_file()]:
+            raise TfcountError(f"{named}: the backbone's folder lacks {', '.join(missing)}.")
+        return Path(named)
+
+    cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
+    if all(isinstance(path, str) for path in cached):
+        return Path(str(cached[0])).parent
+
+    _log.info("Fetching %s from Hugging Face. This happens once.", backbone)
+    try:
+        paths = [huggingface_hub.hf_hub_download(backbone, name, revision=revision or None) for name in files]
+    except huggingface_hub.errors.LocalEntryNotFoundError as error:
+        raise _cannot_fetch(backbone, files, "it is not in the cache, and Hugging Face cannot be reached") from error
+    except Exception as error:  # The HTTP client's own types, for a connection that drops part way
+        raise _cannot_fetch(backbone, files, first_line(error)) from error
+    return Path(paths[0]).parent
+
+
+def _is_path(backbone: str) -> bool:
+    return os.path.isabs(backbone) or backbone.startswith(".") or os.path.isdir(backbone)
+
+
+def _cannot_fetch(backbone: str, files: Sequence[str], cause: str) -> TfcountError:
+    return TfcountError(
+        f"Cannot fetch {backbone}: {cause.rstrip('.')}. Run again when online, or put {', '.join(files)} from "
+        f"https://huggingface.co/{backbone} in a folder and name it with --backbone_dir or ${FOLDER_VARIABLE}."
+    )

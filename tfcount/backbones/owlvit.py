@@ -1,0 +1,133 @@
+"""OWL-ViT (Minderer et al. 2022) in Keras: two towers, a box head and a class head."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfcount._types import Tensor
+from tfcount.backbones.checkpoint import Checkpoint, add_weight
+from tfcount.backbones.transformer import LayerNorm, Linear, Transformer
+from tfcount.errors import TfcountError
+
+FILES = ("config.json", "merges.txt", "vocab.json", "model.safetensors")
+
+_PIXEL_MEAN = 255 * np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
+_PIXEL_STD = 255 * np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
+
+
+def _grid_sizes(checkpoint: Checkpoint, image_size: int) -> tuple[int, int]:
+    """Patches along one side: of our input, and of the input that the checkpoint was trained on."""
+    shape = checkpoint.config["vision_config"]
+    patch_size, trained_size = shape["patch_size"], shape["image_size"]
+    if image_size % patch_size or not patch_size <= image_size <= trained_size:
+        raise TfcountError(f"image_size must be a multiple of {patch_size}, up to {trained_size}, not {image_size}.")
+    return image_size // patch_size, trained_size // patch_size
+
+
+def _unit_length(vectors: Tensor) -> Tensor:
+    return vectors / (ops.sqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True)) + 1e-6)
+
+
+class ImageTower(keras.layers.Layer):
+    """Pixels in 0-255, `(B, image_size, image_size, 3)`, to a feature for each patch, `(B, patches, width)`.
+
+    An input smaller than the checkpoint's takes the top left corner of the position embeddings, so that it looks
+    like the padded images that OWL-ViT was trained on.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, image_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        shape, name = checkpoint.config["vision_config"], "owlvit.vision_model"
+        self.image_size, self.patch_size = image_size, shape["patch_size"]
+        self.grid, trained_grid = _grid_sizes(checkpoint, image_size)
+        width, epsilon = shape["hidden_size"], shape["layer_norm_eps"]
+
+        patch_kernel = checkpoint.array(f"{name}.embeddings.patch_embedding.weight")
+        positions = checkpoint.array(f"{name}.embeddings.position_embedding.weight")
+        patch_positions = positions[1:].reshape(trained_grid, trained_grid, width)[: self.grid, : self.grid]
+        self.patch_kernel = add_weight(self, patch_kernel.transpose(2, 3, 1, 0).reshape(-1, width))
+        self.patch_positions = add_weight(self, patch_positions.reshape(-1, width))
+        self.class_token = add_weight(self, checkpoint.array(f"{name}.embeddings.class_embedding") + positions[0])
+        self.input_norm = LayerNorm(checkpoint, f"{name}.pre_layernorm", epsilon)
+        self.transformer = Transformer(checkpoint, f"{name}.encoder", shape, causal=False)
+        self.output_norm = LayerNorm(checkpoint, f"{name}.post_layernorm", epsilon)
+        self.merged_norm = LayerNorm(checkpoint, "layer_norm", epsilon)
+        self.built = True
+
+    def call(self, pixels: Tensor) -> Tensor:
+        pixels = (ops.cast(pixels, self.compute_dtype) - _PIXEL_MEAN) / _PIXEL_STD
+        rows = ops.reshape(pixels, (-1, self.grid, self.patch_size, self.grid, self.patch_size * 3))
+        patches = ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (-1, self.grid**2, self.patch_size**2 * 3))
+        tokens = ops.matmul(patches, self.patch_kernel) + self.patch_positions
+        tokens = ops.concatenate([ops.zeros_like(tokens[:, :1]) + self.class_token, tokens], axis=1)
+        tokens = self.output_norm(self.transformer(self.input_norm(tokens)))
+        return self.merged_norm(tokens[:, 1:] * tokens[:, :1])
+
+
+class TextTower(keras.layers.Layer):
+    """Token ids, `(B, T)`, to unit-length queries, `(B, query_width)`."""
+
+    def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        shape, name = checkpoint.config["text_config"], "owlvit.text_model"
+        self.token_embeddings = checkpoint.weight(self, f"{name}.embeddings.token_embedding.weight")
+        self.positions = checkpoint.weight(self, f"{name}.embeddings.position_embedding.weight")
+        self.transformer = Transformer(checkpoint, f"{name}.encoder", shape, causal=True)
+        self.output_norm = LayerNorm(checkpoint, f"{name}.final_layer_norm", shape["layer_norm_eps"])
+        self.projection = checkpoint.kernel(self, "owlvit.text_projection")
+        self.built = True
+
+    def call(self, token_ids: Tensor) -> Tensor:
+        # The end token has the highest id. Attention is causal, so what follows the last one need not be computed.
+        end = ops.argmax(token_ids, axis=1)
+        length = ops.max(end, initial=0) + 1
+        tokens = ops.take(self.token_embeddings, token_ids[:, :length], axis=0) + self.positions[:length]
+        tokens = self.transformer(tokens)
+        pooled = ops.take_along_axis(tokens, end[:, None, None], axis=1)[:, 0]
+        return _unit_length(ops.matmul(self.output_norm(pooled), self.projection))
+
+
+class BoxHead(keras.layers.Layer):
+    """Patch features to one box each, `(B, patches, 4)`: `[x0, y0, x1, y1]`, where the image spans 0-1. Not clipped."""
+
+    def __init__(self, checkpoint: Checkpoint, image_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        grid, trained_grid = _grid_sizes(checkpoint, image_size)
+        self.corner_scale = trained_grid / grid
+        self.dense = [Linear(checkpoint, f"box_head.dense{index}") for index in range(3)]
+        y, x = np.mgrid[1 : grid + 1, 1 : grid + 1].reshape(2, -1)
+        prior = np.stack([x, y, np.ones_like(x), np.ones_like(y)], axis=-1) / trained_grid
+        self.prior_logits = add_weight(self, np.log(prior + 1e-4) - np.log1p(-prior + 1e-4))
+        self.prior_logits.trainable = False
+        self.built = True
+
+    def call(self, features: Tensor) -> Tensor:
+        for dense in self.dense[:-1]:
+            features = ops.gelu(dense(features), approximate=False)
+        centre, size = ops.split(ops.sigmoid(self.dense[-1](features) + self.prior_logits), 2, axis=-1)
+        return ops.concatenate([centre - size / 2, centre + size / 2], axis=-1) * self.corner_scale
+
+
+class ClassHead(keras.layers.Layer):
+    """Patch features to what `class_logits` needs: unit `embeddings`, and each patch's `shift` and `scale`."""
+
+    def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dense = Linear(checkpoint, "class_head.dense0", "class_head.logit_shift", "class_head.logit_scale")
+        self.built = True
+
+    def call(self, features: Tensor) -> dict[str, Tensor]:
+        outputs = self.dense(features)
+        return {
+            "embeddings": _unit_length(outputs[..., :-2]),
+            "shift": outputs[..., -2:-1],
+            "scale": ops.elu(outputs[..., -1:]) + 1,
+        }
+
+
+def class_logits(patches: dict[str, Tensor], queries: Tensor) -> Tensor:
+    """How well each patch matches each query: the class head's output and `(B, Q, width)` to `(B, patches, Q)`."""
+    cosines = ops.matmul(patches["embeddings"], ops.swapaxes(queries, -1, -2))
+    return (cosines + patches["shift"]) * patches["scale"]

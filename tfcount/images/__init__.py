@@ -1,0 +1,1 @@
+"""From an image in any form to upright uint8 RGB."""

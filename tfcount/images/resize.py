@@ -1,0 +1,16 @@
+"""The one resize that training, Python and exported graphs share."""
+
+import tensorflow as tf
+
+from tfcount._types import Tensor
+
+
+def resize(pixels: Tensor, size: int) -> Tensor:
+    """Squeezes uint8 `(height, width, 3)` pixels to `(size, size, 3)`, within two levels of Pillow's bicubic resize.
+
+    Pillow goes one axis at a time and rounds to uint8 in between. Doing both axes at once differs by up to 24 levels.
+    """
+    for shape in ([tf.shape(pixels)[0], size], [size, size]):
+        resized = tf.image.resize(pixels, shape, method="bicubic", antialias=True)
+        pixels = tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8)
+    return tf.ensure_shape(pixels, (size, size, 3))

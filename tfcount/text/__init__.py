@@ -1,0 +1,1 @@
+"""Text, in stock TensorFlow ops so that it runs inside an exported graph."""
