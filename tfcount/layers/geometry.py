@@ -1,0 +1,36 @@
+"""Box geometry. Boxes are `[x0, y0, x1, y1]` along the last axis."""
+
+from keras import ops
+
+from tfcount._types import Tensor
+
+_TINY_AREA = 1e-9
+
+
+def sizes(boxes: Tensor) -> Tensor:
+    """Width and height, never negative."""
+    return ops.maximum(boxes[..., 2:] - boxes[..., :2], 0.0)
+
+
+def areas(boxes: Tensor) -> Tensor:
+    extent = sizes(boxes)
+    return extent[..., 0] * extent[..., 1]
+
+
+def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Compares `(..., N, 4)` boxes with `(..., M, 4)`.
+
+    Returns:
+        Three `(..., N, M)` tensors: the IoU, the share of the first box that the second covers, and the share of the
+        second that the first covers. All are 0 for a box without area.
+    """
+    first, second = first[..., :, None, :], second[..., None, :, :]
+    shared = ops.maximum(
+        ops.minimum(first[..., 2:], second[..., 2:]) - ops.maximum(first[..., :2], second[..., :2]), 0.0
+    )
+    intersection, first_area, second_area = shared[..., 0] * shared[..., 1], areas(first), areas(second)
+    return (
+        intersection / ops.maximum(first_area + second_area - intersection, _TINY_AREA),
+        intersection / ops.maximum(first_area, _TINY_AREA),
+        intersection / ops.maximum(second_area, _TINY_AREA),
+    )

@@ -1,0 +1,64 @@
+"""Compares each region with the question."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfcount._types import Shape, Tensor
+from tfcount.layers.gated_tanh import GatedTanh, gate
+from tfcount.layers.masking import mask_or_all, zero_padding
+
+FUSIONS = ("concat", "product")
+
+
+@keras.saving.register_keras_serializable(package="tfcount")
+class RegionScorer(keras.layers.Layer):
+    """Encodes how relevant each region is to the question: the score vectors `s` of Trott et al., Eq. 2.
+
+    Args:
+        units: Size of each score vector.
+        fusion: `"concat"` is the paper's `GatedTanh([q, v])`. `"product"` is `GatedTanh(q) * GatedTanh(v)`.
+
+    Call arguments:
+        features: `(B, N, D)`.
+        question: `(B, Q)`.
+        region_mask: Optional `(B, N)`.
+
+    Returns `(B, N, units)`, zero for padding.
+
+    >>> RegionScorer(8)(np.ones((2, 36, 16)), np.ones((2, 4))).shape
+    TensorShape([2, 36, 8])
+    """
+
+    def __init__(self, units: int, fusion: str = "concat", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if units < 1:
+            raise ValueError(f"units must be at least 1, not {units}.")
+        if fusion not in FUSIONS:
+            raise ValueError(f"fusion must be one of {FUSIONS}, not {fusion!r}.")
+        self.units, self.fusion = units, fusion
+        dtype = self.dtype_policy
+        if fusion == "concat":
+            # The product with [q, v] is the sum of two products, so the question is projected once, not N times.
+            self.from_region = keras.layers.Dense(2 * units, dtype=dtype, name="from_region")
+            self.from_question = keras.layers.Dense(2 * units, use_bias=False, dtype=dtype, name="from_question")
+        else:
+            self.from_region = GatedTanh(units, dtype=dtype, name="from_region")
+            self.from_question = GatedTanh(units, dtype=dtype, name="from_question")
+
+    def build(self, features_shape: Shape, question_shape: Shape) -> None:
+        self.from_region.build(features_shape)
+        self.from_question.build(question_shape)
+
+    def call(self, features: Tensor, question: Tensor, region_mask: Tensor | None = None) -> Tensor:
+        mask = mask_or_all(region_mask, features)
+        regions, question = self.from_region(zero_padding(features, mask)), self.from_question(question)
+        question = ops.expand_dims(question, 1)
+        return zero_padding(gate(regions + question) if self.fusion == "concat" else regions * question, mask)
+
+    def compute_output_shape(self, features_shape: Shape, question_shape: Shape) -> Shape:
+        return (*features_shape[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units, "fusion": self.fusion}
