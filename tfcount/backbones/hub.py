@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import huggingface_hub
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from tfcount.errors import TfcountError, first_line
 
@@ -36,7 +37,7 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
     _log.info("Fetching %s from Hugging Face. This happens once.", backbone)
     try:
         paths = [huggingface_hub.hf_hub_download(backbone, name, revision=revision or None) for name in files]
-    except huggingface_hub.errors.LocalEntryNotFoundError as error:
+    except LocalEntryNotFoundError as error:
         raise _cannot_fetch(backbone, files, "it is not in the cache, and Hugging Face cannot be reached") from error
     except Exception as error:  # The HTTP client's own types, for a connection that drops part way
         raise _cannot_fetch(backbone, files, first_line(error)) from error

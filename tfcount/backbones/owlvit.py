@@ -43,6 +43,7 @@ class ImageTower(keras.layers.Layer):
         self.image_size, self.patch_size = image_size, shape["patch_size"]
         self.grid, trained_grid = _grid_sizes(checkpoint, image_size)
         width, epsilon = shape["hidden_size"], shape["layer_norm_eps"]
+        self.width = width
 
         patch_kernel = checkpoint.array(f"{name}.embeddings.patch_embedding.weight")
         positions = checkpoint.array(f"{name}.embeddings.position_embedding.weight")

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.backbones.checkpoint import Checkpoint
 from tfcount._types import Tensor
+from tfcount.backbones.checkpoint import Checkpoint
 
 _MASKED = -1e9
 

@@ -5,6 +5,7 @@ import contextlib
 import io
 import math
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,17 @@ from tfcount import storage
 from tfcount.data.examples import Box, Question, Skipped
 from tfcount.errors import TfcountError
 
-_REQUIRED = {
+_REQUIRED: dict[str, dict[str, Any]] = {
     "images": {"id": int | str, "file_name": str, "width": int | float, "height": int | float},
     "categories": {"id": int | str, "name": str},
     "annotations": {"image_id": int | str, "category_id": int | str, "bbox": list},
 }
 
 
-def read_instances(path: Path, absent_per_image: int, seed: int) -> tuple[list[Question], list[Skipped]]:
-    """Asks each image about every class in it, and about `absent_per_image` classes that are not.
+def read_instances(
+    path: Path, absent_per_image: int, seed: int, only: Collection[str] | None = None
+) -> tuple[list[Question], list[Skipped]]:
+    """Asks each image (or those in `only`) about every class in it, and about `absent_per_image` classes that are not.
 
     A class with a crowd box or an empty box in an image is not asked about there: its true count is unknown.
     """
@@ -34,6 +37,8 @@ def read_instances(path: Path, absent_per_image: int, seed: int) -> tuple[list[Q
     questions, skipped = [], []
     for key, image in coco.imgs.items():
         name = image["file_name"].replace("\\", "/")
+        if only is not None and name not in only:
+            continue
         by_class = collections.defaultdict(list)
         for annotation in coco.imgToAnns[key]:
             by_class[annotation["category_id"]].append(annotation)

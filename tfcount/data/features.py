@@ -73,7 +73,7 @@ class StoredFeatures:
             raise ImageError(f"{image}: {self.path} holds no features for it.")
         if index != self._loaded_shard:
             records = self._folder.shard_records(self._folder.manifest["shards"][index])
-            self._loaded = {record["image"].numpy().decode(): record["features"].numpy() for record in records}
+            self._loaded = {record.image: record.features for record in records}
             self._loaded_shard = index
         return self._loaded[image]
 

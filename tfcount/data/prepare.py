@@ -116,7 +116,7 @@ def _write_shards(groups: Sequence[Sequence[Question]], source: FeatureSource, f
 
 
 def _write_shard(
-    groups: Sequence[Sequence[Question]], source: FeatureSource, file: Path, progress: tqdm
+    groups: Sequence[Sequence[Question]], source: FeatureSource, file: Path, progress: "tqdm[Any]"
 ) -> dict[str, Any]:
     images, skipped, num_questions = [], [], 0
     with storage.atomic_file(file) as temporary, tf.io.TFRecordWriter(str(temporary)) as writer:

@@ -1,6 +1,7 @@
 """The record folder: TFRecord shards with one `tf.train.Example` per image, and a manifest. See docs/formats.md."""
 
 import dataclasses
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -45,19 +46,29 @@ def serialize(features: np.ndarray, questions: Sequence[Question]) -> bytes:
     return bytes(example.SerializeToString(deterministic=True))
 
 
-def parse(record: Tensor) -> dict[str, Tensor]:
-    """The tensors of one record: `image`, float16 `features`, and a row per question in the rest (`boxes` is ragged)."""
-    fields = tf.io.parse_single_example(record, _SCHEMA)
-    num_boxes = fields["num_boxes"]
-    return {
-        "image": fields["image"],
-        "features": tf.reshape(tf.io.decode_raw(fields["features"], tf.float16), fields["features_shape"]),
-        "questions": fields["questions"],
-        "counts": tf.cast(fields["counts"], tf.int32),
-        "answers": fields["answers"],
-        "has_boxes": num_boxes >= 0,
-        "boxes": tf.RaggedTensor.from_row_lengths(tf.reshape(fields["boxes"], (-1, 4)), tf.maximum(num_boxes, 0)),
-    }
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """One image: its name, its float16 backbone features, and the questions about it."""
+
+    image: str
+    features: np.ndarray
+    questions: list[Question]
+
+
+def _parse(serialized: Tensor) -> dict[str, Tensor]:
+    fields = dict(tf.io.parse_single_example(serialized, _SCHEMA))
+    fields["features"] = tf.reshape(tf.io.decode_raw(fields["features"], tf.float16), fields["features_shape"])
+    fields["boxes"] = tf.reshape(fields["boxes"], (-1, 4))
+    return fields
+
+
+def _to_record(fields: dict[str, Any]) -> Record:
+    image, all_boxes, questions = fields["image"].decode(), map(tuple, fields["boxes"].tolist()), []
+    columns = (fields[name] for name in ("questions", "counts", "answers", "num_boxes"))
+    for text, count, answers, num_boxes in zip(*columns, strict=True):
+        boxes = None if num_boxes < 0 else tuple(itertools.islice(all_boxes, num_boxes))
+        questions.append(Question(image, text.decode(), int(count), tuple(json.loads(answers)), boxes))
+    return Record(image, fields["features"], questions)
 
 
 def backbone_of(config: Any) -> dict[str, Any]:
@@ -94,15 +105,15 @@ class RecordFolder:
                     "Prepare it again with this config."
                 )
 
-    def shard_records(self, shard: dict[str, Any]) -> Iterator[dict[str, Tensor]]:
-        """The parsed records of one of the manifest's shards, in order."""
+    def shard_records(self, shard: dict[str, Any]) -> Iterator[Record]:
+        """The records of one of the manifest's shards, in order."""
         file = self.path / shard["file"]
         try:
-            yield from tf.data.TFRecordDataset(str(file)).map(parse).prefetch(2)
+            yield from map(_to_record, tf.data.TFRecordDataset(str(file)).map(_parse).prefetch(2).as_numpy_iterator())
         except tf.errors.DataLossError as error:
             raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
 
-    def __iter__(self) -> Iterator[dict[str, Tensor]]:
+    def __iter__(self) -> Iterator[Record]:
         for shard in self.manifest["shards"]:
             yield from self.shard_records(shard)
 

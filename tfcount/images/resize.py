@@ -6,11 +6,11 @@ from tfcount._types import Tensor
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:
-    """Squeezes uint8 `(height, width, 3)` pixels to `(size, size, 3)`, within two levels of Pillow's bicubic resize.
+    """Squeezes uint8 `(..., height, width, 3)` to `(..., size, size, 3)`, within two levels of Pillow's bicubic.
 
-    Pillow goes one axis at a time and rounds to uint8 in between. Doing both axes at once differs by up to 24 levels.
+    Like Pillow, it goes one axis at a time and rounds to uint8 in between. Both at once differs by up to 24 levels.
     """
-    for shape in ([tf.shape(pixels)[0], size], [size, size]):
+    for shape in ([tf.shape(pixels)[-3], size], [size, size]):
         resized = tf.image.resize(pixels, shape, method="bicubic", antialias=True)
         pixels = tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8)
-    return tf.ensure_shape(pixels, (size, size, 3))
+    return pixels

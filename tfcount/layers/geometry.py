@@ -17,6 +17,11 @@ def areas(boxes: Tensor) -> Tensor:
     return extent[..., 0] * extent[..., 1]
 
 
+def log_areas(boxes: Tensor) -> Tensor:
+    """Finite even for a box without area."""
+    return ops.log(areas(boxes) + 1e-4)
+
+
 def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Compares `(..., N, 4)` boxes with `(..., M, 4)`.
 

@@ -1,8 +1,13 @@
 """Finds what a question asks to count. Every phrasing of one request gives the same subject."""
 
+import functools
+import json
+import textwrap
+
 import tensorflow as tf
 
 from tfcount._types import Tensor
+from tfcount.errors import QuestionError
 from tfcount.text import nouns
 
 MAX_QUESTION_LENGTH = 1000
@@ -45,15 +50,18 @@ _PARTICIPLE = _any_of(
     "sitting standing walking running lying laying sleeping playing eating drinking grazing flying swimming riding "
     "skiing surfing waiting looking watching hanging parked seated facing crossing"
 )
-_CLAUSE = _any_of("that which who whose where when if total altogether please wearing holding carrying using wear wears")
+_CLAUSE = _any_of(
+    "that which who whose where when if total altogether please wearing holding carrying using wear wears"
+)
 _PLURAL = rf"(?:[a-z_-]+[^\sisu']s|skis|taxis|kiwis|{nouns.IRREGULAR_PLURALS})"
 _KINDS = _any_of("kinds? types? sorts? varieties variety species breeds? brands? flavou?rs? colou?rs? shades? styles?")
 _PICTURE = _any_of("picture pic photo photograph image img scene shot frame view snapshot")
 _FILLER = (
-    rf"(?:(?:in|on|within|inside|of|from)(?: {_DETERMINER})? {_PICTURE}|does {_DETERMINER} {_PICTURE} (?:have|show|contain)"
-    rf"|(?:(?:can|do|could) )?(?:you|we|i|u|one)(?: can)? (?:see|count|spot|find|have)|(?:can |to )?be (?:seen|found|counted)"
-    rf"|(?:that|which) (?:are|is)|{_SEEN}|in (?:total|all|sight|it|here)|total|altogether|overall|exactly|please|thanks"
-    r"|thank you|for me|there|they|are|is|were|was|r)"
+    rf"(?:(?:in|on|within|inside|of|from)(?: {_DETERMINER})? {_PICTURE}"
+    rf"|does {_DETERMINER} {_PICTURE} (?:have|show|contain)"
+    r"|(?:(?:can|do|could) )?(?:you|we|i|u|one)(?: can)? (?:see|count|spot|find|have)"
+    rf"|(?:can |to )?be (?:seen|found|counted)|(?:that|which) (?:are|is)|{_SEEN}|in (?:total|all|sight|it|here)"
+    r"|total|altogether|overall|exactly|please|thanks|thank you|for me|there|they|are|is|were|was|r)"
 )
 _ENDS_PHRASE = f"(?:{_VERB}|{_PREPOSITION}|{_PRONOUN}|{_SEEN}|{_CLAUSE})"
 _JOINS = "(?:of|and|or)"
@@ -92,6 +100,20 @@ def parse(questions: Tensor) -> dict[str, Tensor]:
     error = tf.where(too_long, TOO_LONG, tf.where(words == " ", EMPTY, error))
     understood = error == ""
     return {"subject": tf.where(understood, subject, ""), "ignored": tf.where(understood, ignored, ""), "error": error}
+
+
+@functools.lru_cache(maxsize=4096)
+def understand(question: str) -> tuple[str, str]:
+    """The subject and the ignored words of one question. Raises `QuestionError` if it asks for no count."""
+    parts = _parse_in_graph([question.encode(errors="replace")])
+    subject, ignored, error = (parts[name][0].numpy().decode() for name in ("subject", "ignored", "error"))
+    if error:
+        quoted = json.dumps(textwrap.shorten(question, 80, placeholder=" ..."), ensure_ascii=False)
+        raise QuestionError(error if error == EMPTY else f"{quoted}: {error}")
+    return subject, ignored
+
+
+_parse_in_graph = tf.function(parse, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
 
 
 def _words(questions: Tensor) -> Tensor:

@@ -1,0 +1,25 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfcount.drawing.boxes import draw_boxes
+
+
+def test_boxes_are_outlined_in_their_own_colours():
+    pixels = np.full((200, 300, 3), 128, np.uint8)
+    drawn = np.asarray(draw_boxes(pixels, [[30, 40, 100, 120], [150, 40, 280, 160]], "dog: 2"))
+    assert len({tuple(drawn[80, x]) for x in (30, 65, 150)}) == 3
+    assert tuple(drawn[80, 30]) == tuple(drawn[80, 100]) == tuple(drawn[120, 65])
+    assert (pixels == 128).all()
+
+
+def test_the_numbers_of_boxes_in_one_place_all_show():
+    pixels, box = np.zeros((200, 300, 3), np.uint8), [100, 60, 200, 140]
+    painted = [np.asarray(draw_boxes(pixels, [box] * number, "")).any(axis=-1).sum() for number in (1, 2, 3)]
+    assert min(np.diff(painted)) > 50
+
+
+@given(height=st.integers(1, 40), width=st.integers(1, 40), caption=st.text("a猫é=<: 1"))
+def test_any_size_and_caption_can_be_drawn(height, width, caption):
+    pixels = np.zeros((height, width, 3), np.uint8)
+    assert draw_boxes(pixels, [[0, 0, width, height], [0, 0, 0.1, 0.1]], caption).size == (width, height)

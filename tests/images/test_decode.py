@@ -1,0 +1,129 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tfcount import ImageError
+from tfcount.images.decode import list_images, read_image
+from tfcount.images.resize import resize
+
+# Four flat quarters, so that a lossy format keeps them and any turn or flip shows.
+COLOURS = np.array([[[200, 40, 40], [40, 180, 60]], [[40, 60, 200], [230, 220, 210]]], np.uint8)
+PIXELS = COLOURS.repeat(32, axis=0).repeat(48, axis=1)
+GREY = np.asarray(Image.fromarray(PIXELS).convert("L"))
+
+
+def encoded(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def assert_shows(actual, expected):
+    assert (actual.shape, actual.dtype) == ((64, 96, 3), np.uint8)
+    np.testing.assert_allclose(actual[16::32, 24::48], np.atleast_3d(expected[16::32, 24::48]) * np.ones(3), atol=6)
+
+
+@pytest.mark.parametrize(
+    "case",
+    "RGB/JPEG RGB/PNG RGB/WEBP RGB/HEIF RGB/AVIF RGB/BMP RGB/TIFF RGBA/PNG RGBA/WEBP P/PNG P/GIF P/BMP P/TIFF "
+    "CMYK/JPEG CMYK/TIFF L/JPEG L/PNG LA/PNG".split(),
+)
+def test_formats_and_modes(case):
+    mode, kind = case.split("/")
+    image = Image.fromarray(PIXELS).convert(mode, palette=Image.Palette.ADAPTIVE)
+    assert_shows(read_image(encoded(image, kind)), GREY if mode.startswith("L") else PIXELS)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bit_grey_is_not_clipped_to_white(kind):
+    assert_shows(read_image(encoded(Image.fromarray(GREY.astype(np.uint16) * 257), kind)), GREY)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [
+        (2, PIXELS[:, ::-1]),
+        (3, PIXELS[::-1, ::-1]),
+        (5, PIXELS.swapaxes(0, 1)),
+        (6, np.rot90(PIXELS)),
+        (8, np.rot90(PIXELS, -1)),
+    ],
+)
+def test_exif_orientation_is_undone(kind, orientation, stored):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    assert_shows(read_image(encoded(Image.fromarray(stored), kind, exif=exif.tobytes())), PIXELS)
+
+
+def test_transparency_is_shown_on_white():
+    assert read_image(np.array([[[9, 9, 9, 0], [9, 9, 9, 255]]], np.uint8)).tolist() == [[[255] * 3, [9] * 3]]
+
+
+def test_an_animation_gives_its_first_frame():
+    frames = [Image.fromarray(PIXELS), Image.fromarray(255 - PIXELS)]
+    assert_shows(read_image(encoded(frames[0], "GIF", save_all=True, append_images=frames[1:])), PIXELS)
+
+
+@pytest.mark.parametrize(
+    "image", [PIXELS, PIXELS / 255, PIXELS.astype("f"), PIXELS.astype(int), Image.fromarray(PIXELS)]
+)
+def test_arrays_and_pillow_images(image):
+    np.testing.assert_array_equal(read_image(image), PIXELS)
+
+
+def png_header(width, height):
+    chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), b"IDAT")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "empty"),
+        (b"<html>not found</html>", "not an image"),
+        (png_header(12_000, 11_000), "120 megapixels"),
+        (png_header(90_000, 90_000), "120 megapixels"),
+        *(
+            (encoded(Image.effect_noise((128, 128), 64).convert("RGB"), kind)[:-2000], "damaged")
+            for kind in ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF")
+        ),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_bad_file_gets_one_line_with_its_name(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "photo.jpg").write_bytes(content)
+    with pytest.raises(ImageError, match=rf"\A.*photo\.jpg: .*{cause}.*\Z"):
+        read_image(tmp_path / "photo.jpg")
+
+
+@pytest.mark.parametrize(
+    "image", [np.zeros((3, 8, 8)), np.zeros((0, 8, 3)), -np.ones((8, 8)), np.full((8, 8), np.nan), 7]
+)
+def test_a_bad_array_is_refused(image):
+    with pytest.raises(ImageError):
+        read_image(image)
+
+
+def test_listing_leaves_out_hidden_and_other_files(tmp_path):
+    for name in ("b.JPG", "a/c.heic", "notes.txt", "._b.JPG", ".thumbnails/d.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list_images(tmp_path) == [tmp_path / "a/c.heic", tmp_path / "b.JPG"]
+
+
+@given(height=st.integers(1, 200), width=st.integers(1, 200))
+def test_resize_is_within_two_levels_of_pillow(height, width):
+    pixels = np.random.default_rng(height).integers(256, size=(height, width, 3), dtype=np.uint8)
+    expected = Image.fromarray(pixels).resize((64, height)).resize((64, 64))  # Bicubic, across and then down
+    np.testing.assert_allclose(np.asarray(resize(pixels, 64), int), np.asarray(expected, int), atol=2)

@@ -1,0 +1,112 @@
+"""What every public layer owes Keras users: shapes, saving, masks, dtypes and XLA."""
+
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfcount
+from tests.layers.helpers import randomize, region_inputs, to_numpy
+from tfcount.layers import IRLC, GatedTanh, RegionScorer
+
+CASES = {
+    "GatedTanh": (lambda **kwargs: GatedTanh(5, **kwargs), ["features"]),
+    "RegionScorer": (lambda **kwargs: RegionScorer(5, **kwargs), ["features", "question"]),
+    "RegionScorer product": (lambda **kwargs: RegionScorer(5, "product", **kwargs), ["features", "question"]),
+    "IRLC": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores", "question", "features", "boxes"]),
+    "IRLC on scores alone": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores"]),
+}
+every_layer = pytest.mark.parametrize(("make", "names"), CASES.values(), ids=CASES)
+
+
+def functional(layer, arrays):
+    """A model whose number of regions is left open."""
+    inputs = [keras.Input((None, array.shape[-1]) if array.ndim == 3 else array.shape[1:]) for array in arrays]
+    model = keras.Model(inputs if len(inputs) > 1 else inputs[0], layer(*inputs))
+    randomize(model, 0)
+    return model
+
+
+def arrays_for(names):
+    return [region_inputs(0)[name] for name in names]
+
+
+def run(model, arrays, **kwargs):
+    return model(arrays if len(arrays) > 1 else arrays[0], **kwargs)
+
+
+def assert_close(actual, expected):
+    for first, second in zip(keras.tree.flatten(actual), keras.tree.flatten(expected), strict=True):
+        np.testing.assert_allclose(np.asarray(first, float), np.asarray(second, float), atol=1e-4, rtol=1e-4)
+
+
+def test_every_public_layer_is_covered():
+    assert {name.split()[0] for name in CASES} == set(tfcount.layers.__all__)
+
+
+@every_layer
+def test_symbolic_outputs_describe_the_real_ones(make, names):
+    layer, arrays = make(), arrays_for(names)
+    symbolic = layer(*(keras.Input(batch_shape=array.shape) for array in arrays))
+    for training in (False, True):
+        real = layer(*arrays, training=training)
+        for promised, given in zip(keras.tree.flatten(symbolic), keras.tree.flatten(real), strict=True):
+            assert (promised.shape, promised.dtype) == (tuple(given.shape), given.dtype.name)
+
+
+@every_layer
+def test_keras_file_keeps_the_outputs(make, names, tmp_path):
+    arrays = arrays_for(names)
+    model = functional(make(), arrays)
+    model.save(tmp_path / "model.keras")
+    assert_close(run(keras.saving.load_model(tmp_path / "model.keras"), arrays), run(model, arrays))
+
+
+@every_layer
+def test_xla_gives_the_eager_outputs(make, names):
+    arrays = arrays_for(names)
+    model = functional(make(), arrays)
+    assert_close(tf.function(lambda arrays: run(model, arrays), jit_compile=True)(arrays), run(model, arrays))
+
+
+@every_layer
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_mixed_precision_stays_finite(make, names, policy):
+    layer = make(dtype=policy)
+    with tf.GradientTape() as tape:
+        outputs = layer(*arrays_for(names), training=True)
+        loss = tf.reduce_sum(tf.cast(outputs["rollouts"] if isinstance(outputs, dict) else outputs, tf.float32))
+    assert all(np.isfinite(value).all() for value in [loss, *tape.gradient(loss, layer.trainable_weights)])
+
+
+def test_compiled_model_loads_in_a_fresh_process(tmp_path):
+    features, question = keras.Input((5, 6)), keras.Input((4,))
+    scores = RegionScorer(8)(GatedTanh(8)(features), question)
+    model = keras.Model([features, question], IRLC(4, 2)(scores, question, features)["rollouts"])
+    model.compile("adam", tfcount.losses.IRLCLoss(entropy_weight=0.25))
+    randomize(model, 0)
+    model.save(tmp_path / "model.keras")
+    program = (
+        "import keras, numpy as np, tfcount.layers; model = keras.saving.load_model('model.keras');"
+        "assert model.loss.entropy_weight == 0.25; np.save('out.npy', model([np.ones((1, 5, 6)), np.ones((1, 4))]))"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert_close(np.load(tmp_path / "out.npy"), to_numpy(model([np.ones((1, 5, 6)), np.ones((1, 4))])))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: GatedTanh(0), "units"),
+        (lambda: RegionScorer(4, "sum"), "fusion"),
+        (lambda: IRLC(samples=0), "samples"),
+        (lambda: IRLC()(np.ones((2, 5))), "scores must be"),
+        (lambda: IRLC()(np.ones((2, 5, 3)), boxes=np.ones((2, 5, 5))), "boxes must be"),
+    ],
+)
+def test_bad_arguments_are_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

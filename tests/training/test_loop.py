@@ -1,0 +1,102 @@
+import signal
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tfcount import TfcountError, configuration
+from tfcount.training.loop import Loop
+from tfcount.training.workdir import Workdir
+
+
+class Regression:
+    """A task with dropout, whose dev scores are scripted by step."""
+
+    def __init__(self, scores=(0, 1, 2, 3, 4), poisoned_step=None):
+        keras.utils.set_random_seed(0)
+        layers = [keras.Input((3,)), keras.layers.Dropout(0.5), keras.layers.Dense(1, name="dense")]
+        self.network = keras.Sequential(layers, name="network")
+        self.scores, self.poisoned_step, self.saved = list(scores), poisoned_step, []
+
+    def batches(self, first_step):
+        for step in range(first_step, 100):
+            inputs = np.random.default_rng(step).normal(size=(4, 3)).astype("f")
+            yield {"inputs": inputs * (np.nan if step == self.poisoned_step else 1)}
+
+    def losses(self, batch):
+        return {"loss": tf.square(self.network(batch["inputs"], training=True)[:, 0] - batch["inputs"][:, 0])}
+
+    def evaluate(self):
+        return {"score": self.scores.pop(0)}
+
+    def save_model(self, path):
+        self.saved.append(self.network.get_weights())
+
+
+class Terminated(Regression):
+    def batches(self, first_step):
+        for step, batch in enumerate(super().batches(first_step)):
+            if step == 2:
+                signal.raise_signal(signal.SIGTERM)
+            yield batch
+
+
+def run(task, path, **overrides):
+    overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0} | overrides
+    config, workdir = configuration.load("counter", {key: str(v) for key, v in overrides.items()}), Workdir(path)
+    with workdir.claimed(config.to_dict(), data=[]):
+        return Loop(task, config, workdir).run()
+
+
+def checkpoints(path):
+    return sorted((path / "checkpoints").iterdir())
+
+
+def assert_same_weights(first, second):
+    for one, other in zip(first.network.get_weights(), second.network.get_weights(), strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+def test_it_stops_early_and_keeps_the_best(tmp_path):
+    task = Regression(scores=[0, 5, 4, 5, 9])
+    progress = run(task, tmp_path, patience=2)
+    assert (progress.step, progress.best_step, progress.best, len(task.saved)) == (6, 2, {"score": 5}, 2)
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [(e.step, tf.make_ndarray(e.tensor_proto)) for e in events.Tensors("dev/score")][:2] == [(0, 0), (2, 5)]
+    assert [event.step for event in events.Tensors("train/loss")] == [2, 4, 6]
+
+
+def test_sigterm_saves_first_and_the_resumed_run_equals_an_unbroken_one(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run(Terminated(), tmp_path / "broken")
+    assert checkpoints(tmp_path / "broken")[-1].name == "step-000000003.safetensors"
+    resumed, unbroken = Regression(scores=[2, 3, 4]), Regression()
+    assert run(resumed, tmp_path / "broken") == run(unbroken, tmp_path / "unbroken")
+    assert_same_weights(resumed, unbroken)
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path):
+    first, second = Regression(), Regression()
+    run(first, tmp_path)
+    checkpoints(tmp_path)[-1].write_bytes(b"half")
+    assert run(second, tmp_path).step == 8
+    assert_same_weights(first, second)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
+    with pytest.raises(TfcountError, match="loss is not finite at step 4"):
+        run(Regression(poisoned_step=3), tmp_path)
+    assert [path.name for path in checkpoints(tmp_path)] == ["step-000000002.safetensors"]
+
+
+def test_a_workdir_belongs_to_one_run(tmp_path):
+    run(Regression(), tmp_path / "run", max_steps=2)
+    assert run(Regression(), tmp_path / "run", max_steps=4).step == 4
+    with pytest.raises(TfcountError, match="holds a run with seed=0, not 1"):
+        run(Regression(), tmp_path / "run", seed=1)
+    with pytest.raises(TfcountError, match="holds something else"):
+        run(Regression(), tmp_path)
+    with Workdir(tmp_path / "busy").claimed({}, []), pytest.raises(TfcountError, match="another run is using it"):
+        run(Regression(), tmp_path / "busy")

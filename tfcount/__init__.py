@@ -1,0 +1,34 @@
+"""Counts the objects that a question asks about in a photograph, and shows which ones it counted.
+
+    import tfcount
+
+    result = tfcount.load("counter").count("street.jpg", "How many people are there?")
+    result.count, result.boxes
+
+The Keras layers are in `tfcount.layers`, and their losses in `tfcount.losses`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfcount.errors import ImageError, QuestionError, TfcountError
+
+if TYPE_CHECKING:
+    from tfcount.inference import load
+    from tfcount.results import CountResult
+
+__version__ = "0.1.0"
+__all__ = ["CountResult", "ImageError", "QuestionError", "TfcountError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Puts off importing TensorFlow, which takes seconds, until something needs it."""
+    if module := {"CountResult": "results", "load": "inference"}.get(name):
+        return getattr(importlib.import_module(f"tfcount.{module}"), name)
+    if name in ("layers", "losses"):
+        return importlib.import_module(f"tfcount.{name}")
+    raise AttributeError(f"module 'tfcount' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "layers", "losses"})

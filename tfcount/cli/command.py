@@ -1,0 +1,127 @@
+"""What every verb shares: absl flags of its own, short help, and errors without a traceback."""
+
+import dataclasses
+import io
+import logging
+import os
+import signal
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from absl import flags
+from tqdm import tqdm
+
+from tfcount.errors import TfcountError, first_line
+
+USAGE_STATUS = 2
+_OVERRIDE = "--config."
+
+
+class UsageError(TfcountError):
+    """The command line itself is wrong."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Arguments:
+    """What the command line holds besides flags."""
+
+    positional: list[str]
+    config_overrides: dict[str, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Command:
+    """A verb. `main` returns the exit status."""
+
+    name: str
+    description: str | None
+    flags: flags.FlagValues
+    main: Callable[[Arguments], int]
+    required: tuple[str, ...] = ()
+
+    def run(self, argv: Sequence[str]) -> int:
+        if "--help" in argv or "-h" in argv:
+            print(self._help())
+            return 0
+        _set_up_streams()
+        try:
+            return self.main(self._parse(argv))
+        except UsageError as error:
+            print(f"tfcount {self.name}: {error} See `tfcount {self.name} --help`.", file=sys.stderr)
+            return USAGE_STATUS
+        except TfcountError as error:
+            logging.getLogger("tfcount").error("%s", error)
+        except BrokenPipeError:  # As in `tfcount count ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            logging.getLogger("tfcount").error("%s%s.", where, first_line(error))
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return 128 + signal.SIGINT
+        return 1
+
+    def _parse(self, argv: Sequence[str]) -> Arguments:
+        overrides, others = {}, []
+        try:
+            remaining = iter(self.flags.read_flags_from_files(list(argv)))
+            for argument in remaining:
+                if argument.startswith(_OVERRIDE) and "config" in self.flags:
+                    key, has_value, value = argument.removeprefix(_OVERRIDE).partition("=")
+                    overrides[key] = value if has_value else next(remaining, "")
+                else:
+                    others.append(argument)
+            self.flags.unparse_flags()
+            positional = self.flags([self.name, *others])[1:]
+        except flags.Error as error:
+            raise UsageError(f"{first_line(error).rstrip('. ')}.".replace("?.", "?")) from error
+        for name in self.flags:
+            value = self.flags[name].value
+            if value == "" or (isinstance(value, list) and "" in value):
+                raise UsageError(f"--{name} is empty.")
+        if missing := [f"--{name}" for name in self.required if not self.flags[name].value]:
+            raise UsageError(f"give {' and '.join(missing)}.")
+        return Arguments(positional, overrides)
+
+    def _help(self) -> str:
+        lines = [self.description or "", "Flags:"]
+        for name in self.flags:
+            text = str(self.flags[name].help).split(";\n")[0]  # absl adds a note to flags that repeat.
+            lines.append(textwrap.fill(text, 100, initial_indent=f"  --{name:<14}", subsequent_indent=" " * 18))
+        return "\n".join(lines)
+
+
+def define_backbone_dir(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "backbone_dir",
+        None,
+        "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
+        flag_values=flag_values,
+    )
+
+
+def optional_path(value: str | None) -> Path | None:
+    """A flag's path. Shells leave the "~" in `--flag=~/file` as it is."""
+    return None if value is None else path(value)
+
+
+def path(value: str) -> Path:
+    return Path(os.path.expanduser(value))
+
+
+class _Messages(logging.Handler):
+    """Writes to standard error, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _set_up_streams() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For file names that the terminal's encoding lacks
+    logger = logging.getLogger("tfcount")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,138 @@
+"""Answer "how many ...?" about photographs, and draw what was counted.
+
+Usage: tfcount count IMAGE|DIR QUESTION... [FLAGS]
+       tfcount count --questions=FILE --images=DIR [FLAGS]
+
+Example:
+  tfcount count street.jpg "How many people are there?" "cars" --draw=drawings
+"""
+
+import contextlib
+import functools
+import itertools
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from absl import flags
+from tqdm import tqdm
+
+from tfcount.cli import command, count_output, quiet
+from tfcount.data.questions import Request, read_requests
+from tfcount.errors import ImageError, QuestionError, TfcountError
+from tfcount.images.decode import list_images, read_image
+from tfcount.results import CountResult
+
+if TYPE_CHECKING:
+    from tfcount.inference import LoadedCounter
+
+FLAGS = flags.FlagValues()
+_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
+_string("model", "counter", 'A model folder, or "counter", the shipped model and the default.')
+flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model's limit, 20.", 1, flag_values=FLAGS)
+flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
+_string("output", None, "Also write the answers to a .jsonl or .csv file.")
+_string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
+_string("questions", None, "A JSON Lines or CSV file with an image and a question in each row.")
+_string("images", None, "The folder that the images in --questions are in.")
+command.define_backbone_dir(FLAGS)
+
+_log = logging.getLogger("tfcount")
+
+
+def main(arguments: command.Arguments) -> int:
+    requests, folder = _requests(arguments.positional)
+    inputs = [folder / request.image for request in requests] + [command.path(FLAGS.questions or ".")]
+    output, drawings = command.optional_path(FLAGS.output), None
+    if FLAGS.draw:
+        drawings = count_output.drawing_paths(command.path(FLAGS.draw), requests)
+    count_output.check_destinations([*filter(None, [output]), *(drawings or [])], inputs)
+
+    failures, warned = 0, set()
+    with contextlib.ExitStack() as stack:
+        write_row = stack.enter_context(count_output.row_writer(output))
+        bar = stack.enter_context(tqdm(total=len(requests), unit="question", delay=3, leave=False, disable=None))
+        names_image = len({request.image for request in requests}) > 1
+        for index, (request, answer) in enumerate(zip(requests, _answers(requests, folder), strict=True)):
+            row = count_output.to_row(request, answer)
+            write_row(row)
+            if isinstance(answer, str):
+                failures += 1
+                _log.error("%s", answer)
+            elif answer.ignored and request.question not in warned:
+                warned.add(request.question)
+                _log.warning('Ignored "%s": this counts every %s in the picture.', answer.ignored, answer.subject)
+            if FLAGS.json or isinstance(answer, CountResult):
+                text = f"{request.image}: {answer}" if names_image else str(answer)
+                tqdm.write(count_output.json_line(row) if FLAGS.json else text)
+                sys.stdout.flush()
+            if drawings and isinstance(answer, CountResult):
+                count_output.save_drawing(answer, drawings[index])
+            bar.update(len(requests) > 1)
+    return int(failures > 0)
+
+
+def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
+    """What to answer, and the folder that the images' names are relative to."""
+    if FLAGS.questions or FLAGS.images:
+        if positional or not (FLAGS.questions and FLAGS.images):
+            raise command.UsageError("give either IMAGE QUESTION..., or both --questions and --images.")
+        if not (folder := command.path(FLAGS.images)).is_dir():
+            raise TfcountError(f"{folder}: no such folder of images.")
+        return read_requests(command.path(FLAGS.questions)), folder
+    if len(positional) < 2:
+        raise command.UsageError('give an image and a question, such as: street.jpg "How many people are there?".')
+    image, *questions = positional
+    _check_questions(questions)
+    images = [str(path) for path in list_images(Path(image))] if image and Path(image).is_dir() else [image]
+    if not images:
+        raise TfcountError(f"{image}: this folder holds no images.")
+    return [Request(image, question) for image in images for question in questions], Path()
+
+
+def _check_questions(questions: Sequence[str]) -> None:
+    """Catches two slips of the shell, which would otherwise be counted as subjects."""
+    if [word.lower() for word in questions[:2]] in (["how", "many"], ["number", "of"], ["count", "the"]):
+        raise command.UsageError(f'put the question in quotes: "{" ".join(questions)}".')
+    for question in questions:
+        with contextlib.suppress(OSError, ValueError):
+            if Path(question).suffix and Path(question).is_file():
+                raise command.UsageError(f"{question} is a file, not a question. Name one image or one folder first.")
+
+
+def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult | str]:
+    """A result or an error message for each request. Nothing slow is loaded until an input turns out to need it."""
+    counter: Callable[[], LoadedCounter] = functools.cache(_load_counter)
+    for image, group in itertools.groupby(requests, lambda request: request.image):
+        pixels = functools.cache(functools.partial(read_image, folder / image))
+        for request in group:
+            try:
+                if request.error:
+                    yield request.error
+                    continue
+                pixels()
+                _check_question(request.question)
+                yield counter().count(pixels(), request.question, max_count=FLAGS.max_count)
+            except (ImageError, QuestionError) as error:
+                yield str(error)
+
+
+def _check_question(question: str) -> None:
+    quiet.import_tensorflow()
+    from tfcount.text.subject import understand
+
+    understand(question)
+
+
+def _load_counter() -> "LoadedCounter":
+    from tfcount.inference import load
+
+    return load(FLAGS.model, backbone_dir=command.optional_path(FLAGS.backbone_dir))
+
+
+COMMAND = command.Command("count", __doc__, FLAGS, main)
+
+if __name__ == "__main__":
+    sys.exit(COMMAND.run(sys.argv[1:]))

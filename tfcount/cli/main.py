@@ -1,0 +1,38 @@
+"""Count things in photographs, and train the models that do it.
+
+Usage: tfcount VERB [ARGUMENTS]
+
+  count      Answer "how many ...?" about photographs, and draw what was counted.
+  prepare    Turn labelled questions or boxes into records for training and evaluation.
+  train      Train a model on records.
+  evaluate   Score models on records.
+
+Example:
+  tfcount count street.jpg "How many people are there?" --draw=out.png
+
+`tfcount VERB --help` describes a verb.
+"""
+
+import importlib
+import sys
+
+import tfcount
+from tfcount.cli.command import USAGE_STATUS
+
+_VERBS = ("count", "prepare", "train", "evaluate")
+
+
+def main() -> None:
+    verb, *arguments = sys.argv[1:] or [""]
+    if verb == "help" and arguments and arguments[0] in _VERBS:
+        verb, arguments = arguments[0], ["--help"]
+    if verb in _VERBS:
+        sys.exit(importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments))
+    elif verb in ("-h", "--help", "help"):
+        print(__doc__, end="")
+    elif verb == "--version":
+        print(f"tfcount {tfcount.__version__}")
+    else:
+        problem = f"tfcount: there is no verb {verb!r}. Choose from {', '.join(_VERBS)}.\n"
+        print(problem if verb else __doc__, end="", file=sys.stderr)
+        sys.exit(USAGE_STATUS)

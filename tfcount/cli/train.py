@@ -1,0 +1,53 @@
+"""Train a model on records. The best model so far is always in WORKDIR/model.
+
+Usage: tfcount train --config=C --train=DIR... [--dev=DIR...] --workdir=DIR [--config.KEY=VALUE...]
+
+If it is interrupted, the same command goes on from the last checkpoint.
+
+Example:
+  tfcount train --config=counter --train=records/mine --workdir=runs/mine --config.max_steps=500
+"""
+
+import functools
+import sys
+
+from absl import flags
+
+from tfcount import configuration
+from tfcount.cli import command, quiet
+
+FLAGS = flags.FlagValues()
+_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
+_strings = functools.partial(flags.DEFINE_multi_string, flag_values=FLAGS)
+_string("config", None, 'A config\'s name, such as "counter", or its file. Change a value with --config.KEY=VALUE.')
+_strings("train", None, "A record folder to train on. Repeat the flag for more.")
+_strings("dev", None, "A record folder to choose the best model on. Default: a share of the training images.")
+_string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
+_string("init_from", None, 'Start from this model: a model folder, or "counter".')
+command.define_backbone_dir(FLAGS)
+
+
+def main(arguments: command.Arguments) -> int:
+    if arguments.positional:
+        raise command.UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --train for each record folder.")
+    config = configuration.load(FLAGS.config, arguments.config_overrides)
+    quiet.import_tensorflow()
+    from tfcount.training import loop, run
+
+    workdir = command.path(FLAGS.workdir)
+    progress = run.train(
+        config,
+        [command.path(path) for path in FLAGS.train],
+        [command.path(path) for path in FLAGS.dev or ()],
+        workdir,
+        FLAGS.init_from,
+        command.optional_path(FLAGS.backbone_dir),
+    )
+    print(f"{workdir / 'model'}: the best model, from step {progress.best_step}. Dev: {loop.describe(progress.best)}")
+    return 0
+
+
+COMMAND = command.Command("train", __doc__, FLAGS, main, required=("config", "train", "workdir"))
+
+if __name__ == "__main__":
+    sys.exit(COMMAND.run(sys.argv[1:]))

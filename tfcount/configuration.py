@@ -1,0 +1,103 @@
+"""Loads a config by name or path, applies `--config.KEY=VALUE` overrides, and checks the values."""
+
+import ast
+import difflib
+import importlib
+import math
+import pkgutil
+import runpy
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from ml_collections import ConfigDict
+
+from tfcount.errors import TfcountError, first_line
+
+Config: TypeAlias = Any
+
+_Rule: TypeAlias = tuple[Callable[[Any], bool], str]
+_AT_LEAST_ONE: _Rule = (lambda value: value >= 1, "at least 1")
+_NOT_NEGATIVE: _Rule = (lambda value: value >= 0, "0 or more")
+_POSITIVE: _Rule = (lambda value: value > 0, "above 0")
+_SHARE: _Rule = (lambda value: 0 <= value < 1, "at least 0 and below 1")
+_TEXTS: _Rule = (lambda value: len(value) > 0 and all(isinstance(text, str) for text in value), "one or more strings")
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(("max_steps", "checkpoint_steps", "batch_size", "image_size", "num_regions"), _AT_LEAST_ONE),
+    **dict.fromkeys(("max_count", "samples", "units", "interaction_units", "projection_units"), _AT_LEAST_ONE),
+    **dict.fromkeys(("learning_rate", "clip_norm", "share_counts", "share_boxes", "share_absent"), _POSITIVE),
+    **dict.fromkeys(("dropout", "dev_share"), _SHARE),
+    "prompts": (lambda value: _TEXTS[0](value) and all(text.count("{}") == 1 for text in value), "strings with one {}"),
+    "rival_classes": _TEXTS,
+    "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
+}
+
+
+def names() -> list[str]:
+    """The configs that come with the package."""
+    return sorted(module.name for module in pkgutil.iter_modules(importlib.import_module("tfcount.configs").__path__))
+
+
+def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:
+    """Returns a locked `ConfigDict`. `name` is one of `names()`, or a Python file with `get_config()`."""
+    config = _from_file(name) if name.endswith(".py") else _packaged(name)
+    for key, text in (overrides or {}).items():
+        if key not in config:
+            raise TfcountError(f"--config.{key}: the config has no such key.{suggestion(key, config.keys())}")
+        config[key] = _parse(key, text, config[key])
+    for key, value in config.items():
+        is_valid, requirement = _RULES.get(key, _NOT_NEGATIVE if isinstance(value, int | float) else (bool, ""))
+        if requirement and not is_valid(value):
+            raise TfcountError(f"The config's {key} must be {requirement}, not {value!r}.")
+    return config.lock()
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest of `choices`, or "" if none is close."""
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def _packaged(name: str) -> Config:
+    if name not in names():
+        raise TfcountError(f"{name}: no such config. Name a .py file, or one of: {', '.join(names())}.")
+    return importlib.import_module(f"tfcount.configs.{name}").get_config()
+
+
+def _from_file(path: str) -> Config:
+    try:
+        config = ConfigDict(runpy.run_path(path)["get_config"]())
+    except OSError as error:
+        raise TfcountError(f"{path}: {first_line(error)}.") from error
+    except Exception as error:  # The user's own code
+        raise TfcountError(f"{path}: get_config() failed ({type(error).__name__}: {first_line(error)}).") from error
+    # Keys that the file does not set keep their packaged values, so a file still works when a release adds a key.
+    complete = _packaged("counter")
+    for key, value in config.items():
+        if key not in complete:
+            raise TfcountError(f"{path}: there is no config key {key}.{suggestion(key, complete.keys())}")
+        complete[key] = _convert(f"{path}: {key}", value, complete[key])
+    return complete
+
+
+def _parse(key: str, text: str, default: Any) -> Any:
+    try:
+        value = text if isinstance(default, str) else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        value = text
+    return _convert(f"--config.{key}", value, default)
+
+
+def _convert(where: str, value: Any, default: Any) -> Any:
+    """Gives `value` the type of `default`, where that loses nothing."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    if isinstance(default, tuple):
+        fits, wanted = isinstance(value, tuple | list), "a list"
+    elif isinstance(default, str):
+        fits, wanted = isinstance(value, str), "text"
+    elif isinstance(default, int):
+        fits, wanted = is_number and value == int(value), "a whole number"
+    else:
+        fits, wanted = is_number, "a number"
+    if not fits:
+        raise TfcountError(f"{where} must be {wanted}, not {value!r}.")
+    return type(default)(value)

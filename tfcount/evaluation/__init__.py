@@ -1,0 +1,1 @@
+"""A model and records to scores."""

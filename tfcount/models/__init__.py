@@ -1,0 +1,1 @@
+"""Whole models, their parts, and the folder that stores one."""

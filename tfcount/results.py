@@ -1,0 +1,53 @@
+"""What `count` returns."""
+
+import dataclasses
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tfcount.drawing.boxes import draw_boxes
+
+_NOTEBOOK_SIZE = 800
+
+
+@dataclasses.dataclass(frozen=True)
+class CountResult:
+    """The answer to one question. A notebook shows it as the photograph with its boxes.
+
+    Attributes:
+        question: The question as it was asked.
+        subject: What the model looked for, such as "red car".
+        ignored: The part of the question that the count does not reflect, such as "on the bench", or "".
+        count: How many it found.
+        boxes: `[x0, y0, x1, y1]` for each, in the order counted, in pixels of the upright image.
+        scores: For each box, in 0-1, how strongly the model preferred counting it to stopping.
+        capped: Whether the limit ended the count, so that the answer is "at least `count`".
+    """
+
+    question: str
+    subject: str
+    ignored: str
+    count: int
+    boxes: list[list[float]]
+    scores: list[float]
+    capped: bool
+    _pixels: np.ndarray = dataclasses.field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {'at least ' * self.capped}{self.count}"
+
+    def draw(self) -> Image.Image:
+        """The upright photograph, with the boxes numbered in the order counted."""
+        return draw_boxes(self._pixels, self.boxes, str(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as values that JSON can hold."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.repr}
+
+    def _repr_png_(self) -> bytes:
+        image, file = self.draw(), io.BytesIO()
+        image.thumbnail((_NOTEBOOK_SIZE, _NOTEBOOK_SIZE))
+        image.save(file, "PNG")
+        return file.getvalue()

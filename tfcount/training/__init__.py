@@ -1,0 +1,1 @@
+"""The training loop, and the tasks that it runs."""

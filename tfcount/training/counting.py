@@ -1,0 +1,92 @@
+"""The counting task: which examples a step sees, what they cost, and how a model is judged."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tfcount._types import Tensor
+from tfcount.data.example_cache import ExampleCache
+from tfcount.errors import TfcountError
+from tfcount.losses import IRLCLoss
+from tfcount.metrics import counts
+from tfcount.models import folder
+from tfcount.models.counter import Counter
+from tfcount.training.box_supervision import box_loss
+from tfcount.training.counting_examples import Kind
+
+_REGION_FIELDS = ("features", "evidence", "boxes", "similarities", "region_mask", "question")
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    """Some of a cache's examples."""
+
+    cache: ExampleCache
+    indices: np.ndarray
+
+
+def hold_out(cache: ExampleCache, share: float) -> tuple[Split, Split]:
+    """Splits examples into train and dev by image, with at least one image on each side."""
+    draws = cache.column("draw")
+    images = np.unique(draws)
+    if len(images) < 2:
+        raise TfcountError("There are too few images to set some aside for dev. Add images, or give --dev.")
+    is_dev = draws < images[np.clip(round(share * len(images)), 1, len(images) - 1)]
+    return Split(cache, np.flatnonzero(~is_dev)), Split(cache, np.flatnonzero(is_dev))
+
+
+class CountingTask:
+    """Trains a counter's head: self-critically on every count, and by imitation where the boxes are known."""
+
+    def __init__(self, model: Counter, train: Split, dev: Split) -> None:
+        self._model, self._config, self._train, self._dev = model, model.config, train, dev
+        self.network = model.head
+        self._count_loss = IRLCLoss(model.config.entropy_weight, model.config.interaction_weight, reduction=None)
+        self._predict = tf.function(lambda batch: self.network(_regions(batch))["count"], jit_compile=True)
+        # Each kind of label gets its share of the batches, however many questions it has.
+        kinds = train.cache.column("kind")[train.indices]
+        shares = np.array([self._config[f"share_{kind.name.lower()}"] for kind in Kind])
+        chances = shares[kinds] / np.bincount(kinds)[kinds]
+        self._cumulative_chances = np.cumsum(chances)[:-1] / chances.sum()
+        self._dev_kinds, self._dev_counts = (dev.cache.column(name)[dev.indices] for name in ("kind", "count"))
+
+    def batches(self, first_step: int) -> tf.data.Dataset:
+        def draw(step: int) -> np.ndarray:
+            uniforms = np.random.default_rng([self._config.seed, step]).random(self._config.batch_size)
+            return np.asarray(self._train.indices[np.searchsorted(self._cumulative_chances, uniforms)])
+
+        return self._train.cache.batches(range(first_step, self._config.max_steps), draw, self._config.batch_size)
+
+    def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        outputs = self.network(_regions(batch), training=True)
+        count_loss = self._count_loss(tf.minimum(batch["count"], self._config.max_count), outputs["rollouts"])
+        boxes_loss = tf.where(batch["kind"] == Kind.COUNTS, 0.0, box_loss(outputs, batch["boxes"], batch["true_boxes"]))
+        return {
+            "loss": count_loss + self._config.box_weight * boxes_loss,
+            "count_loss": count_loss,
+            "box_loss": boxes_loss,
+            "accuracy": 100 * tf.cast(outputs["count"] == batch["count"], tf.float32),
+        }
+
+    def evaluate(self) -> dict[str, float]:
+        """The accuracy on each kind of label. The score is their mean."""
+        size, indices = self._config.batch_size, self._dev.indices
+        filled = np.resize(indices, (-(-len(indices) // size), size))  # The last batch is filled up with repeats.
+        batches = self._dev.cache.batches(range(len(filled)), filled.__getitem__, size)
+        predicted = np.concatenate([self._predict(batch) for batch in batches])[: len(indices)]
+        figures = {
+            f"accuracy_{kind.name.lower()}": counts.accuracy(predicted[rows].tolist(), self._dev_counts[rows].tolist())
+            for kind in Kind
+            if (rows := self._dev_kinds == kind).any()
+        }
+        rmse = counts.rmse(predicted.tolist(), self._dev_counts.tolist())
+        return {"score": sum(figures.values()) / len(figures), **figures, "rmse": rmse}
+
+    def save_model(self, path: Path) -> None:
+        folder.save(self._model, path)
+
+
+def _regions(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: batch[name] for name in _REGION_FIELDS}

@@ -1,0 +1,81 @@
+"""Runs the frozen part of a counter over the records once, and keeps the regions that it selects."""
+
+import collections
+import enum
+import hashlib
+import json
+import logging
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+import tfcount
+from tfcount.data.example_cache import ExampleCache
+from tfcount.data.examples import Question
+from tfcount.data.records import RecordFolder
+from tfcount.errors import QuestionError
+from tfcount.models.counter import MODEL_KEYS, Counter
+from tfcount.models.stages import Stages
+from tfcount.text.subject import understand
+
+_log = logging.getLogger(__name__)
+
+
+class Kind(enum.IntEnum):
+    """What a question's label holds."""
+
+    COUNTS = 0  # A count alone
+    BOXES = 1  # A box for each object
+    ABSENT = 2  # Boxes were drawn in this image, and none for this subject.
+
+
+def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
+    """One example per question: its regions, `count`, `true_boxes`, `kind`, and `draw`, its image's lot in 0-1."""
+    stages, config = Stages(model), model.config
+    patches = stages.describe_patches(tf.zeros((1, *model.features_spec.shape[1:]), tf.float16))
+    regions = stages.select_regions(patches, stages.queries("object"))
+    dtype = np.dtype(
+        [
+            *(
+                (name, "f2" if name == "features" else v.numpy().dtype, tuple(v.shape[1:]))
+                for name, v in regions.items()
+            ),
+            *(("count", "i4"), ("true_boxes", "f4", (config.max_count, 4)), ("kind", "i4"), ("draw", "f4")),
+        ]
+    )
+    inputs = [tfcount.__version__, [config[key] for key in MODEL_KEYS], [f.manifest["fingerprint"] for f in folders]]
+    key = hashlib.sha256(json.dumps([*inputs, str(dtype)]).encode()).hexdigest()[:16]
+    return ExampleCache(directory / f"regions-{key}", dtype, _examples(stages, folders, config.max_count))
+
+
+def _examples(stages: Stages, folders: Sequence[RecordFolder], max_count: int) -> Iterator[dict[str, Any]]:
+    left_out: collections.Counter[str] = collections.Counter()
+    records = (record for folder in folders for record in folder)
+    total = sum(folder.manifest["num_images"] for folder in folders)
+    for record in tqdm(records, "Selecting regions", total, unit="image", disable=None):
+        patches = stages.describe_patches(record.features[None])
+        for question in record.questions:
+            try:
+                subject, _ = understand(question.text)
+            except QuestionError:
+                left_out[question.text] += 1
+                continue
+            regions = stages.select_regions(patches, stages.queries(subject))
+            yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, max_count)
+    if left_out:
+        _log.warning('Left out %d questions that name nothing to count, such as "%s".', left_out.total(), min(left_out))
+
+
+def _labels(question: Question, max_count: int) -> dict[str, Any]:
+    true_boxes, kind = np.zeros((max_count, 4), np.float32), Kind.COUNTS
+    if question.boxes is not None and question.count <= max_count:
+        true_boxes[: question.count] = np.reshape(question.boxes, (-1, 4))
+        kind = Kind.BOXES if question.count else Kind.ABSENT
+    # From the name alone, so that an image falls on the same side of the split in every record folder.
+    draw = zlib.crc32(question.image.encode()) / 2**32
+    return {"count": question.count, "true_boxes": true_boxes, "kind": kind, "draw": draw}

@@ -1,0 +1,149 @@
+"""The training loop: optimiser, seeds, logging, checkpoints and early stopping. It knows nothing of the task."""
+
+import collections
+import contextlib
+import logging
+import math
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfcount._types import Tensor
+from tfcount.configuration import Config
+from tfcount.errors import TfcountError
+from tfcount.models.weights import named_weights
+from tfcount.training.task import Task
+from tfcount.training.workdir import Progress, Workdir
+
+_LOG_STEPS = 25
+
+_log = logging.getLogger(__name__)
+
+
+class Loop:
+    """Trains `task` in `workdir`, from its last checkpoint if it has one."""
+
+    def __init__(self, task: Task, config: Config, workdir: Workdir) -> None:
+        self._task, self._config, self._workdir = task, config, workdir
+        self._schedule = keras.optimizers.schedules.CosineDecay(
+            config.learning_rate / 10,
+            max(config.max_steps - config.warmup_steps, 1),
+            warmup_target=config.learning_rate,
+            warmup_steps=config.warmup_steps,
+        )
+        self._optimizer = keras.optimizers.AdamW(self._schedule, weight_decay=config.weight_decay, name="optimizer")
+        self._optimizer.build(task.network.trainable_weights)
+        self._state = {**named_weights(task.network), **_optimizer_state(self._optimizer, task.network)}
+        self._seed_states = [state for state in task.network.variables if state.name == "seed_generator_state"]
+        self._compiled_step = tf.function(self._step, jit_compile=True)
+
+    def run(self) -> Progress:
+        progress = self._workdir.restore_checkpoint(self._state) or Progress()
+        if progress.step:
+            _log.info(
+                "%s step %d.", "Already finished at" if self._is_done(progress) else "Resuming from", progress.step
+            )
+        writer = tf.summary.create_file_writer(str(self._workdir.tensorboard))
+        with contextlib.closing(writer), writer.as_default(), _deferred_signals() as interrupted:
+            if not progress.step:
+                self._evaluate(progress)  # So that training never leaves a model worse than the one it began with
+            self._train(progress, interrupted)
+        return progress
+
+    def _train(self, progress: Progress, interrupted: threading.Event) -> None:
+        config, recent = self._config, collections.defaultdict(list)
+        batches = iter(self._task.batches(progress.step))
+        with tqdm(total=config.max_steps, initial=progress.step, desc="Training", unit="step", disable=None) as bar:
+            while not self._is_done(progress):
+                values = self._compiled_step(next(batches), self._seeds(progress.step))
+                for name, value in values.items():
+                    recent[name].append(float(value))
+                    if not math.isfinite(recent[name][-1]):
+                        raise TfcountError(
+                            f"The {name.replace('_', ' ')} is not finite at step {progress.step + 1}. The last "
+                            "checkpoint and the best model are kept. Try a lower --config.learning_rate."
+                        )
+                progress.step += 1
+                bar.update()
+                is_checkpoint = progress.step % config.checkpoint_steps == 0 or progress.step == config.max_steps
+                if is_checkpoint or progress.step % _LOG_STEPS == 0:
+                    means = {name: float(np.mean(recent.pop(name))) for name in values}
+                    _summarize("train", {**means, "learning_rate": self._schedule(progress.step)}, progress.step)
+                    bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
+                if is_checkpoint:
+                    self._evaluate(progress)
+                if is_checkpoint or interrupted.is_set():
+                    self._workdir.save_checkpoint(self._state, progress)
+                    if interrupted.is_set():
+                        _log.info("Saved step %d. The same command goes on from there.", progress.step)
+                        raise KeyboardInterrupt
+        if progress.step < config.max_steps:
+            _log.info("Stopped early: no better dev score in %d evaluations.", progress.evaluations_since_best)
+
+    def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
+        for index, state in enumerate(self._seed_states):
+            state.assign(tf.cast(seeds[index], state.dtype))
+        variables = self._task.network.trainable_weights
+        with tf.GradientTape() as tape:
+            means = {name: tf.reduce_mean(values) for name, values in self._task.losses(batch).items()}
+        gradients = tape.gradient(means["loss"], variables)
+        gradients = [tf.zeros_like(v) if g is None else g for g, v in zip(gradients, variables, strict=True)]
+        gradients, norm = tf.clip_by_global_norm(gradients, self._config.clip_norm)
+        self._optimizer.apply(gradients, variables)
+        return {**means, "gradient_norm": norm}
+
+    def _seeds(self, step: int) -> np.ndarray:
+        """Randomness comes from the seed and the step alone, so a resumed run draws what an unbroken one would."""
+        return np.random.default_rng([self._config.seed, step, 1]).integers(2**30, size=(len(self._seed_states), 2))
+
+    def _evaluate(self, progress: Progress) -> None:
+        figures = self._task.evaluate()
+        _summarize("dev", figures, progress.step)
+        is_best = not progress.best or figures["score"] > progress.best["score"]
+        progress.evaluations_since_best += 1
+        if is_best:
+            # Before the checkpoint: a run that dies in between repeats these steps, and saves the model again.
+            self._task.save_model(self._workdir.model)
+            progress.best, progress.best_step, progress.evaluations_since_best = figures, progress.step, 0
+        _log.info("Step %d, dev: %s%s", progress.step, describe(figures), " (best)" * is_best)
+
+    def _is_done(self, progress: Progress) -> bool:
+        patience = self._config.patience
+        return bool(progress.step >= self._config.max_steps or 0 < patience <= progress.evaluations_since_best)
+
+
+def describe(figures: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
+
+
+def _optimizer_state(optimizer: keras.optimizers.Optimizer, network: keras.layers.Layer) -> dict[str, keras.Variable]:
+    """The step count and Adam's two moments, named after their weights and not after Keras's own naming."""
+    state = {"optimizer/iterations": optimizer.iterations}
+    by_name = {variable.name: variable for variable in optimizer.variables}
+    for name, weight in named_weights(network).items():
+        for moment in ("momentum", "velocity") if weight.trainable else ():
+            state[f"optimizer/{moment}/{name}"] = by_name[f"{weight.path.replace('/', '_')}_{moment}"]
+    return state
+
+
+def _summarize(prefix: str, values: Mapping[str, Tensor], step: int) -> None:
+    for name, value in values.items():
+        tf.summary.scalar(f"{prefix}/{name}", value, step=step)
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[threading.Event]:
+    """Turns Ctrl-C and SIGTERM into an event, so that the step in hand can finish and be saved."""
+    received = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: received.set()) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,27 @@
+"""What the training loop needs to know about a kind of model."""
+
+from pathlib import Path
+from typing import Protocol
+
+import keras
+import tensorflow as tf
+
+from tfcount._types import Tensor
+
+
+class Task(Protocol):
+    @property
+    def network(self) -> keras.layers.Layer:
+        """The part of the model that is trained."""
+
+    def batches(self, first_step: int) -> tf.data.Dataset:
+        """The batches from that step on, all of one shape. A step's batch depends only on the seed and the step."""
+
+    def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Values for each example, `(B,)`. The mean of "loss" is minimised, and the means of all are logged."""
+
+    def evaluate(self) -> dict[str, float]:
+        """Figures on the dev set. The model with the highest "score" is kept."""
+
+    def save_model(self, path: Path) -> None:
+        """Writes the model folder."""

@@ -1,0 +1,88 @@
+"""A run's folder: what the run is, its checkpoints, and its best model. See docs/formats.md."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfcount import storage
+from tfcount.errors import TfcountError
+from tfcount.models import weights
+
+FORMAT_VERSION = 1
+_RUN = "run.json"
+_CHECKPOINTS_KEPT = 2
+_MAY_CHANGE = ("max_steps", "checkpoint_steps", "patience")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Progress:
+    """How far a run has come. `best` holds the dev figures at `best_step`."""
+
+    step: int = 0
+    best_step: int = 0
+    best: dict[str, float] = dataclasses.field(default_factory=dict)
+    evaluations_since_best: int = 0
+
+
+class Workdir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model, self.tensorboard = path / "model", path / "tensorboard"
+        self.cache, self._checkpoints = path / "cache", path / "checkpoints"
+
+    @contextlib.contextmanager
+    def claimed(self, config: Mapping[str, Any], data: Any) -> Iterator[None]:
+        """Takes the folder for the run with this config and data, unless it holds anything else."""
+        is_known = (self.path / _RUN).exists()
+        if not is_known and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+            raise TfcountError(f"{self.path}: holds something else. Name a new or empty folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with storage.exclusive(self.path / ".lock", self.path):
+            run = json.loads(json.dumps({"format_version": FORMAT_VERSION, "config": config, "data": data}))
+            if is_known:
+                self._check_same(run)
+            storage.write_json(self.path / _RUN, run)
+            yield
+
+    def _check_same(self, run: dict[str, Any]) -> None:
+        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, ("config", "data"))
+        if not self._checkpoint_files() and not self.model.exists():
+            return  # A run that never started holds nothing to lose.
+        for key, value in stored["config"].items():
+            if key not in _MAY_CHANGE and run["config"].get(key) != value:
+                raise TfcountError(
+                    f"{self.path}: holds a run with {key}={value!r}, not {run['config'].get(key)!r}. "
+                    "Name another workdir."
+                )
+        if stored["data"] != run["data"]:
+            raise TfcountError(f"{self.path}: holds a run on other records. Name another workdir.")
+
+    def save_checkpoint(self, variables: Mapping[str, keras.Variable], progress: Progress) -> None:
+        self._checkpoints.mkdir(exist_ok=True)
+        path = self._checkpoints / f"step-{progress.step:09d}.safetensors"
+        weights.write(path, variables, dataclasses.asdict(progress))
+        for old in [file for file in self._checkpoint_files() if file <= path][:-_CHECKPOINTS_KEPT]:
+            old.unlink()
+
+    def restore_checkpoint(self, variables: Mapping[str, keras.Variable]) -> Progress | None:
+        """Restores the newest whole checkpoint. Returns None for a run that has not started."""
+        files = self._checkpoint_files()
+        for path in reversed(files):
+            try:
+                return Progress(**weights.restore(path, variables))
+            except TfcountError as error:
+                if path == files[0]:
+                    raise TfcountError(f"{error} No whole checkpoint is left, so name another workdir.") from error
+                _log.warning("%s Going back to the checkpoint before it.", error)
+        return None
+
+    def _checkpoint_files(self) -> list[Path]:
+        return sorted(self._checkpoints.glob("step-*.safetensors"))
