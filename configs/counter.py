@@ -10,6 +10,20 @@ _COCO_CLASSES = """
     potted_plant bed dining_table toilet tv laptop mouse remote keyboard cell_phone microwave oven toaster sink
     refrigerator book clock vase scissors teddy_bear hair_drier toothbrush
 """
+# Things that an everyday photograph almost never shows
+_UNLIKELY = """
+    accordion alligator anchor anvil armadillo astronaut axe banjo beaver beetle bison cannon catapult
+    caterpillar cello cheetah chess_piece coconut compass crab crocodile crown dart dice dinosaur dolphin domino drill
+    dumbbell feather fire_extinguisher flamingo flute forklift fox frog gear gorilla hammer harp hedgehog horseshoe
+    igloo jellyfish kangaroo koala ladybug leopard lion lizard lobster microscope octopus otter owl padlock panda
+    paper_clip peacock pill pine_cone pistol pliers pyramid rabbit raccoon rhinoceros robot rocket saxophone scorpion
+    seahorse seashell shark snail snake snowman spider squirrel stapler starfish submarine sword syringe telescope
+    test_tube tiger trombone trophy trumpet turtle typewriter violin walnut whale wheelbarrow windmill wolf wrench
+"""
+
+
+def _names(words: str) -> tuple[str, ...]:
+    return tuple(name.replace("_", " ") for name in words.split())
 
 
 def get_config() -> ConfigDict:
@@ -22,7 +36,7 @@ def get_config() -> ConfigDict:
 
     # Regions
     config.prompts = ("a photo of a {}", "{}", "a group of {}s")  # The first one ranks the regions.
-    config.rival_classes = tuple(name.replace("_", " ") for name in _COCO_CLASSES.split())
+    config.rival_classes = _names(_COCO_CLASSES)
     config.num_regions = 32
 
     # Head
@@ -34,17 +48,21 @@ def get_config() -> ConfigDict:
 
     # Data
     config.absent_per_image = 4  # How many absent classes `prepare boxes` asks about
+    config.unlikely_subjects = _names(_UNLIKELY)  # Training takes these to be absent from images with box labels.
     config.dev_share = 0.1  # The share of images set aside when there is no --dev
-    config.batch_size = 64
-    config.share_counts = 0.375  # Each kind of label's share of the batches: counts alone,
-    config.share_boxes = 0.4375  # classes with their boxes,
-    config.share_absent = 0.1875  # and absent classes.
+    config.batch_size = 96
+    config.share_counts = 0.5  # Each kind of label's share of the batches: counts alone,
+    config.share_boxes = 0.28  # classes with their boxes,
+    config.share_absent = 0.22  # and absent classes.
 
     # Loss
     config.samples = 8
     config.entropy_weight = 0.005
     config.interaction_weight = 0.005
-    config.box_weight = 1.0
+    config.apart_weight = 1.0  # On interactions between regions that do not touch
+    config.count_weight = 3.0  # On the self-critical loss, where a count is the only label
+    config.box_weight = 0.3  # On the box loss, which is added to the self-critical loss where there are boxes
+    config.pick_weight = 2.5  # In the box loss. Above 1, since a box just short of a match still counts an object.
 
     # Schedule
     config.learning_rate = 3e-3
@@ -52,7 +70,7 @@ def get_config() -> ConfigDict:
     config.weight_decay = 0.01
     config.clip_norm = 1.0
     config.max_steps = 2000
-    config.checkpoint_steps = 200  # Also how often dev is scored
-    config.patience = 5  # Stop after this many dev scores without a new best. 0 never stops early.
+    config.checkpoint_steps = 250  # Also how often dev is scored
+    config.patience = 4  # Stop after this many dev scores without a new best. 0 never stops early.
     config.seed = 0
     return config

@@ -28,6 +28,7 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("dropout", "dev_share"), _SHARE),
     "prompts": (lambda value: _TEXTS[0](value) and all(text.count("{}") == 1 for text in value), "strings with one {}"),
     "rival_classes": _TEXTS,
+    "unlikely_subjects": (lambda value: all(isinstance(text, str) for text in value), "strings"),
     "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 

@@ -25,7 +25,7 @@ def test_dev_is_split_off_by_image(model_and_examples, share, dev_images):
 def test_each_kind_of_label_gets_its_share(model_and_examples):
     model, examples = model_and_examples
     kinds = [batch["kind"] for batch in CountingTask(model, *hold_out(examples, 0.1)).batches(first_step=0)]
-    assert np.mean(examples.column("kind") == Kind.BOXES) == 0.3
+    assert np.mean(examples.column("kind") == Kind.BOXES) == 0.2  # Of "dog", "cat" and an unlikely subject
     wanted = model.config.share_boxes / (model.config.share_boxes + model.config.share_absent)
     assert np.mean(np.concatenate(kinds) == Kind.BOXES) == pytest.approx(wanted, abs=0.15)
 

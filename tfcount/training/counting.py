@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfcount._types import Tensor
 from tfcount.data.example_cache import ExampleCache
 from tfcount.errors import TfcountError
+from tfcount.layers import geometry
 from tfcount.losses import IRLCLoss
 from tfcount.metrics import counts
 from tfcount.models import folder
@@ -60,11 +61,13 @@ class CountingTask:
         return self._train.cache.batches(range(first_step, self._config.max_steps), draw, self._config.batch_size)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        config, has_boxes = self._config, batch["kind"] != Kind.COUNTS
         outputs = self.network(_regions(batch), training=True)
-        count_loss = self._count_loss(tf.minimum(batch["count"], self._config.max_count), outputs["rollouts"])
-        boxes_loss = tf.where(batch["kind"] == Kind.COUNTS, 0.0, box_loss(outputs, batch["boxes"], batch["true_boxes"]))
+        count_loss = self._count_loss(tf.minimum(batch["count"], config.max_count), outputs["rollouts"])
+        boxes_loss = tf.where(has_boxes, box_loss(outputs, batch["boxes"], batch["true_boxes"], config.pick_weight), 0)
+        label_loss = tf.where(has_boxes, count_loss + config.box_weight * boxes_loss, config.count_weight * count_loss)
         return {
-            "loss": count_loss + self._config.box_weight * boxes_loss,
+            "loss": label_loss + config.apart_weight * _interactions_apart(outputs["interactions"], batch["boxes"]),
             "count_loss": count_loss,
             "box_loss": boxes_loss,
             "accuracy": 100 * tf.cast(outputs["count"] == batch["count"], tf.float32),
@@ -86,6 +89,15 @@ class CountingTask:
 
     def save_model(self, path: Path) -> None:
         folder.save(self._model, path)
+
+
+def _interactions_apart(interactions: Tensor, boxes: Tensor) -> Tensor:
+    """How much regions that do not touch affect each other.
+
+    Left free, the head lowers every logit a little at each pick. That countdown suits the counts in the training set,
+    and stops it short in any scene that has more.
+    """
+    return tf.reduce_mean(tf.where(geometry.overlaps(boxes, boxes)[0] == 0, tf.abs(interactions), 0), axis=(1, 2))
 
 
 def _regions(batch: dict[str, Tensor]) -> dict[str, Tensor]:

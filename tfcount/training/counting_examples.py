@@ -15,9 +15,10 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import tfcount
+from tfcount.configuration import Config
 from tfcount.data.example_cache import ExampleCache
 from tfcount.data.examples import Question
-from tfcount.data.records import RecordFolder
+from tfcount.data.records import Record, RecordFolder
 from tfcount.errors import QuestionError
 from tfcount.models.counter import MODEL_KEYS, Counter
 from tfcount.models.stages import Stages
@@ -48,27 +49,43 @@ def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Pa
             *(("count", "i4"), ("true_boxes", "f4", (config.max_count, 4)), ("kind", "i4"), ("draw", "f4")),
         ]
     )
-    inputs = [tfcount.__version__, [config[key] for key in MODEL_KEYS], [f.manifest["fingerprint"] for f in folders]]
+    inputs = [
+        tfcount.__version__,
+        [config[key] for key in (*MODEL_KEYS, "unlikely_subjects")],
+        [f.manifest["fingerprint"] for f in folders],
+    ]
     key = hashlib.sha256(json.dumps([*inputs, str(dtype)]).encode()).hexdigest()[:16]
-    return ExampleCache(directory / f"regions-{key}", dtype, _examples(stages, folders, config.max_count))
+    return ExampleCache(directory / f"regions-{key}", dtype, _examples(stages, folders, config))
 
 
-def _examples(stages: Stages, folders: Sequence[RecordFolder], max_count: int) -> Iterator[dict[str, Any]]:
+def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -> Iterator[dict[str, Any]]:
     left_out: collections.Counter[str] = collections.Counter()
     records = (record for folder in folders for record in folder)
     total = sum(folder.manifest["num_images"] for folder in folders)
     for record in tqdm(records, "Selecting regions", total, unit="image", disable=None):
         patches = stages.describe_patches(record.features[None])
-        for question in record.questions:
+        for question in (*record.questions, *_unlikely_questions(record, config.unlikely_subjects)):
             try:
                 subject, _ = understand(question.text)
             except QuestionError:
                 left_out[question.text] += 1
                 continue
             regions = stages.select_regions(patches, stages.queries(subject))
-            yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, max_count)
+            yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, config.max_count)
     if left_out:
         _log.warning('Left out %d questions that name nothing to count, such as "%s".', left_out.total(), min(left_out))
+
+
+def _unlikely_questions(record: Record, subjects: Sequence[str]) -> list[Question]:
+    """Asks an image that has box labels about one more thing, which is taken to be absent.
+
+    People ask about what is there. Without these, the head learns that only the labelled classes can be absent.
+    """
+    if not subjects or record.questions[0].boxes is None:
+        return []
+    subject = subjects[zlib.crc32(record.image.encode(), 1) % len(subjects)]
+    is_labelled = any(subject in question.text for question in record.questions)
+    return [] if is_labelled else [Question(record.image, subject, 0, boxes=())]
 
 
 def _labels(question: Question, max_count: int) -> dict[str, Any]:

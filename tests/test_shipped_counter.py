@@ -1,0 +1,56 @@
+"""The shipped model with the real backbone, on the example photograph: three rows of six coins."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.conftest import ROOT
+from tfcount import configuration
+from tfcount.models.folder import ModelFolder
+
+COINS = ROOT / "examples/coins.jpg"
+
+
+def cells(result, width=768, height=448):
+    """The row and column of each box's centre."""
+    centres = np.reshape(result.boxes, (-1, 2, 2)).mean(axis=1)
+    return sorted((int(3 * y / height), int(6 * (x / width - 0.02))) for x, y in centres)
+
+
+def test_it_is_small_and_was_trained_with_the_packaged_config():
+    folder = ModelFolder.open("counter")
+    assert folder.config.to_dict() == configuration.load("counter").to_dict()
+    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
+
+
+def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
+    coins, *absent = counter.count(COINS, ["How many coins are there?", "dogs", "bicycles", "penguins"])
+    assert (cells(coins), coins.capped) == (list(np.ndindex(3, 6)), False)
+    assert [result.count for result in absent] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("form", ["turned", "16-bit", "CMYK", "GIF", "HEIF", "AVIF", "50 megapixels"])
+def test_the_form_of_the_file_does_not_matter(counter, form):
+    image, file, size = Image.open(io.BytesIO(COINS.read_bytes())), io.BytesIO(), (768, 448)
+    if form == "turned":
+        exif = Image.Exif()
+        exif[0x0112] = 6
+        image.rotate(90, expand=True).save(file, "JPEG", exif=exif)
+    elif form == "16-bit":
+        Image.fromarray(np.asarray(image, np.uint16) * 257).save(file, "PNG")
+    elif form == "CMYK":
+        image.convert("CMYK").save(file, "JPEG")
+    elif form == "50 megapixels":
+        image.resize(size := (9264, 5404)).save(file, "JPEG")
+    else:
+        image.save(file, form)
+    assert cells(counter.count(file.getvalue(), "coins"), *size) == list(np.ndindex(3, 6))
+
+
+def test_a_higher_limit_counts_past_twenty(counter):
+    pixels = np.asarray(Image.open(io.BytesIO(COINS.read_bytes())))
+    five_rows = np.vstack([pixels, pixels[150:]])
+    assert str(counter.count(five_rows, "coins")) == "coin: at least 20"
+    assert str(counter.count(five_rows, "coins", max_count=50)) == "coin: 30"
