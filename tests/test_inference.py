@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 
@@ -19,7 +20,10 @@ def loaded(tiny_model):
 def test_every_form_of_an_image_gives_one_result(loaded, photos):
     path = photos / "0.png"
     with Image.open(path) as image:
-        results = [loaded.count(form, "dogs") for form in (path, str(path), path.read_bytes(), image, np.array(image))]
+        results = [
+            loaded.count(form, "dogs")
+            for form in (path, str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), image, np.array(image))
+        ]
     assert all(result == results[0] for result in results)
 
 
@@ -32,7 +36,7 @@ def test_result(loaded, photos):
         4,
     )
     assert all(0 <= x0 < x1 <= 69 and 0 <= y0 < y1 <= 40 for x0, y0, x1, y1 in result.boxes)
-    assert json.loads(json.dumps(result.to_dict()))["boxes"] == result.boxes
+    assert json.loads(json.dumps(dataclasses.asdict(result)))["boxes"] == result.boxes
     assert Image.open(io.BytesIO(result._repr_png_())).size == result.draw().size == (69, 40)
 
 
@@ -40,7 +44,7 @@ def test_the_limit_can_be_lowered_and_raised(loaded, photos):
     usual, low, high, huge = (loaded.count(photos / "0.png", "dogs", max_count=n) for n in (None, 2, 12, 10**9))
     assert (low.boxes, low.capped) == (usual.boxes[:2], True)
     assert (high.count, high.capped) == (12, True)
-    assert huge.count == loaded.model.num_patches
+    assert (huge.count, huge.capped) == (loaded.model.num_patches, True)
 
 
 def test_an_image_is_encoded_once_and_never_mistaken_for_another(loaded, monkeypatch):

@@ -14,16 +14,16 @@ from typing import TYPE_CHECKING, Any
 from tfcount.errors import ImageError, QuestionError, TfcountError
 
 if TYPE_CHECKING:
-    from tfcount.inference import load
+    from tfcount.inference import LoadedCounter, load
     from tfcount.results import CountResult
 
 __version__ = "0.1.0"
-__all__ = ["CountResult", "ImageError", "QuestionError", "TfcountError", "load"]
+__all__ = ["CountResult", "ImageError", "LoadedCounter", "QuestionError", "TfcountError", "load"]
 
 
 def __getattr__(name: str) -> Any:
     """Puts off importing TensorFlow, which takes seconds, until something needs it."""
-    if module := {"CountResult": "results", "load": "inference"}.get(name):
+    if module := {"CountResult": "results", "LoadedCounter": "inference", "load": "inference"}.get(name):
         return getattr(importlib.import_module(f"tfcount.{module}"), name)
     if name in ("layers", "losses"):
         return importlib.import_module(f"tfcount.{name}")

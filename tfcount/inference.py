@@ -17,8 +17,6 @@ from tfcount.models.stages import Stages
 from tfcount.results import CountResult
 from tfcount.text.subject import understand
 
-__all__ = ["load"]
-
 
 def load(model: PathLike = "counter", *, backbone_dir: PathLike | None = None) -> "LoadedCounter":
     """Loads a model. Its backbone is fetched from Hugging Face on first use, and cached.
@@ -38,7 +36,7 @@ def load(model: PathLike = "counter", *, backbone_dir: PathLike | None = None) -
 
 
 class LoadedCounter:
-    """Answers counting questions. An image is a path, bytes, a Pillow image, or an RGB array.
+    """Answers counting questions. An image is a path, bytes, a file, a Pillow image, or an RGB array.
 
     The last image's encoding is kept, so further questions about it are quick.
 

@@ -33,18 +33,22 @@ class CountResult:
     boxes: list[list[float]]
     scores: list[float]
     capped: bool
-    _pixels: np.ndarray = dataclasses.field(repr=False, compare=False)
+    _image: dataclasses.InitVar[np.ndarray]
+
+    def __post_init__(self, _image: np.ndarray) -> None:
+        # Kept for drawing, and not as a field, so that `dataclasses.asdict` gives values that JSON can hold.
+        self.__dict__["_image"] = _image
 
     def __str__(self) -> str:
         return f"{self.subject}: {'at least ' * self.capped}{self.count}"
 
     def draw(self) -> Image.Image:
         """The upright photograph, with the boxes numbered in the order counted."""
-        return draw_boxes(self._pixels, self.boxes, str(self))
+        return draw_boxes(self.__dict__["_image"], self.boxes, str(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as values that JSON can hold."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.repr}
+        return dataclasses.asdict(self)
 
     def _repr_png_(self) -> bytes:
         image, file = self.draw(), io.BytesIO()

@@ -50,7 +50,7 @@ def test_a_table_gives_a_row_for_each_row_and_text_stays_text(count, photos, tmp
         first, second, third = csv.DictReader(file)
     assert (run.status, first["question"], first["count"], len(json.loads(first["boxes"]))) == (1, "'=dogs", "4", 4)
     assert second["error"].endswith('in.jsonl, line 2: "question" is missing or empty.')
-    assert "does not ask for a count" in third["error"]
+    assert 'line 3: "Who is it?": The question does not ask for a count' in third["error"]
 
 
 @pytest.mark.parametrize("question", ["", "What colour is the bus?"])
@@ -58,6 +58,19 @@ def test_a_question_that_asks_for_no_count_needs_no_model_to_be_refused(cli, pho
     run = cli("count", photos / "0.png", question, "--model=missing")
     assert (run.status, run.out, run.err.count("\n")) == (1, "", 1)
     assert "How many dogs are there?" in run.err
+
+
+def test_a_mistyped_command_leaves_earlier_results_alone(count, photos, tmp_path):
+    count(photos / "0.png", "dogs", f"--output={tmp_path}/out.jsonl")
+    before = (tmp_path / "out.jsonl").read_text()
+    assert "is left as it was" in count(photos / "typo", "dogs", f"--output={tmp_path}/out.jsonl").err
+    assert (tmp_path / "out.jsonl").read_text() == before != ""
+
+
+def test_a_second_run_does_not_count_the_drawings(count, photos, tmp_path):
+    shutil.copy(photos / "0.png", tmp_path)
+    first, second = (count(tmp_path, "dogs", f"--draw={tmp_path}/drawn") for _ in range(2))
+    assert (second.status, second.out) == (0, first.out)
 
 
 def test_an_input_is_never_written_over(count, photos):
@@ -72,6 +85,7 @@ def test_an_input_is_never_written_over(count, photos):
         (["0.png"], "give an image and a question"),
         (["0.png", "How", "many", "dogs?"], 'in quotes: "How many dogs?"'),
         (["0.png", "1.png", "dogs"], "1.png is a file, not a question"),
+        (["0.png", "dogs", "out.png"], "out.png is a file, not a question"),
         (["0.png", "dogs", "--max_count=0"], "max_count"),
         (["0.png", "dogs", "--drow=a.png"], "Did you mean: draw"),
         (["0.png", "dogs", "--draw=a.pdf"], "--draw takes"),

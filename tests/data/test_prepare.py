@@ -8,7 +8,7 @@ import pytest
 from tfcount import ImageError, TfcountError
 from tfcount.data import prepare
 from tfcount.data.examples import Question
-from tfcount.data.features import StoredFeatures
+from tfcount.data.features import BackboneFeatures, StoredFeatures
 from tfcount.data.records import RecordFolder
 
 CONFIG = {"backbone": "b", "backbone_revision": "r", "image_size": 8}
@@ -74,6 +74,20 @@ def test_resuming_does_only_what_is_left_and_gives_the_same_bytes(tmp_path):
     write(tmp_path / "out", source)
     assert source.seen == ["4", "5", "6"]
     assert contents(tmp_path / "out") == contents(write(tmp_path / "unbroken").path)
+
+
+def test_a_run_that_finished_no_shard_does_not_block_another(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "out", Source(interrupt_at="0"))
+    assert write(tmp_path / "out", questions=QUESTIONS[1:]).manifest["num_images"] == 6
+
+
+def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
+    source, versions = BackboneFeatures(tmp_path, CONFIG), set()
+    for content in (b"black", b"white"):
+        (tmp_path / "a.bmp").write_bytes(content)
+        versions.add(source.version("a.bmp"))
+    assert len(versions) == 2
 
 
 def test_an_unreadable_image_is_listed_and_the_rest_go_on(tmp_path):

@@ -78,6 +78,10 @@ def test_arrays_and_pillow_images(image):
     np.testing.assert_array_equal(read_image(image), PIXELS)
 
 
+def test_floats_that_overshoot_are_clipped():
+    assert read_image(np.array([[-0.02, 0.4, 1.02]]))[0, :, 0].tolist() == [0, 102, 255]
+
+
 def png_header(width, height):
     chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), b"IDAT")
     return b"\x89PNG\r\n\x1a\n" + b"".join(

@@ -4,6 +4,8 @@ import pytest
 import tensorflow as tf
 
 import tfcount
+from tfcount import configuration
+from tfcount.models.counter import Counter
 
 QUESTIONS = ["How many dogs are on the sofa?", "What is this?", "cats"]
 
@@ -29,6 +31,19 @@ def assert_agrees_with_count(outputs, loaded, pixels):
 
 def test_predict_on_a_batch_agrees_with_count(loaded, pixels):
     assert_agrees_with_count(loaded.model.predict((pixels, tf.constant(QUESTIONS)), verbose=0), loaded, pixels)
+
+
+def test_grey_or_float_pixels_are_refused(loaded, pixels):
+    for wrong in (pixels[..., 0], pixels / 255):
+        with pytest.raises(ValueError, match="pixels must be"):
+            loaded.model((wrong, tf.constant(QUESTIONS)))
+
+
+def test_a_high_limit_in_the_config_brings_enough_regions(tiny_config_file, pixels):
+    model = Counter(configuration.load(str(tiny_config_file), {"max_count": "15"}))
+    model.head.irlc.stop_logit.assign(-100)
+    outputs = model((pixels[:1], tf.constant(["dogs"])))
+    assert (outputs["count"][0], outputs["capped"][0]) == (15, True)
 
 
 def test_it_exports_with_stock_ops_and_free_shapes(loaded, pixels, tmp_path):

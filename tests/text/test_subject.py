@@ -13,6 +13,14 @@ FORMS = (
     "Count the {}",
     "number of {}",
     "{}",
+    "all the {}",
+    "{}: how many?",
+    "Try to count the {}",
+    "Let's count {}",
+    "I'd like you to count all of the {}",
+    "Look at the image and count the {}",
+    "In this picture, count the {}",
+    "How many {} can you count?",
     "Can you count the {}, please?",
     "In this photo, how many {} can you see?",
     "What is the total number of {} shown?",
@@ -22,14 +30,15 @@ PLURALS = (
     "sheep/sheep ski/skis scissors/scissors tie/ties tv/tvs tv/tv's puppy/puppies cookie/cookies tomato/tomatoes "
     "horse/horses vase/vases box/boxes can/cans trash_can/trash_cans wine_glass/wine_glasses cactus/cacti "
     "sports_ball/sports_balls parking_meter/parking_meters dining_table/dining_tables red_car/red_cars "
-    "slice_of_pizza/slices_of_pizza cat_and_dog/cats_and_dogs black_and_white_cow/black_and_white_cows café/cafés"
+    "slice_of_pizza/slices_of_pizza can_opener/can_openers black_and_white_cow/black_and_white_cows café/cafés"
 )
 
 
 @pytest.mark.parametrize("pair", PLURALS.split())
 def test_every_phrasing_gives_one_subject(pair):
     singular, plural = pair.replace("_", " ").split("/")
-    questions = [singular, *(form.format(plural) for form in FORMS)]
+    questions = [singular, f"Count every {singular}", f"What is the {singular} count?"]
+    questions += [form.format(plural) for form in FORMS]
     assert {understand(text) for question in questions for text in (question, question.upper())} == {(singular, "")}
 
 
@@ -46,6 +55,12 @@ def test_every_phrasing_gives_one_subject(pair):
         ("How many kids playing?", "kid", "playing"),
         ("On the left, how many cars?", "car", "on the left"),
         ("How many flying birds?", "flying bird", ""),
+        ("How many Adidas shoes?", "adidas shoe", ""),
+        ("How many cats and dogs are there?", "cat", "and dogs"),
+        ("sheep or goats", "sheep", "or goats"),
+        ("How many dogs, cats and birds?", "dog", "and cats and birds"),
+        ("How many kids play soccer?", "kid", "play soccer"),
+        ("How many different coins?", "coin", "different"),
     ],
 )
 def test_what_narrows_a_question_is_reported(question, subject, ignored):
@@ -56,7 +71,7 @@ def test_what_narrows_a_question_is_reported(question, subject, ignored):
     ("question", "cause"),
     [
         *((text, "empty") for text in ("", "  ", "?")),
-        *((text, "does not say what") for text in ("How many?", "how many are there", "count", "12")),
+        *((text, "does not say what") for text in ("How many?", "how many are there", "count", "12", "🐶")),
         ("dog " * 300, "longer than 1000"),
         *(
             (text, "does not ask for a count")
@@ -70,6 +85,12 @@ def test_what_narrows_a_question_is_reported(question, subject, ignored):
                 "describe the image",
                 "the dog is brown",
                 "hello",
+                "thanks",
+                "describe",
+                "crop the image",
+                "colour of the coins",
+                "the age of the coins",
+                "What is the number of the bus?",
             )
         ),
     ],

@@ -46,7 +46,7 @@ class Terminated(Regression):
 def run(task, path, **overrides):
     overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0} | overrides
     config, workdir = configuration.load("counter", {key: str(v) for key, v in overrides.items()}), Workdir(path)
-    with workdir.claimed(config.to_dict(), data=[]):
+    with workdir.claimed(config.to_dict(), data={}):
         return Loop(task, config, workdir).run()
 
 
@@ -98,5 +98,5 @@ def test_a_workdir_belongs_to_one_run(tmp_path):
         run(Regression(), tmp_path / "run", seed=1)
     with pytest.raises(TfcountError, match="holds something else"):
         run(Regression(), tmp_path)
-    with Workdir(tmp_path / "busy").claimed({}, []), pytest.raises(TfcountError, match="another run is using it"):
+    with Workdir(tmp_path / "busy").claimed({}, {}), pytest.raises(TfcountError, match="another run is using it"):
         run(Regression(), tmp_path / "busy")

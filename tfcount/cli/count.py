@@ -11,6 +11,8 @@ import contextlib
 import functools
 import itertools
 import logging
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -22,7 +24,7 @@ from tqdm import tqdm
 from tfcount.cli import command, count_output, quiet
 from tfcount.data.questions import Request, read_requests
 from tfcount.errors import ImageError, QuestionError, TfcountError
-from tfcount.images.decode import list_images, read_image
+from tfcount.images.decode import is_named_like_an_image, list_images, read_image
 from tfcount.results import CountResult
 
 if TYPE_CHECKING:
@@ -86,20 +88,26 @@ def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
         raise command.UsageError('give an image and a question, such as: street.jpg "How many people are there?".')
     image, *questions = positional
     _check_questions(questions)
-    images = [str(path) for path in list_images(Path(image))] if image and Path(image).is_dir() else [image]
+    images = _images_in(Path(image)) if image and Path(image).is_dir() else [image]
     if not images:
         raise TfcountError(f"{image}: this folder holds no images.")
     return [Request(image, question) for image in images for question in questions], Path()
 
 
+def _images_in(folder: Path) -> list[str]:
+    """Leaves out a subfolder that this command draws into, so that a second run does not count the drawings."""
+    drawings = command.path(FLAGS.draw or ".").resolve()
+    is_subfolder = FLAGS.draw and folder.resolve() in drawings.parents
+    return [str(path) for path in list_images(folder) if not (is_subfolder and drawings in path.resolve().parents)]
+
+
 def _check_questions(questions: Sequence[str]) -> None:
-    """Catches two slips of the shell, which would otherwise be counted as subjects."""
+    """Catches slips of the shell, which would otherwise be counted as subjects."""
     if [word.lower() for word in questions[:2]] in (["how", "many"], ["number", "of"], ["count", "the"]):
         raise command.UsageError(f'put the question in quotes: "{" ".join(questions)}".')
     for question in questions:
-        with contextlib.suppress(OSError, ValueError):
-            if Path(question).suffix and Path(question).is_file():
-                raise command.UsageError(f"{question} is a file, not a question. Name one image or one folder first.")
+        if is_named_like_an_image(question) or (re.search(r"[./\\]", question) and os.path.exists(question)):
+            raise command.UsageError(f"{question} is a file, not a question. Name one image or one folder first.")
 
 
 def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult | str]:
@@ -110,13 +118,12 @@ def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult 
         for request in group:
             try:
                 if request.error:
-                    yield request.error
-                    continue
+                    raise QuestionError(request.error)
                 pixels()
                 _check_question(request.question)
                 yield counter().count(pixels(), request.question, max_count=FLAGS.max_count)
             except (ImageError, QuestionError) as error:
-                yield str(error)
+                yield f"{request.where}: {error}" if request.where else str(error)
 
 
 def _check_question(question: str) -> None:

@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import csv
+import functools
 import json
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -36,18 +38,28 @@ def json_line(row: dict[str, Any]) -> str:
 
 @contextlib.contextmanager
 def row_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], object]]:
-    """Writes rows as they come, so that an interrupted run keeps its answers. Opens the file at the first row."""
-    if path is not None and path.suffix.lower() not in (".jsonl", ".csv"):
+    """Writes rows as they come, so that an interrupted run keeps its answers.
+
+    Rows with errors wait for the first answer, so that a mistyped command does not wipe out earlier results.
+    """
+    if path is None:
+        yield lambda row: None
+        return
+    if path.suffix.lower() not in (".jsonl", ".csv"):
         raise UsageError(f"--output must end in .jsonl or .csv, not {path.name!r}.")
     with contextlib.ExitStack() as stack:
-        writers: list[Callable[[dict[str, Any]], object]] = []
+        table = functools.cache(lambda: stack.enter_context(_open_table(path)))
+        waiting: list[dict[str, Any]] = []
 
         def write(row: dict[str, Any]) -> None:
-            if path is not None:
-                writers[:] = writers or [stack.enter_context(_open_table(path))]
-                writers[0](row)
+            waiting.append(row)
+            if "error" not in row or table.cache_info().currsize or not path.exists():
+                while waiting:
+                    table()(waiting.pop(0))
 
         yield write
+        if waiting:
+            logging.getLogger("tfcount").warning("Nothing was counted, so %s is left as it was.", path)
 
 
 @contextlib.contextmanager

@@ -51,8 +51,9 @@ def main(arguments: command.Arguments) -> int:
     questions, skipped = _read(source, config)
 
     quiet.import_tensorflow()
-    from tfcount.data import features, prepare
+    from tfcount.data import features, prepare, subjects
 
+    subjects.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
     feature_source = (
         features.StoredFeatures(command.path(FLAGS.features), config)
         if FLAGS.features

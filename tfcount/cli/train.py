@@ -9,6 +9,7 @@ Example:
 """
 
 import functools
+import logging
 import sys
 
 from absl import flags
@@ -43,6 +44,8 @@ def main(arguments: command.Arguments) -> int:
         FLAGS.init_from,
         command.optional_path(FLAGS.backbone_dir),
     )
+    if not progress.best_step:
+        logging.getLogger("tfcount").warning("Training did not improve the dev score, so the starting model is kept.")
     print(f"{workdir / 'model'}: the best model, from step {progress.best_step}. Dev: {loop.describe(progress.best)}")
     return 0
 

@@ -1,6 +1,7 @@
 """Where `prepare` gets an image's features: from the backbone, or from an earlier record folder."""
 
 import functools
+import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,7 +28,7 @@ class FeatureSource(Protocol):
         """The images, in the order that is cheapest to read."""
 
     def version(self, image: str) -> object:
-        """A cheap value that changes when the image does, so that stale records are not taken for current ones."""
+        """A value that changes when the image does, so that stale records are not taken for current ones."""
 
 
 class BackboneFeatures:
@@ -53,8 +54,11 @@ class BackboneFeatures:
         return sorted(images)
 
     def version(self, image: str) -> object:
-        file = self.path / image
-        return file.stat().st_size if file.is_file() else None
+        try:
+            with open(self.path / image, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError:
+            return None
 
 
 class StoredFeatures:

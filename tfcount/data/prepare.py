@@ -94,7 +94,7 @@ def _is_already_written(output: Path, fingerprint: str) -> bool:
 
 def _claim(partial: Path, fingerprint: str) -> None:
     job = partial / _JOB
-    if not any(partial.glob("[!.]*")):
+    if all(file == job for file in partial.glob("[!.]*")):  # No shard was finished, so there is nothing to lose.
         storage.write_json(job, {"fingerprint": fingerprint})
     elif not job.exists() or storage.read_json(job) != {"fingerprint": fingerprint}:
         raise TfcountError(f"{partial}: holds an unfinished run on other inputs. Remove it, or name another output.")

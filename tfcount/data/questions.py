@@ -18,10 +18,11 @@ _PROBLEMS_SHOWN = 5
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """A question to answer, or the reason why its row cannot be read."""
+    """A question to answer, or the reason why its row cannot be read. `where` names the file and the line."""
 
     image: str
     question: str
+    where: str = ""
     error: str = ""
 
 
@@ -30,10 +31,10 @@ def read_requests(path: Path) -> list[Request]:
     requests = []
     for row in tables.read_rows(path, _COLUMNS):
         try:
-            requests.append(Request(_image(row), _text(row, "question")))
+            requests.append(Request(_image(row), _text(row, "question"), row.where))
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
-            requests.append(Request(image, question, f"{row.where}: {error}"))
+            requests.append(Request(image, question, row.where, str(error)))
     return requests
 
 

@@ -39,7 +39,7 @@ def evaluate(models: Sequence[str], data: Path, backbone_dir: Path | None = None
 
 
 def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """The figures that docs/commands.md lists. One that no question contributes to is None."""
+    """The figures that docs/training.md lists. One that no question contributes to is None."""
     vqa = [counts.vqa_accuracy(o.predicted, o.answers) for o in outcomes if len(o.answers) == _VQA_ANSWERS]
     boxed = [(o.matched, o.predicted or 0, o.true) for o in outcomes if o.matched is not None and o.true]
     box_scores = boxes.precision_recall_f1(*map(sum, zip(*boxed, strict=True))) if boxed else (None,) * 3

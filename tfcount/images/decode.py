@@ -14,7 +14,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from tfcount._types import PathLike
 from tfcount.errors import ImageError, first_line
 
-ImageLike: TypeAlias = PathLike | bytes | Image.Image | np.ndarray
+ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.
@@ -24,13 +24,16 @@ _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
 pillow_heif.register_heif_opener()
 
 
+def is_named_like_an_image(path: PathLike) -> bool:
+    return Image.registered_extensions().get(Path(path).suffix.lower()) in _FORMATS
+
+
 def list_images(folder: Path) -> list[Path]:
     """The files under `folder` that are named like images, sorted. Hidden files and folders are left out."""
-    suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS}
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
+        if is_named_like_an_image(path)
         and not path.is_dir()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
@@ -66,12 +69,14 @@ def _read(image: ImageLike) -> np.ndarray:
         return _upright_rgb(image)
     if isinstance(image, bytes | bytearray):
         return _decode(io.BytesIO(image))
+    if hasattr(image, "read"):
+        return _decode(io.BytesIO(image.read()))
     if isinstance(image, str | os.PathLike):
         with open(image, "rb") as file:
             return _decode(file if file.seekable() else io.BytesIO(file.read()))
     if hasattr(image, "__array__"):
         return _upright_rgb(_from_array(np.asarray(image)))
-    raise ImageError(f"expected a path, bytes, a Pillow image or an array, not {type(image).__name__}.")
+    raise ImageError(f"expected a path, bytes, a file, a Pillow image or an array, not {type(image).__name__}.")
 
 
 def _decode(file: BinaryIO) -> np.ndarray:
@@ -96,11 +101,13 @@ def _to_uint8(levels: np.ndarray) -> np.ndarray:
     if levels.dtype == np.uint8:
         return levels
     lowest, highest = float(levels.min()), float(levels.max())
-    if not 0 <= lowest <= highest <= 65535:
+    is_whole = levels.dtype.kind in "iu"
+    slack = 0 if is_whole else 0.25  # Resizing in floating point overshoots.
+    ranges = (255, 4095, 65535) if is_whole else (1, 255, 4095, 65535)
+    white = next((top for top in ranges if highest <= top * (1 + slack)), None)
+    if white is None or lowest < -slack * white:
         raise ImageError(f"pixel values must lie in 0-1, 0-255 or 0-65535, but they span {lowest:g} to {highest:g}.")
-    ranges = (255, 4095, 65535) if levels.dtype.kind in "iu" else (1.001, 255, 4095, 65535)
-    white = int(next(top for top in ranges if highest <= top))
-    return np.rint(levels.astype(np.float32) * (255 / white)).astype(np.uint8)
+    return np.rint(np.clip(levels.astype(np.float32) * (255 / white), 0, 255)).astype(np.uint8)
 
 
 def _upright_rgb(image: Image.Image) -> np.ndarray:

@@ -23,6 +23,7 @@ MODEL_KEYS = (
     *("backbone", "backbone_revision", "image_size", "prompts", "rival_classes", "num_regions"),
     *("projection_units", "units", "interaction_units", "dropout", "max_count", "samples"),
 )
+_REGIONS_PER_OBJECT = 1.6
 
 
 class Counter(keras.Model):
@@ -62,6 +63,8 @@ class Counter(keras.Model):
 
     def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         pixels, questions = inputs
+        if len(pixels.shape) != 4 or pixels.shape[-1] != 3 or not tf.as_dtype(pixels.dtype).is_integer:
+            raise ValueError(f"pixels must be uint8 (batch, height, width, 3), not {pixels.dtype!r} {pixels.shape}.")
         parts = subject.parse(questions)
         features = self.encode_image(resize(pixels, self.config.image_size))
         answers = self._count_from_features(features, self.subject_encoder(parts["subject"]))
@@ -79,9 +82,9 @@ class Counter(keras.Model):
         return tf.cast(self.image_tower(resized), tf.float16)
 
     def select_regions(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> Any:
-        """A higher `max_count` than the config's brings more regions, in proportion."""
-        wanted = self.config.num_regions * max(1, (max_count or 0) / self.config.max_count)
-        return self.region_stage(patches, queries, num_regions=min(math.ceil(wanted), self.num_patches))
+        """A high limit brings more regions than the config asks for, so that they do not run out first."""
+        wanted = max(self.config.num_regions, math.ceil(_REGIONS_PER_OBJECT * (max_count or self.config.max_count)))
+        return self.region_stage(patches, queries, num_regions=min(wanted, self.num_patches))
 
     def count_regions(self, regions: dict[str, Tensor], max_count: int | None = None) -> dict[str, Tensor]:
         outputs = self.head(regions, max_count=max_count and min(max_count, self.num_patches))
@@ -91,7 +94,7 @@ class Counter(keras.Model):
             "count": outputs["count"],
             "boxes": tf.where(indices[..., None] >= 0, boxes, 0.0),
             "scores": outputs["confidences"],
-            "capped": outputs["capped"],
+            "capped": outputs["capped"] | (outputs["count"] == self.num_patches),
         }
 
     def _count_from_features(self, features: Tensor, queries: Tensor) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """The model folder: a config, and every weight that is not the backbone's. See docs/formats.md."""
 
 import dataclasses
+import hashlib
 import os
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class ModelFolder:
         model = Counter(self.config, backbone_dir)
         self.restore(model)
         return model
+
+    def fingerprint(self) -> str:
+        """Tells these weights from others, wherever the folder is."""
+        return hashlib.sha256((self.path / WEIGHTS).read_bytes()).hexdigest()[:32]
 
     def restore(self, model: Counter) -> None:
         weights.restore(self.path / WEIGHTS, model.stored_weights())

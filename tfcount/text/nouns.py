@@ -36,9 +36,10 @@ _RULES = (
 )
 
 
-def singular(text: Tensor) -> Tensor:
-    """Makes singular each lower-case word that ";" follows, and drops that mark. A singular word stays as it is."""
+def singular(phrases: Tensor) -> Tensor:
+    """Makes the last word of each lower-case phrase singular. A singular word stays as it is."""
+    phrases += ";"
     for ending, replacement in _RULES:
-        # Dropping the mark keeps later rules from matching.
-        text = tf.strings.regex_replace(text, f"(?:{ending});", replacement)
-    return tf.strings.regex_replace(text, ";", "")
+        # A rule that matches drops the mark, which keeps later rules from matching.
+        phrases = tf.strings.regex_replace(phrases, f"(?:{ending});", replacement)
+    return tf.strings.regex_replace(phrases, ";", "")

@@ -59,7 +59,7 @@ def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Pa
 
 
 def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -> Iterator[dict[str, Any]]:
-    left_out: collections.Counter[str] = collections.Counter()
+    left_out, too_high = collections.Counter[str](), 0
     records = (record for folder in folders for record in folder)
     total = sum(folder.manifest["num_images"] for folder in folders)
     for record in tqdm(records, "Selecting regions", total, unit="image", disable=None):
@@ -70,8 +70,11 @@ def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -
             except QuestionError:
                 left_out[question.text] += 1
                 continue
+            too_high += question.count > config.max_count
             regions = stages.select_regions(patches, stages.queries(subject))
             yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, config.max_count)
+    if too_high:
+        _log.warning("%d counts are above --config.max_count, and train as %d.", too_high, config.max_count)
     if left_out:
         _log.warning('Left out %d questions that name nothing to count, such as "%s".', left_out.total(), min(left_out))
 

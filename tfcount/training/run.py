@@ -44,7 +44,11 @@ def train(
         records.check_backbone(config)
     start = None if init_from is None else _starting_model(init_from, config)
     workdir = Workdir(workdir_path)
-    data = [[records.manifest["fingerprint"] for records in folders] for folders in (train_folders, dev_folders)]
+    data = {
+        "--train": [records.manifest["fingerprint"] for records in train_folders],
+        "--dev": [records.manifest["fingerprint"] for records in dev_folders],
+        "--init_from": start and start.fingerprint(),
+    }
     with workdir.claimed(config.to_dict(), data):
         keras.utils.set_random_seed(config.seed)
         model = Counter(config, backbone_dir)

@@ -39,7 +39,7 @@ class Workdir:
         self.cache, self._checkpoints = path / "cache", path / "checkpoints"
 
     @contextlib.contextmanager
-    def claimed(self, config: Mapping[str, Any], data: Any) -> Iterator[None]:
+    def claimed(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[None]:
         """Takes the folder for the run with this config and data, unless it holds anything else."""
         is_known = (self.path / _RUN).exists()
         if not is_known and (self.path.is_file() or any(self.path.glob("[!.]*"))):
@@ -62,8 +62,9 @@ class Workdir:
                     f"{self.path}: holds a run with {key}={value!r}, not {run['config'].get(key)!r}. "
                     "Name another workdir."
                 )
-        if stored["data"] != run["data"]:
-            raise TfcountError(f"{self.path}: holds a run on other records. Name another workdir.")
+        for flag, fingerprints in stored["data"].items():
+            if run["data"].get(flag) != fingerprints:
+                raise TfcountError(f"{self.path}: holds a run with another {flag}. Name another workdir.")
 
     def save_checkpoint(self, variables: Mapping[str, keras.Variable], progress: Progress) -> None:
         self._checkpoints.mkdir(exist_ok=True)
