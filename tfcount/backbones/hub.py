@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError
 
 from tfcount.errors import TfcountError, first_line
 
@@ -34,12 +34,17 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
 
+    try:
+        # A download retries for half a minute before it gives up. This fails at once when there is no network.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(backbone, files[0], revision=revision or None))
+    except HfHubHTTPError as error:
+        raise _cannot_fetch(backbone, files, first_line(error)) from error
+    except Exception as error:  # The HTTP client's own types
+        raise _cannot_fetch(backbone, files, "it is not in the cache, and Hugging Face cannot be reached") from error
     _log.info("Fetching %s from Hugging Face. This happens once.", backbone)
     try:
         paths = [huggingface_hub.hf_hub_download(backbone, name, revision=revision or None) for name in files]
-    except LocalEntryNotFoundError as error:
-        raise _cannot_fetch(backbone, files, "it is not in the cache, and Hugging Face cannot be reached") from error
-    except Exception as error:  # The HTTP client's own types, for a connection that drops part way
+    except Exception as error:  # The same, for a connection that drops part way
         raise _cannot_fetch(backbone, files, first_line(error)) from error
     return Path(paths[0]).parent
 
