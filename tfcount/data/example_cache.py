@@ -28,15 +28,15 @@ class ExampleCache:
 
     def column(self, name: str) -> np.ndarray:
         """One small field of every example."""
-        chunks = np.array_split(np.arange(len(self)), len(self) // 256 + 1)
-        return np.concatenate([self._read(indices)[name].copy() for indices in chunks])
+        field, offset = dict(self._dtype.fields or ())[name][:2]
+        return self._read(np.arange(len(self)), field, offset)
 
     def batches(self, numbers: range, indices_of: Callable[[int], np.ndarray], batch_size: int) -> tf.data.Dataset:
         """For each of `numbers`, the `batch_size` examples that `indices_of` names."""
         fields = [self._dtype[name] for name in self._names]
 
         def read(number: np.ndarray) -> list[np.ndarray]:
-            rows = self._read(indices_of(int(number)))
+            rows = self._read(indices_of(int(number)), self._dtype)
             return [np.ascontiguousarray(rows[name]) for name in self._names]
 
         def batch(number: Tensor) -> dict[str, Tensor]:
@@ -50,10 +50,11 @@ class ExampleCache:
             .prefetch(2)
         )
 
-    def _read(self, indices: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(indices), self._dtype.itemsize), np.uint8)
+    def _read(self, indices: np.ndarray, dtype: np.dtype, offset: int = 0) -> np.ndarray:
+        """The value of `dtype` that starts `offset` bytes into each of these examples."""
+        rows = np.empty((len(indices), dtype.itemsize), np.uint8)
         with open(self._path, "rb", buffering=0) as file:
             for row, index in zip(rows, indices, strict=True):
-                file.seek(int(index) * self._dtype.itemsize)
+                file.seek(int(index) * self._dtype.itemsize + offset)
                 file.readinto(row.data)
-        return rows.view(self._dtype)[:, 0]
+        return np.frombuffer(rows.data, dtype)
