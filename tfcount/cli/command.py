@@ -93,6 +93,15 @@ class Command:
         return "\n".join(lines)
 
 
+def define_config(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "config",
+        None,
+        'A config\'s name, such as "counter", or its file. Change a value with --config.KEY=VALUE.',
+        flag_values=flag_values,
+    )
+
+
 def define_backbone_dir(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "backbone_dir",

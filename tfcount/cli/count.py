@@ -10,6 +10,7 @@ Example:
 import contextlib
 import functools
 import itertools
+import json
 import logging
 import os
 import re
@@ -68,7 +69,7 @@ def main(arguments: command.Arguments) -> int:
                 _log.warning('Ignored "%s": this counts every %s in the picture.', answer.ignored, answer.subject)
             if FLAGS.json or isinstance(answer, CountResult):
                 text = f"{request.image}: {answer}" if names_image else str(answer)
-                tqdm.write(count_output.json_line(row) if FLAGS.json else text)
+                tqdm.write(json.dumps(row) if FLAGS.json else text)
                 sys.stdout.flush()
             if drawings and isinstance(answer, CountResult):
                 count_output.save_drawing(answer, drawings[index])

@@ -32,10 +32,6 @@ def to_row(request: Request, answer: CountResult | str) -> dict[str, Any]:
     return {"image": request.image, **answer.to_dict()}
 
 
-def json_line(row: dict[str, Any]) -> str:
-    return json.dumps(row)
-
-
 @contextlib.contextmanager
 def row_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], object]]:
     """Writes rows as they come, so that an interrupted run keeps its answers.
@@ -73,7 +69,7 @@ def _open_table(path: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
             writer.writeheader()
             yield lambda row: writer.writerow({column: _cell(value) for column, value in row.items()})
         else:
-            yield lambda row: file.write(json_line(row) + "\n")
+            yield lambda row: file.write(json.dumps(row) + "\n")
 
 
 def _cell(value: Any) -> str:

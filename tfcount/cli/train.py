@@ -20,7 +20,7 @@ from tfcount.cli import command, quiet
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _strings = functools.partial(flags.DEFINE_multi_string, flag_values=FLAGS)
-_string("config", None, 'A config\'s name, such as "counter", or its file. Change a value with --config.KEY=VALUE.')
+command.define_config(FLAGS)
 _strings("train", None, "A record folder to train on. Repeat the flag for more.")
 _strings("dev", None, "A record folder to choose the best model on. Default: a share of the training images.")
 _string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
