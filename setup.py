@@ -6,11 +6,17 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
+EXTRAS = {
+    "meteor": ["pycocoevalcap>=1.2"],
+    "proposals": ["opencv-contrib-python-headless>=4.8"],
+    "tfds": ["tensorflow-datasets>=4.9.8"],
+}
+TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"]
 
 setup(
     name="tfcount",
     version=re.findall(r'__version__ = "(.+)"', (ROOT / "tfcount/__init__.py").read_text(encoding="utf-8"))[0],
-    description="Interpretable counting in photographs, in TensorFlow and Keras",
+    description="Interpretable counting and captioning of photographs, in TensorFlow and Keras",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
@@ -24,7 +30,8 @@ setup(
         "filelock>=3.13",
         "huggingface_hub>=1.0",
         "inflect>=7.0",
-        "keras>=3.11,<3.16",  # The releases that the layers and the checkpoints are tested under
+        "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.
+        "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
         "ml-collections>=1.0",
         "numpy>=1.26",
         "pillow>=11.3",  # The first whose wheels read AVIF
@@ -35,7 +42,7 @@ setup(
         "tensorflow>=2.20",
         "tqdm>=4.66",
     ],
-    extras_require={"dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"]},
+    extras_require={**EXTRAS, "dev": [*TOOLS, *(package for packages in EXTRAS.values() for package in packages)]},
     classifiers=[
         "Intended Audience :: Science/Research",
         "Programming Language :: Python :: 3",

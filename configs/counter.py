@@ -28,6 +28,7 @@ def _names(words: str) -> tuple[str, ...]:
 
 def get_config() -> ConfigDict:
     config = ConfigDict()
+    config.task = "counting"
 
     # Features. Records serve any config that agrees on these three.
     config.backbone = "google/owlvit-base-patch32"
@@ -72,5 +73,6 @@ def get_config() -> ConfigDict:
     config.max_steps = 2000
     config.checkpoint_steps = 250  # Also how often dev is scored
     config.patience = 4  # Stop after this many dev scores without a new best. 0 never stops early.
+    config.xla = True
     config.seed = 0
     return config

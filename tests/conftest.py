@@ -1,4 +1,4 @@
-"""Most tests run the real code on a tiny random backbone. Those that need OWL-ViT or real data skip without them."""
+"""Most tests run the real code on a tiny random backbones. Those that need real ones or real data skip without them."""
 
 import dataclasses
 import json
@@ -7,18 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import tfcount
-from tests import tiny_owlvit
+from tests import tiny_backbones, tiny_owlvit
 from tfcount import configuration
-from tfcount.backbones import hub, owlvit
+from tfcount.backbones import encoder, hub, owlvit
 from tfcount.cli.main import main
-from tfcount.data import coco, features, prepare
+from tfcount.data import caption_job, captions, coco, prepare, question_job, sources
 from tfcount.models import folder
 from tfcount.models.counter import Counter
+from tfcount.training import run as training
 
 ROOT = Path(__file__).parent.parent
+SCENES = {"red": "a red box", "green": "a green ball", "blue": "blue box", "yellow": "one yellow ball"}
+BY_HEART = {"max_steps": 120, "learning_rate": 0.02, "dropout": 0, "feature_dropout": 0}
 
 
 @pytest.fixture(scope="session")
@@ -68,17 +71,79 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_records(photos, tiny_config, tmp_path_factory):
     questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
-    source = features.BackboneFeatures(photos, tiny_config)
-    return prepare.write_records(questions, skipped, source, tiny_config, tmp_path_factory.mktemp("records") / "r").path
+    source = question_job.computed_features(photos, tiny_config)
+    job = question_job.QuestionJob(questions, source, tiny_config)
+    return prepare.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
+
+
+@pytest.fixture(scope="session")
+def small_captioner(tmp_path_factory):
+    """Overrides that make any captioning config small: a tiny DINOv2 with a 4x4 map, and a narrow decoder."""
+    values = {"backbone": tiny_backbones.write_dinov2(tmp_path_factory.mktemp("dinov2")), "pretrained": False}
+    values |= {"image_size": 32, "extra_blocks": (), "num_regions": 4, "units": 16, "min_word_count": 1, "max_words": 3}
+    values |= {"batch_size": 4, "warmup_steps": 2, "max_steps": 4, "checkpoint_steps": 1000}
+    return {key: str(value) for key, value in values.items()}
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Four images of a coloured shape, and `captions.csv`, with two captions for the first and one for the others."""
+    path, rows = tmp_path_factory.mktemp("scenes"), ["image,caption", "red.png,A red box"]
+    for index, (colour, caption) in enumerate(SCENES.items()):
+        image = Image.new("RGB", (90, 60 + index), "gray")
+        getattr(ImageDraw.Draw(image), ("rectangle", "ellipse")[index % 2])(
+            (8 + 8 * index, 10, 50 + 8 * index, 50), colour
+        )
+        image.save(path / f"{colour}.png")
+        rows.append(f"{colour}.png,{caption.capitalize()}.")
+    (path / "captions.csv").write_text("\n".join(rows))
+    return path
+
+
+@pytest.fixture(scope="session")
+def scene_records(scenes, small_captioner, tmp_path_factory):
+    """With mirrored features and EdgeBoxes, so that they serve every config."""
+    config = configuration.load("captioner", small_captioner | {"regions": "proposals"})
+    images, skipped = captions.by_image(captions.read_entries(scenes / "captions.csv"))
+    job = caption_job.CaptionJob(images, sources.ImageFolder(scenes, sources.read_bytes), config)
+    return prepare.write_records(job, skipped, tmp_path_factory.mktemp("records") / "scenes").path
+
+
+@pytest.fixture(scope="session")
+def train_small(scene_records, small_captioner, tmp_path_factory):
+    """Trains a config in small on the scenes, with them as dev too. Returns the model folder."""
+
+    def train(name, init_from=None, workdir=None, **changes):
+        config = configuration.load(name, small_captioner | {key: str(value) for key, value in changes.items()})
+        workdir = workdir or tmp_path_factory.mktemp("run")
+        training.train(config, [scene_records], [scene_records], workdir, init_from and str(init_from))
+        return workdir / "model"
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def tiny_captioner(train_small):
+    """The folder of a model that knows the scenes by heart."""
+    return train_small("captioner", region_units=16, **BY_HEART)
+
+
+def fetch_or_skip(config, files):
+    try:
+        return hub.fetch(config.backbone, config.backbone_revision, files)
+    except tfcount.TfcountError as error:
+        pytest.skip(f"Needs {config.backbone}. {error}")
 
 
 @pytest.fixture(scope="session")
 def real_backbone():
-    config = configuration.load("counter")
-    try:
-        return hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES)
-    except tfcount.TfcountError as error:
-        pytest.skip(f"Needs OWL-ViT. {error}")
+    return fetch_or_skip(configuration.load("counter"), owlvit.FILES)
+
+
+@pytest.fixture(scope="session")
+def captioner():
+    fetch_or_skip(configuration.load("captioner"), encoder.FILES)
+    return tfcount.load("captioner")
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,30 @@
 import pytest
 
 from tfcount import TfcountError, configuration
-from tfcount.models.counter import MODEL_KEYS
+from tfcount.models.folder import MODEL_KEYS
 
 
 @pytest.mark.parametrize("name", configuration.names())
 def test_packaged_configs_are_complete(name):
-    assert {"max_steps", "checkpoint_steps", "seed", *MODEL_KEYS} <= set(configuration.load(name).keys())
+    config = configuration.load(name)
+    assert {"max_steps", "checkpoint_steps", "seed", *MODEL_KEYS[config.task]} <= set(config.keys())
+    assert config.keys() == configuration.load(configuration.DEFAULTS[config.task]).keys()
+
+
+def test_switches_take_true_and_false_only():
+    assert [configuration.load("captioner", {"flip": text}).flip for text in ("false", "True", "0")] == [
+        False,
+        True,
+        False,
+    ]
+    with pytest.raises(TfcountError, match="flip must be True or False"):
+        configuration.load("captioner", {"flip": "no"})
+
+
+def test_another_backbone_brings_its_own_revision():
+    names = ("facebook/dinov2-small", "timm/resnet18.a1_in1k", "someone/else")
+    revisions = [configuration.load("captioner", {"backbone": name}).backbone_revision for name in names]
+    assert [revision[:4] for revision in revisions] == ["ed25", "491b", ""]
 
 
 def test_overrides_take_the_type_of_the_value():
@@ -33,7 +51,11 @@ def test_bad_overrides_are_named(overrides, message):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("def get_config(): return {'unit': 3}", "Did you mean units"), ("def get_config(): 1 / 0", "ZeroDivisionError")],
+    [
+        ("def get_config(): return {'beam': 3}", "also set task"),
+        ("def get_config(): return {'unit': 3}", "Did you mean units"),
+        ("def get_config(): 1 / 0", "ZeroDivisionError"),
+    ],
 )
 def test_a_bad_config_file_is_named(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)

@@ -15,6 +15,25 @@ from tfcount.errors import TfcountError, first_line
 
 Config: TypeAlias = Any
 
+COUNTING, CAPTIONING = "counting", "captioning"
+# Each task's shipped model, and the config that other configs take their missing keys from
+DEFAULTS = {COUNTING: "counter", CAPTIONING: "captioner"}
+MAX_BEAM = 1000
+MAX_LENGTH_PENALTY = 10
+
+_TESTED_REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+_CHOICES = {
+    "regions": ("grid", "proposals", "transformer"),
+    "normalization": ("layer", "l2"),
+    "feedback": ("none", "conditional", "marginal"),
+    "objective": ("likelihood", "self_critical"),
+    "baseline": ("samples", "greedy"),
+}
+
 _Rule: TypeAlias = tuple[Callable[[Any], bool], str]
 _AT_LEAST_ONE: _Rule = (lambda value: value >= 1, "at least 1")
 _NOT_NEGATIVE: _Rule = (lambda value: value >= 0, "0 or more")
@@ -24,18 +43,24 @@ _TEXTS: _Rule = (lambda value: len(value) > 0 and all(isinstance(text, str) for 
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("max_steps", "checkpoint_steps", "batch_size", "image_size", "num_regions"), _AT_LEAST_ONE),
     **dict.fromkeys(("max_count", "samples", "units", "interaction_units", "projection_units"), _AT_LEAST_ONE),
+    **dict.fromkeys(("min_word_count", "max_words", "captions_per_image"), _AT_LEAST_ONE),
     **dict.fromkeys(("learning_rate", "clip_norm", "share_counts", "share_boxes", "share_absent"), _POSITIVE),
-    **dict.fromkeys(("dropout", "dev_share"), _SHARE),
+    **dict.fromkeys(("dropout", "feature_dropout", "dev_share", "crop", "label_smoothing"), _SHARE),
+    **{key: (choices.__contains__, f"one of {', '.join(choices)}") for key, choices in _CHOICES.items()},
     "prompts": (lambda value: _TEXTS[0](value) and all(text.count("{}") == 1 for text in value), "strings with one {}"),
     "rival_classes": _TEXTS,
     "unlikely_subjects": (lambda value: all(isinstance(text, str) for text in value), "strings"),
+    "beam": (lambda value: 1 <= value <= MAX_BEAM, f"from 1 to {MAX_BEAM}"),
+    "length_penalty": (lambda value: 0 <= value <= MAX_LENGTH_PENALTY, f"from 0 to {MAX_LENGTH_PENALTY}"),
+    "extra_blocks": (lambda value: all(type(block) is int and block > 0 for block in value), "whole numbers from 1"),
     "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 
 
 def names() -> list[str]:
     """The configs that come with the package."""
-    return sorted(module.name for module in pkgutil.iter_modules(importlib.import_module("tfcount.configs").__path__))
+    modules = pkgutil.iter_modules(importlib.import_module("tfcount.configs").__path__)
+    return sorted(module.name for module in modules if not module.name.startswith("_"))
 
 
 def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:
@@ -44,11 +69,16 @@ def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:
     for key, text in (overrides or {}).items():
         if key not in config:
             raise TfcountError(f"--config.{key}: the config has no such key.{suggestion(key, config.keys())}")
+        if key == "task" and text != config.task:
+            raise TfcountError(f"--config.task: {name} is a config for {config.task}. Name another config.")
         config[key] = _parse(key, text, config[key])
+    config.backbone_revision = config.backbone_revision or _TESTED_REVISIONS.get(config.backbone, "")
     for key, value in config.items():
         is_valid, requirement = _RULES.get(key, _NOT_NEGATIVE if isinstance(value, int | float) else (bool, ""))
         if requirement and not is_valid(value):
             raise TfcountError(f"The config's {key} must be {requirement}, not {value!r}.")
+    if config.get("objective") == "self_critical" and config.baseline == "samples" and config.samples < 2:
+        raise TfcountError("The config's samples must be at least 2, since each is compared with the others.")
     return config.lock()
 
 
@@ -72,15 +102,22 @@ def _from_file(path: str) -> Config:
     except Exception as error:  # The user's own code
         raise TfcountError(f"{path}: get_config() failed ({type(error).__name__}: {first_line(error)}).") from error
     # Keys that the file does not set keep their packaged values, so a file still works when a release adds a key.
-    complete = _packaged("counter")
+    if (task := str(config.get("task", COUNTING))) not in DEFAULTS:
+        raise TfcountError(f"{path}: task must be {' or '.join(DEFAULTS)}, not {task!r}.")
+    complete = _packaged(DEFAULTS[task])
     for key, value in config.items():
         if key not in complete:
-            raise TfcountError(f"{path}: there is no config key {key}.{suggestion(key, complete.keys())}")
+            hint = suggestion(key, complete.keys())
+            if key in _packaged(DEFAULTS[CAPTIONING]):
+                hint = f' For a captioner, also set task to "{CAPTIONING}".'
+            raise TfcountError(f"{path}: there is no config key {key}.{hint}")
         complete[key] = _convert(f"{path}: {key}", value, complete[key])
     return complete
 
 
 def _parse(key: str, text: str, default: Any) -> Any:
+    if isinstance(default, bool):
+        text = text.capitalize()
     try:
         value = text if isinstance(default, str) else ast.literal_eval(text)
     except (ValueError, SyntaxError):
@@ -95,6 +132,8 @@ def _convert(where: str, value: Any, default: Any) -> Any:
         fits, wanted = isinstance(value, tuple | list), "a list"
     elif isinstance(default, str):
         fits, wanted = isinstance(value, str), "text"
+    elif isinstance(default, bool):
+        fits, wanted = value in (True, False), "True or False"
     elif isinstance(default, int):
         fits, wanted = is_number and value == int(value), "a whole number"
     else:

@@ -10,6 +10,15 @@ from tfcount._types import Tensor
 __all__ = ["IRLCLoss"]
 
 
+def self_critical(costs: Tensor, baseline_costs: Tensor, log_probabilities: Tensor) -> Tensor:
+    """Each sample's cost, with the policy gradient `(cost - baseline) * d log p` as its gradient (Rennie et al. 2017).
+
+    The surrogate that has this gradient is near zero for good and bad models alike, so its value is not reported.
+    """
+    surrogate = ops.stop_gradient(costs - baseline_costs) * log_probabilities
+    return ops.stop_gradient(costs) + (surrogate - ops.stop_gradient(surrogate))
+
+
 @keras.saving.register_keras_serializable(package="tfcount")
 class IRLCLoss(keras.losses.Loss):
     """IRLC's self-critical loss (Trott et al., Eq. 9 and 10). Takes true counts `(B,)` and the layer's `rollouts`.
@@ -50,9 +59,8 @@ class IRLCLoss(keras.losses.Loss):
         errors = ops.abs(counts - ops.reshape(y_true, (-1, 1)))
         _, log_probability, entropy, interaction = ops.unstack(y_pred[:, 1:], num=4, axis=-1)
         steps = counts[:, 1:] + 1 if self.per_step else 1.0
-        surrogate = -(errors[:, :1] - errors[:, 1:]) * log_probability / steps
         penalties = (self.interaction_weight * interaction - self.entropy_weight * entropy) / steps
-        return ops.mean(errors[:, 1:] + (surrogate - ops.stop_gradient(surrogate)) + penalties, axis=1)
+        return ops.mean(self_critical(errors[:, 1:], errors[:, :1], log_probability / steps) + penalties, axis=1)
 
     def get_config(self) -> dict[str, Any]:
         return {

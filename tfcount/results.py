@@ -1,4 +1,4 @@
-"""What `count` returns."""
+"""What `count` and `caption` return."""
 
 import dataclasses
 import io
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from tfcount.drawing.boxes import draw_boxes
+from tfcount.drawing.words import draw_words
 
 _NOTEBOOK_SIZE = 800
 
@@ -51,7 +52,59 @@ class CountResult:
         return dataclasses.asdict(self)
 
     def _repr_png_(self) -> bytes:
-        image, file = self.draw(), io.BytesIO()
-        image.thumbnail((_NOTEBOOK_SIZE, _NOTEBOOK_SIZE))
-        image.save(file, "PNG")
-        return file.getvalue()
+        return _png(self.draw())
+
+
+@dataclasses.dataclass(frozen=True)
+class CaptionWord:
+    """A word, and the region that it most likely came from.
+
+    Attributes:
+        box: `[x0, y0, x1, y1]`, in pixels of the upright image.
+        weight: That region's probability, given the word and those before it.
+    """
+
+    word: str
+    box: list[float]
+    weight: float
+
+
+@dataclasses.dataclass(frozen=True)
+class CaptionResult:
+    """A photograph's caption. A notebook shows it as the drawing.
+
+    Attributes:
+        caption: The words, in lower case and with spaces between them.
+        score: The caption's natural log-probability.
+        words: Each word, with its region.
+    """
+
+    caption: str
+    score: float
+    words: list[CaptionWord]
+    _image: dataclasses.InitVar[np.ndarray]
+    _attention: dataclasses.InitVar[tuple[np.ndarray, np.ndarray]]
+
+    def __post_init__(self, _image: np.ndarray, _attention: tuple[np.ndarray, np.ndarray]) -> None:
+        self.__dict__.update(_image=_image, _attention=_attention)
+
+    def __str__(self) -> str:
+        return self.caption
+
+    def draw(self) -> Image.Image:
+        """A sheet with the photograph, and for each word a copy that is lit where the word came from."""
+        return draw_words(self.__dict__["_image"], [word.word for word in self.words], *self.__dict__["_attention"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as values that JSON can hold."""
+        return dataclasses.asdict(self)
+
+    def _repr_png_(self) -> bytes:
+        return _png(self.draw())
+
+
+def _png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.thumbnail((_NOTEBOOK_SIZE, _NOTEBOOK_SIZE))
+    image.save(file, "PNG")
+    return file.getvalue()

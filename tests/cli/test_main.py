@@ -18,12 +18,15 @@ def in_new_process(*arguments, python_flags=()):
     ("arguments", "status"),
     [
         (["--help"], 0),
-        *(([verb, "--help"], 0) for verb in ("count", "prepare", "train", "evaluate")),
+        *(([verb, "--help"], 0) for verb in ("count", "caption", "prepare", "train", "evaluate")),
         ([], 2),
         (["cuont"], 2),
         (["train", "--config=counter"], 2),
         (["train", "--config=counter", "--train=a", "--workdir=b", "--config.sead=1"], 1),
         (["count", "missing.jpg", "dogs"], 1),
+        (["caption", "missing.jpg"], 1),
+        (["caption", "a.jpg", "--beam=0"], 2),
+        (["evaluate", "--predictions=missing.json", "--references=missing.json"], 1),
     ],
 )
 def test_help_and_early_errors_do_not_wait_for_tensorflow(arguments, status):

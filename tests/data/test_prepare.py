@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tfcount import ImageError, TfcountError
-from tfcount.data import prepare
+from tfcount.data import prepare, question_records
 from tfcount.data.examples import Question
-from tfcount.data.features import BackboneFeatures, StoredFeatures
+from tfcount.data.question_job import QuestionJob, computed_features, stored_features
 from tfcount.data.records import RecordFolder
 
 CONFIG = {"backbone": "b", "backbone_revision": "r", "image_size": 8}
@@ -49,7 +49,7 @@ def _small_shards(monkeypatch):
 
 
 def write(path, source=None, questions=QUESTIONS):
-    return prepare.write_records(questions, [], source or Source(), CONFIG, path)
+    return prepare.write_records(QuestionJob(questions, source or Source(), CONFIG), [], path)
 
 
 def contents(path):
@@ -57,7 +57,7 @@ def contents(path):
 
 
 def test_records_give_back_what_was_written(tmp_path):
-    records = list(write(tmp_path / "out"))
+    records = list(question_records.read(write(tmp_path / "out")))
     assert [record.features[0, 0] for record in records] == list(range(7))
     assert records[3].questions == [QUESTIONS[3], *QUESTIONS[7:]]
 
@@ -83,7 +83,7 @@ def test_a_run_that_finished_no_shard_does_not_block_another(tmp_path):
 
 
 def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
-    source, versions = BackboneFeatures(tmp_path, CONFIG), set()
+    source, versions = computed_features(tmp_path, CONFIG), set()
     for content in (b"black", b"white"):
         (tmp_path / "a.bmp").write_bytes(content)
         versions.add(source.version("a.bmp"))
@@ -106,11 +106,11 @@ def test_nothing_is_written_over(tmp_path):
 
 
 def test_features_can_come_from_other_records(tmp_path):
-    source = StoredFeatures(write(tmp_path / "first").path, CONFIG)
+    source = stored_features(write(tmp_path / "first").path, CONFIG)
     second = write(tmp_path / "second", source, [Question("5", "cats", 1), Question("9", "cats", 1)])
-    assert [(record.image, record.features[0, 0]) for record in second] == [("5", 5)]
+    assert [(record.image, record.features[0, 0]) for record in question_records.read(second)] == [("5", 5)]
     with pytest.raises(TfcountError, match="image_size=8, but image_size=16 is needed"):
-        StoredFeatures(tmp_path / "first", CONFIG | {"image_size": 16})
+        stored_features(tmp_path / "first", CONFIG | {"image_size": 16})
 
 
 def test_damage_and_newer_formats_are_noticed(tmp_path):
@@ -118,7 +118,7 @@ def test_damage_and_newer_formats_are_noticed(tmp_path):
     shard = folder.path / "records-00001.tfrecord"
     shard.write_bytes(shard.read_bytes().replace(b"dogs", b"hogs"))
     with pytest.raises(TfcountError, match=r"records-00001\.tfrecord: this shard is damaged"):
-        list(RecordFolder.open(folder.path))
+        list(RecordFolder.open(folder.path).records())
     shard.write_bytes(b"")
     with pytest.raises(TfcountError, match="missing or truncated"):
         RecordFolder.open(folder.path)

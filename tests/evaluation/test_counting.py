@@ -1,6 +1,7 @@
 import pytest
 
 import tfcount
+from tfcount.data import question_records
 from tfcount.data.records import RecordFolder
 from tfcount.evaluation.counting import Outcome, evaluate, score
 from tfcount.metrics.boxes import matches
@@ -24,11 +25,11 @@ def test_scores_by_hand():
 
 def test_records_score_as_their_photographs_do(tiny_model, tiny_records, photos):
     loaded, outcomes = tfcount.load(tiny_model), []
-    for record in RecordFolder.open(tiny_records):
+    for record in question_records.read(RecordFolder.open(tiny_records)):
         for question in record.questions:
             result = loaded.count(photos / record.image, question.text)
             frame = result.draw().size * 2
             true_boxes = [[value * side for value, side in zip(box, frame, strict=True)] for box in question.boxes]
             outcomes.append(Outcome(question.count, result.count, matched=matches(result.boxes, true_boxes)))
-    (scores,) = evaluate([str(tiny_model)], tiny_records)
+    (scores,) = evaluate([str(tiny_model)], RecordFolder.open(tiny_records))
     assert scores == {"model": str(tiny_model), "data": str(tiny_records), **score(outcomes)}

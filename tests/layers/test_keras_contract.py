@@ -10,28 +10,44 @@ import tensorflow as tf
 
 import tfcount
 from tests.layers.helpers import randomize, region_inputs, to_numpy
-from tfcount.layers import IRLC, GatedTanh, RegionScorer
+from tfcount.layers import IRLC, AreasOfAttention, GatedTanh, RegionScorer, SpatialTransformer
 
+CAPTION_INPUTS = ["token_ids", "features", "question"]
 CASES = {
     "GatedTanh": (lambda **kwargs: GatedTanh(5, **kwargs), ["features"]),
     "RegionScorer": (lambda **kwargs: RegionScorer(5, **kwargs), ["features", "question"]),
     "RegionScorer product": (lambda **kwargs: RegionScorer(5, "product", **kwargs), ["features", "question"]),
     "IRLC": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores", "question", "features", "boxes"]),
     "IRLC on scores alone": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores"]),
+    "AreasOfAttention": (lambda **kwargs: AreasOfAttention(7, 5, dropout=0.2, **kwargs), CAPTION_INPUTS),
+    "AreasOfAttention conditional": (
+        lambda **kwargs: AreasOfAttention(7, 5, region_state=False, feedback="conditional", **kwargs),
+        CAPTION_INPUTS,
+    ),
+    "AreasOfAttention baseline": (
+        lambda **kwargs: AreasOfAttention(7, 5, False, False, None, **kwargs),
+        CAPTION_INPUTS,
+    ),
+    "SpatialTransformer": (lambda **kwargs: SpatialTransformer(4, 2, "relu", **kwargs), ["feature_map"]),
 }
 every_layer = pytest.mark.parametrize(("make", "names"), CASES.values(), ids=CASES)
 
 
 def functional(layer, arrays):
-    """A model whose number of regions is left open."""
-    inputs = [keras.Input((None, array.shape[-1]) if array.ndim == 3 else array.shape[1:]) for array in arrays]
+    """A model whose numbers of regions and of tokens are left open."""
+    inputs = [
+        keras.Input((None, *a.shape[2:]) if a.ndim == 3 or a.dtype == np.int32 else a.shape[1:], dtype=a.dtype.name)
+        for a in arrays
+    ]
     model = keras.Model(inputs if len(inputs) > 1 else inputs[0], layer(*inputs))
     randomize(model, 0)
     return model
 
 
 def arrays_for(names):
-    return [region_inputs(0)[name] for name in names]
+    arrays = region_inputs(0) | {"token_ids": np.array([[3, 6, 0], [2, 2, 5]], np.int32)}
+    arrays["feature_map"] = np.random.default_rng(0).normal(size=(2, 4, 5, 3)).astype("f")
+    return [arrays[name] for name in names]
 
 
 def run(model, arrays, **kwargs):
@@ -50,7 +66,7 @@ def test_every_public_layer_is_covered():
 @every_layer
 def test_symbolic_outputs_describe_the_real_ones(make, names):
     layer, arrays = make(), arrays_for(names)
-    symbolic = layer(*(keras.Input(batch_shape=array.shape) for array in arrays))
+    symbolic = layer(*(keras.Input(batch_shape=array.shape, dtype=array.dtype.name) for array in arrays))
     for training in (False, True):
         real = layer(*arrays, training=training)
         for promised, given in zip(keras.tree.flatten(symbolic), keras.tree.flatten(real), strict=True):
@@ -78,7 +94,9 @@ def test_mixed_precision_stays_finite(make, names, policy):
     layer = make(dtype=policy)
     with tf.GradientTape() as tape:
         outputs = layer(*arrays_for(names), training=True)
-        loss = tf.reduce_sum(tf.cast(outputs["rollouts"] if isinstance(outputs, dict) else outputs, tf.float32))
+        if isinstance(outputs, dict):
+            outputs = next(outputs[name] for name in ("rollouts", "word_log_probs", "features") if name in outputs)
+        loss = tf.reduce_sum(tf.cast(outputs, tf.float32))
     assert all(np.isfinite(value).all() for value in [loss, *tape.gradient(loss, layer.trainable_weights)])
 
 
@@ -103,6 +121,10 @@ def test_compiled_model_loads_in_a_fresh_process(tmp_path):
         (lambda: GatedTanh(0), "units"),
         (lambda: RegionScorer(4, "sum"), "fusion"),
         (lambda: IRLC(samples=0), "samples"),
+        (lambda: AreasOfAttention(9, feedback="full"), "feedback"),
+        (lambda: AreasOfAttention(9, 4)(np.ones((2, 3), int), np.ones((2, 5)), np.ones((2, 5))), "features must be"),
+        (lambda: SpatialTransformer(4, strides=0), "strides"),
+        (lambda: SpatialTransformer(4)(np.ones((2, 5, 3))), "feature_map must be"),
         (lambda: IRLC()(np.ones((2, 5))), "scores must be"),
         (lambda: IRLC()(np.ones((2, 5, 3)), boxes=np.ones((2, 5, 5))), "boxes must be"),
     ],

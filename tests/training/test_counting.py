@@ -5,7 +5,7 @@ from tfcount import TfcountError, configuration
 from tfcount.data.records import RecordFolder
 from tfcount.models.folder import ModelFolder
 from tfcount.training import run
-from tfcount.training.counting import CountingTask, hold_out
+from tfcount.training.counting import CountingTask, split_by_image
 from tfcount.training.counting_examples import Kind, cache_regions
 
 
@@ -18,13 +18,13 @@ def model_and_examples(tiny_model, tiny_records, tmp_path_factory):
 @pytest.mark.parametrize(("share", "dev_images"), [(0, 1), (0.3, 3), (0.99, 9)])
 def test_dev_is_split_off_by_image(model_and_examples, share, dev_images):
     examples = model_and_examples[1]
-    train, dev = (set(examples.column("draw")[split.indices]) for split in hold_out(examples, share))
+    train, dev = (set(examples.column("draw")[split.indices]) for split in split_by_image(examples, share))
     assert (len(train), len(dev), train & dev) == (10 - dev_images, dev_images, set())
 
 
 def test_each_kind_of_label_gets_its_share(model_and_examples):
     model, examples = model_and_examples
-    kinds = [batch["kind"] for batch in CountingTask(model, *hold_out(examples, 0.1)).batches(first_step=0)]
+    kinds = [batch["kind"] for batch in CountingTask(model, *split_by_image(examples, 0.1)).batches(first_step=0)]
     assert np.mean(examples.column("kind") == Kind.BOXES) == 0.2  # Of "dog", "cat" and an unlikely subject
     wanted = model.config.share_boxes / (model.config.share_boxes + model.config.share_absent)
     assert np.mean(np.concatenate(kinds) == Kind.BOXES) == pytest.approx(wanted, abs=0.15)

@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tfcount import TfcountError, configuration
 from tfcount.training.loop import Loop
+from tfcount.training.task import Group
 from tfcount.training.workdir import Workdir
 
 
@@ -18,6 +19,7 @@ class Regression:
         keras.utils.set_random_seed(0)
         layers = [keras.Input((3,)), keras.layers.Dropout(0.5), keras.layers.Dense(1, name="dense")]
         self.network = keras.Sequential(layers, name="network")
+        self.groups = [Group(self.network, 3e-3)]
         self.scores, self.poisoned_step, self.saved = list(scores), poisoned_step, []
 
     def batches(self, first_step):

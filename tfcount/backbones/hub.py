@@ -24,11 +24,8 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
         files: The files needed.
         folder: A folder to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
     """
-    named = folder or os.environ.get(FOLDER_VARIABLE) or (backbone if _is_path(backbone) else None)
-    if named:
-        if missing := [name for name in files if not Path(named, name).is_file()]:
-            raise TfcountError(f"{named}: the backbone's folder lacks {', '.join(missing)}.")
-        return Path(named)
+    if named := named_folder(backbone, files, folder):
+        return named
 
     cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
     if all(isinstance(path, str) for path in cached):
@@ -47,6 +44,18 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
     except Exception as error:  # The same, for a connection that drops part way
         raise _cannot_fetch(backbone, files, first_line(error)) from error
     return Path(paths[0]).parent
+
+
+def named_folder(backbone: str, files: Sequence[str], folder: Path | None = None) -> Path | None:
+    """The folder that the user has named, if any. For several backbones, it has a subfolder named after each."""
+    named = folder or os.environ.get(FOLDER_VARIABLE) or (backbone if _is_path(backbone) else None)
+    if not named:
+        return None
+    if (subfolder := Path(named, Path(backbone).name)).is_dir():
+        named = subfolder
+    if missing := [name for name in files if not Path(named, name).is_file()]:
+        raise TfcountError(f"{named}: the backbone's folder lacks {', '.join(missing)}.")
+    return Path(named)
 
 
 def _is_path(backbone: str) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from absl import flags
 from tqdm import tqdm
 
+from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
 from tfcount.errors import TfcountError, first_line
 
 USAGE_STATUS = 2
@@ -87,9 +88,12 @@ class Command:
 
     def _help(self) -> str:
         lines = [self.description or "", "Flags:"]
+        width = max(map(len, self.flags)) + 2
         for name in self.flags:
             text = str(self.flags[name].help).split(";\n")[0]  # absl adds a note to flags that repeat.
-            lines.append(textwrap.fill(text, 100, initial_indent=f"  --{name:<14}", subsequent_indent=" " * 18))
+            lines.append(
+                textwrap.fill(text, 100, initial_indent=f"  --{name:<{width}}", subsequent_indent=" " * (width + 4))
+            )
         return "\n".join(lines)
 
 
@@ -97,7 +101,7 @@ def define_config(flag_values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "config",
         None,
-        'A config\'s name, such as "counter", or its file. Change a value with --config.KEY=VALUE.',
+        'A config\'s name, such as "counter" or "captioner", or its file. Change a value with --config.KEY=VALUE.',
         flag_values=flag_values,
     )
 
@@ -107,6 +111,28 @@ def define_backbone_dir(flag_values: flags.FlagValues) -> None:
         "backbone_dir",
         None,
         "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
+        flag_values=flag_values,
+    )
+
+
+def define_search(flag_values: flags.FlagValues) -> None:
+    """The flags for how a captioner writes."""
+    text = "A further captioner, whose word probabilities are averaged with --model's. Repeat it for more."
+    flags.DEFINE_multi_string("ensemble", [], text, flag_values=flag_values)
+    text = "The width of the beam search. 1 is greedy. Default: the model's."
+    flags.DEFINE_integer("beam", None, text, 1, MAX_BEAM, flag_values=flag_values)
+    text = "Rank captions by log p / length ** this. Higher gives longer ones. Default: the model's."
+    flags.DEFINE_float("length_penalty", None, text, flag_values=flag_values)
+    flags.register_validator(
+        "length_penalty", lambda value: 0 <= (value or 0) <= MAX_LENGTH_PENALTY, "must be from 0 to 10", flag_values
+    )
+
+
+def define_proposals(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "proposals",
+        None,
+        "For a captioner on object proposals: a JSON Lines file with each image and its boxes. Default: EdgeBoxes.",
         flag_values=flag_values,
     )
 

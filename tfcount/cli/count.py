@@ -17,15 +17,16 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 from tqdm import tqdm
 
-from tfcount.cli import command, count_output, quiet
+from tfcount.cli import command, output, quiet
+from tfcount.configuration import COUNTING
 from tfcount.data.questions import Request, read_requests
 from tfcount.errors import ImageError, QuestionError, TfcountError
-from tfcount.images.decode import is_named_like_an_image, list_images, read_image
+from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.results import CountResult
 
 if TYPE_CHECKING:
@@ -42,24 +43,26 @@ _string("questions", None, "A JSON Lines or CSV file with an image and a questio
 _string("images", None, "The folder that the images in --questions are in.")
 command.define_backbone_dir(FLAGS)
 
+_COLUMNS = ("image", "question", "subject", "ignored", "count", "capped", "boxes", "scores", "error")
+
 _log = logging.getLogger("tfcount")
 
 
 def main(arguments: command.Arguments) -> int:
     requests, folder = _requests(arguments.positional)
     inputs = [folder / request.image for request in requests] + [command.path(FLAGS.questions or ".")]
-    output, drawings = command.optional_path(FLAGS.output), None
-    if FLAGS.draw:
-        drawings = count_output.drawing_paths(command.path(FLAGS.draw), requests)
-    count_output.check_destinations([*filter(None, [output]), *(drawings or [])], inputs)
+    table, draw = command.optional_path(FLAGS.output), command.optional_path(FLAGS.draw)
+    names = [(Path(request.image).stem, request.question.lower()) for request in requests]
+    drawings = output.drawing_paths(draw, names) if draw else []
+    output.check_destinations([*filter(None, [table]), *drawings], inputs)
 
     failures, warned = 0, set()
     with contextlib.ExitStack() as stack:
-        write_row = stack.enter_context(count_output.row_writer(output))
+        write_row = stack.enter_context(output.row_writer(table, _COLUMNS, "counted"))
         bar = stack.enter_context(tqdm(total=len(requests), unit="question", delay=3, leave=False, disable=None))
         names_image = len({request.image for request in requests}) > 1
         for index, (request, answer) in enumerate(zip(requests, _answers(requests, folder), strict=True)):
-            row = count_output.to_row(request, answer)
+            row = _row(request, answer)
             write_row(row)
             if isinstance(answer, str):
                 failures += 1
@@ -69,12 +72,17 @@ def main(arguments: command.Arguments) -> int:
                 _log.warning('Ignored "%s": this counts every %s in the picture.', answer.ignored, answer.subject)
             if FLAGS.json or isinstance(answer, CountResult):
                 text = f"{request.image}: {answer}" if names_image else str(answer)
-                tqdm.write(json.dumps(row) if FLAGS.json else text)
-                sys.stdout.flush()
+                output.print_line(json.dumps(row) if FLAGS.json else text)
             if drawings and isinstance(answer, CountResult):
-                count_output.save_drawing(answer, drawings[index])
+                output.save_drawing(answer.draw(), drawings[index])
             bar.update(len(requests) > 1)
     return int(failures > 0)
+
+
+def _row(request: Request, answer: CountResult | str) -> dict[str, Any]:
+    if isinstance(answer, str):
+        return {"image": request.image, "question": request.question, "error": answer}
+    return {"image": request.image, **answer.to_dict()}
 
 
 def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
@@ -89,17 +97,8 @@ def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
         raise command.UsageError('give an image and a question, such as: street.jpg "How many people are there?".')
     image, *questions = positional
     _check_questions(questions)
-    images = _images_in(Path(image)) if image and Path(image).is_dir() else [image]
-    if not images:
-        raise TfcountError(f"{image}: this folder holds no images.")
+    images = output.images_in(image, command.optional_path(FLAGS.draw))
     return [Request(image, question) for image in images for question in questions], Path()
-
-
-def _images_in(folder: Path) -> list[str]:
-    """Leaves out a subfolder that this command draws into, so that a second run does not count the drawings."""
-    drawings = command.path(FLAGS.draw or ".").resolve()
-    is_subfolder = FLAGS.draw and folder.resolve() in drawings.parents
-    return [str(path) for path in list_images(folder) if not (is_subfolder and drawings in path.resolve().parents)]
 
 
 def _check_questions(questions: Sequence[str]) -> None:
@@ -136,7 +135,9 @@ def _check_question(question: str) -> None:
 
 def _load_counter() -> "LoadedCounter":
     from tfcount.inference import load
+    from tfcount.models.folder import ModelFolder
 
+    ModelFolder.open(FLAGS.model, COUNTING)
     return load(FLAGS.model, backbone_dir=command.optional_path(FLAGS.backbone_dir))
 
 

@@ -1,11 +1,12 @@
-"""Count things in photographs, and train the models that do it.
+"""Count things in photographs, caption them, and train the models that do it.
 
 Usage: tfcount VERB [ARGUMENTS]
 
   count      Answer "how many ...?" about photographs, and draw what was counted.
-  prepare    Turn labelled questions or boxes into records for training and evaluation.
+  caption    Describe photographs, and draw where each word came from.
+  prepare    Turn labelled questions, boxes or captions into records for training and evaluation.
   train      Train a model on records.
-  evaluate   Score models on records.
+  evaluate   Score models on records, or score captions against references.
 
 Example:
   tfcount count street.jpg "How many people are there?" --draw=out.png
@@ -19,7 +20,7 @@ import sys
 import tfcount
 from tfcount.cli.command import USAGE_STATUS
 
-_VERBS = ("count", "prepare", "train", "evaluate")
+_VERBS = ("count", "caption", "prepare", "train", "evaluate")
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ command.define_config(FLAGS)
 _strings("train", None, "A record folder to train on. Repeat the flag for more.")
 _strings("dev", None, "A record folder to choose the best model on. Default: a share of the training images.")
 _string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
-_string("init_from", None, 'Start from this model: a model folder, or "counter".')
+_string("init_from", None, "Start from this model: a model folder, or a shipped model's name.")
 command.define_backbone_dir(FLAGS)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount import storage
-from tfcount._types import Tensor
+from tfcount.data import batching
 
 
 class ExampleCache:
@@ -31,24 +31,14 @@ class ExampleCache:
         field, offset = dict(self._dtype.fields or ())[name][:2]
         return self._read(np.arange(len(self)), field, offset)
 
-    def batches(self, numbers: range, indices_of: Callable[[int], np.ndarray], batch_size: int) -> tf.data.Dataset:
-        """For each of `numbers`, the `batch_size` examples that `indices_of` names."""
-        fields = [self._dtype[name] for name in self._names]
+    def batches(self, numbers: range, indices_of: Callable[[int], np.ndarray]) -> tf.data.Dataset:
+        """For each of `numbers`, the examples that `indices_of` names."""
 
-        def read(number: np.ndarray) -> list[np.ndarray]:
-            rows = self._read(indices_of(int(number)), self._dtype)
-            return [np.ascontiguousarray(rows[name]) for name in self._names]
+        def read(number: int) -> dict[str, np.ndarray]:
+            rows = self._read(indices_of(number), self._dtype)
+            return {name: rows[name] for name in self._names}
 
-        def batch(number: Tensor) -> dict[str, Tensor]:
-            values = tf.numpy_function(read, [number], [field.base for field in fields], stateful=False)
-            shaped = (tf.ensure_shape(v, (batch_size, *field.shape)) for v, field in zip(values, fields, strict=True))
-            return dict(zip(self._names, shaped, strict=True))
-
-        return (
-            tf.data.Dataset.range(numbers.start, numbers.stop)
-            .map(tf.autograph.experimental.do_not_convert(batch))
-            .prefetch(2)
-        )
+        return batching.dataset(numbers, read)
 
     def _read(self, indices: np.ndarray, dtype: np.dtype, offset: int = 0) -> np.ndarray:
         """The value of `dtype` that starts `offset` bytes into each of these examples."""

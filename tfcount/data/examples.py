@@ -1,4 +1,4 @@
-"""What every reader of counting data produces."""
+"""What every reader produces."""
 
 import dataclasses
 
@@ -30,3 +30,12 @@ class Skipped:
 
     reason: str
     detail: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Captioned:
+    """One image with all its captions, as written. `image_id` is its id in COCO's result files, where it has one."""
+
+    image: str
+    captions: tuple[str, ...]
+    image_id: int | str | None = None

@@ -13,7 +13,6 @@ from tfcount.errors import TfcountError
 
 MAX_TRUE_COUNT = 1_000_000
 _COLUMNS = ("image", "question")
-_PROBLEMS_SHOWN = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +30,7 @@ def read_requests(path: Path) -> list[Request]:
     requests = []
     for row in tables.read_rows(path, _COLUMNS):
         try:
-            requests.append(Request(_image(row), _text(row, "question"), row.where))
+            requests.append(Request(row.image(), row.text("question"), row.where))
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
             requests.append(Request(image, question, row.where, str(error)))
@@ -47,36 +46,7 @@ def read_questions(path: Path, split: str | None = None) -> list[Question]:
             known = f"its splits are {', '.join(splits)}" if splits else 'it has no "split" column'
             raise TfcountError(f"--split={split}: no such file of image names, and no such split in {path} ({known}).")
         rows = [row for row in rows if row.problem or str(row.fields.get("split")) == split]
-    questions, problems = [], []
-    for row in rows:
-        try:
-            questions.append(Question(_image(row), _text(row, "question"), _count(row), _answers(row)))
-        except ValueError as error:
-            problems.append(f"{row.where}: {error}")
-    if problems:
-        more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more rows."] if len(problems) > _PROBLEMS_SHOWN else []
-        raise TfcountError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
-    return questions
-
-
-def read_image_names(path: Path) -> set[str]:
-    """A file that lists one image on each line."""
-    return {line.strip().replace("\\", "/") for line in tables.read_text(path).splitlines() if line.strip()}
-
-
-def _image(row: tables.Row) -> str:
-    return _text(row, "image").strip().replace("\\", "/")
-
-
-def _text(row: tables.Row, column: str) -> str:
-    if row.problem:
-        raise ValueError(row.problem)
-    value = row.fields.get(column)
-    if value is None or (isinstance(value, str) and not value.strip()):
-        raise ValueError(f'"{column}" is missing or empty.')
-    if not isinstance(value, str) or re.search(r"[\x00\ud800-\udfff]", value):
-        raise ValueError(f'"{column}" must be text, not {value!r}.')
-    return value
+    return tables.convert_all(rows, lambda row: Question(row.image(), row.text("question"), _count(row), _answers(row)))
 
 
 def _count(row: tables.Row) -> int:

@@ -4,13 +4,17 @@ import csv
 import dataclasses
 import io
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tfcount.errors import TfcountError, first_line
 
 _DELIMITERS = ",\t;"
+_PROBLEMS_SHOWN = 5
+
+_Value = TypeVar("_Value")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,10 +25,51 @@ class Row:
     fields: dict[str, Any]
     problem: str = ""
 
+    def text(self, column: str, may_be_empty: bool = False) -> str:
+        """Like the methods below, raises `ValueError` with the cause."""
+        if self.problem:
+            raise ValueError(self.problem)
+        value = self.fields.get(column)
+        if value is None or (isinstance(value, str) and not value.strip() and not may_be_empty):
+            raise ValueError(f'"{column}" is missing{"" if may_be_empty else " or empty"}.')
+        if not isinstance(value, str) or re.search(r"[\x00\ud800-\udfff]", value):
+            raise ValueError(f'"{column}" must be text, not {value!r}.')
+        return value
 
-def read_rows(path: Path, columns: Sequence[str]) -> list[Row]:
+    def image(self) -> str:
+        return self.text("image").strip().replace("\\", "/")
+
+    def identifier(self, column: str) -> int | str | None:
+        """An optional id. In CSV a number arrives as text."""
+        value = self.fields.get(column)
+        if value is None or type(value) is int:
+            return value
+        text = self.text(column, may_be_empty=True).strip()
+        return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text or None
+
+
+def convert_all(rows: Iterable[Row], convert: Callable[[Row], _Value]) -> list[_Value]:
+    """Refuses the table, and names its first few bad rows, if `convert` raises `ValueError` for any."""
+    values, problems = [], []
+    for row in rows:
+        try:
+            values.append(convert(row))
+        except ValueError as error:
+            problems.append(f"{row.where}: {error}")
+    if problems:
+        more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more rows."] if len(problems) > _PROBLEMS_SHOWN else []
+        raise TfcountError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
+    return values
+
+
+def read_image_names(path: Path) -> set[str]:
+    """A file that lists one image on each line."""
+    return {line.strip().replace("\\", "/") for line in read_text(path).splitlines() if line.strip()}
+
+
+def read_rows(path: Path, columns: Sequence[str], text: str | None = None) -> list[Row]:
     """Returns every row that is not blank. The header of a CSV file is its first line that has all of `columns`."""
-    text = read_text(path)
+    text = read_text(path) if text is None else text
     if text.lstrip().startswith("["):
         rows = list(_json_array(path, text))
     elif text.lstrip().startswith("{") or path.suffix.lower() in (".jsonl", ".ndjson"):

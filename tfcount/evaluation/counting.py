@@ -7,6 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from tfcount.configuration import COUNTING
+from tfcount.data import question_records
 from tfcount.data.records import RecordFolder
 from tfcount.errors import QuestionError
 from tfcount.metrics import boxes, counts
@@ -29,13 +31,16 @@ class Outcome:
     matched: int | None = None
 
 
-def evaluate(models: Sequence[str], data: Path, backbone_dir: Path | None = None) -> Iterator[dict[str, Any]]:
+def evaluate(
+    models: Sequence[str], records: RecordFolder, backbone_dir: Path | None = None
+) -> Iterator[dict[str, Any]]:
     """Yields each model's scores. All the models are checked before the first one runs."""
-    records, folders = RecordFolder.open(data), [ModelFolder.open(model) for model in models]
+    folders = [ModelFolder.open(model, COUNTING) for model in models]
     for folder in folders:
-        records.check_backbone(folder.config)
+        records.check_features(question_records.features_of(folder.config))
     for model, folder in zip(models, folders, strict=True):
-        yield {"model": model, "data": str(data), **score(list(_outcomes(Stages(folder.load(backbone_dir)), records)))}
+        outcomes = list(_outcomes(Stages(folder.load(backbone_dir)), records))
+        yield {"model": model, "data": str(records.path), **score(outcomes)}
 
 
 def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -68,7 +73,8 @@ def _count_scores(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 
 
 def _outcomes(stages: Stages, records: RecordFolder) -> Iterator[Outcome]:
-    for record in tqdm(records, "Evaluating", records.manifest["num_images"], False, unit="image", disable=None):
+    total = records.manifest["num_images"]
+    for record in tqdm(question_records.read(records), "Evaluating", total, False, unit="image", disable=None):
         patches = stages.describe_patches(record.features[None])
         for question in record.questions:
             try:

@@ -39,13 +39,15 @@ def list_images(folder: Path) -> list[Path]:
     )
 
 
-def read_image(image: ImageLike) -> np.ndarray:
+def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
     """Returns upright uint8 RGB pixels, `(height, width, 3)`. Transparent areas become white.
+
+    Errors call an image that is not a path by `name`.
 
     Raises:
         ImageError: The image is missing, empty, damaged, of an unknown format, or larger than `MAX_PIXELS`.
     """
-    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "image"
+    name = os.fspath(image) if isinstance(image, str | os.PathLike) else name
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's remarks on size and damaged metadata

@@ -5,8 +5,10 @@ B is the batch and N the number of regions. Boxes are `[x0, y0, x1, y1]` in 0-1.
 """
 
 from tfcount import losses as _losses  # noqa: F401  A saved model that was compiled names its loss.
+from tfcount.layers.areas_of_attention import AreasOfAttention
 from tfcount.layers.gated_tanh import GatedTanh
 from tfcount.layers.irlc import IRLC
 from tfcount.layers.region_scorer import RegionScorer
+from tfcount.layers.spatial_transformer import SpatialTransformer
 
-__all__ = ["IRLC", "GatedTanh", "RegionScorer"]
+__all__ = ["IRLC", "AreasOfAttention", "GatedTanh", "RegionScorer", "SpatialTransformer"]

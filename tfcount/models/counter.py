@@ -11,7 +11,7 @@ from tfcount._types import Tensor
 from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.configuration import Config
-from tfcount.images.resize import resize
+from tfcount.images.resize import check_pixels, resize
 from tfcount.models.counting_head import CountingHead
 from tfcount.models.subject_encoder import SubjectEncoder
 from tfcount.models.top_regions import TopRegions
@@ -63,8 +63,7 @@ class Counter(keras.Model):
 
     def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         pixels, questions = inputs
-        if len(pixels.shape) != 4 or pixels.shape[-1] != 3 or not tf.as_dtype(pixels.dtype).is_integer:
-            raise ValueError(f"pixels must be uint8 (batch, height, width, 3), not {pixels.dtype!r} {pixels.shape}.")
+        check_pixels(pixels)
         parts = subject.parse(questions)
         features = self.encode_image(resize(pixels, self.config.image_size))
         answers = self._count_from_features(features, self.subject_encoder(parts["subject"]))

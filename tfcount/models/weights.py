@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +32,8 @@ def write(path: Path, variables: Mapping[str, keras.Variable], notes: Any = None
         temporary.write_bytes(safetensors.numpy.save(arrays, metadata))
 
 
-def restore(path: Path, variables: Mapping[str, keras.Variable]) -> Any:
-    """Assigns all of `variables` or none of them, and returns the file's notes."""
+def restore(path: Path, variables: Mapping[str, keras.Variable], may_grow: Sequence[keras.Variable] = ()) -> Any:
+    """Assigns all of `variables` or none, and returns the file's notes. Those in `may_grow` keep their further rows."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
@@ -43,6 +43,8 @@ def restore(path: Path, variables: Mapping[str, keras.Variable]) -> Any:
     if description.get("crc32") != _checksum(arrays):
         raise TfcountError(f"{path}: damaged (its checksum is wrong).")
     for name, variable in variables.items():
+        if name in arrays and any(variable is other for other in may_grow):
+            arrays[name] = np.concatenate([arrays[name], variable.numpy()[len(arrays[name]) :]])
         stored = arrays[name].shape if name in arrays else "missing"
         if stored != tuple(variable.shape):
             raise TfcountError(f"{path}: {name} is {stored}, but the config needs {tuple(variable.shape)}.")

@@ -1,22 +1,39 @@
 """The counting task: which examples a step sees, what they cost, and how a model is judged."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount._types import Tensor
+from tfcount.configuration import Config
+from tfcount.data import question_records
 from tfcount.data.example_cache import ExampleCache
+from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
 from tfcount.layers import geometry
 from tfcount.losses import IRLCLoss
 from tfcount.metrics import counts
 from tfcount.models import folder
 from tfcount.models.counter import Counter
+from tfcount.models.folder import ModelFolder
+from tfcount.training import hold_out
 from tfcount.training.box_supervision import box_loss
-from tfcount.training.counting_examples import Kind
+from tfcount.training.counting_examples import Kind, cache_regions
+from tfcount.training.task import Group
 
+# What stored weights only make sense with
+INHERITED = (
+    "backbone",
+    "backbone_revision",
+    "prompts",
+    "rival_classes",
+    "projection_units",
+    "units",
+    "interaction_units",
+)
 _REGION_FIELDS = ("features", "evidence", "boxes", "similarities", "region_mask", "question")
 
 
@@ -28,14 +45,40 @@ class Split:
     indices: np.ndarray
 
 
-def hold_out(cache: ExampleCache, share: float) -> tuple[Split, Split]:
-    """Splits examples into train and dev by image, with at least one image on each side."""
-    draws = cache.column("draw")
-    images = np.unique(draws)
-    if len(images) < 2:
-        raise TfcountError("There are too few images to set some aside for dev. Add images, or give --dev.")
-    is_dev = draws < images[np.clip(round(share * len(images)), 1, len(images) - 1)]
+def split_by_image(cache: ExampleCache, share: float) -> tuple[Split, Split]:
+    is_dev = hold_out.is_dev(cache.column("draw"), share)
     return Split(cache, np.flatnonzero(~is_dev)), Split(cache, np.flatnonzero(is_dev))
+
+
+def check(config: Config, folders: Sequence[RecordFolder]) -> None:
+    """Refuses, before any work, what cannot be trained."""
+    for records in folders:
+        records.check_features(question_records.features_of(config))
+
+
+def set_up(
+    config: Config,
+    train_folders: Sequence[RecordFolder],
+    dev_folders: Sequence[RecordFolder],
+    start: ModelFolder | None,
+    backbone_dir: Path | None,
+    cache: Path,
+) -> "CountingTask":
+    model = Counter(config, backbone_dir)
+    if start:
+        start.restore(model)
+    else:
+        model.encode_rivals()
+    train = _whole(cache_regions(model, train_folders, cache), "--train")
+    if dev_folders:
+        return CountingTask(model, train, _whole(cache_regions(model, dev_folders, cache), "--dev"))
+    return CountingTask(model, *split_by_image(train.cache, config.dev_share))
+
+
+def _whole(examples: ExampleCache, flag: str) -> Split:
+    if not len(examples):
+        raise TfcountError(f"{flag}: none of the questions names anything to count.")
+    return Split(examples, np.arange(len(examples)))
 
 
 class CountingTask:
@@ -44,6 +87,7 @@ class CountingTask:
     def __init__(self, model: Counter, train: Split, dev: Split) -> None:
         self._model, self._config, self._train, self._dev = model, model.config, train, dev
         self.network = model.head
+        self.groups = [Group(model.head, model.config.learning_rate)]
         self._count_loss = IRLCLoss(model.config.entropy_weight, model.config.interaction_weight, reduction=None)
         self._predict = tf.function(lambda batch: self.network(_regions(batch))["count"], jit_compile=True)
         # Each kind of label gets its share of the batches, however many questions it has.
@@ -58,7 +102,7 @@ class CountingTask:
             uniforms = np.random.default_rng([self._config.seed, step]).random(self._config.batch_size)
             return np.asarray(self._train.indices[np.searchsorted(self._cumulative_chances, uniforms)])
 
-        return self._train.cache.batches(range(first_step, self._config.max_steps), draw, self._config.batch_size)
+        return self._train.cache.batches(range(first_step, self._config.max_steps), draw)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         config, has_boxes = self._config, batch["kind"] != Kind.COUNTS
@@ -77,7 +121,7 @@ class CountingTask:
         """The accuracy on each kind of label. The score is their mean."""
         size, indices = self._config.batch_size, self._dev.indices
         filled = np.resize(indices, (-(-len(indices) // size), size))  # The last batch is filled up with repeats.
-        batches = self._dev.cache.batches(range(len(filled)), filled.__getitem__, size)
+        batches = self._dev.cache.batches(range(len(filled)), filled.__getitem__)
         predicted = np.concatenate([self._predict(batch) for batch in batches])[: len(indices)]
         figures = {
             f"accuracy_{kind.name.lower()}": counts.accuracy(predicted[rows].tolist(), self._dev_counts[rows].tolist())

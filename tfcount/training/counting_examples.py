@@ -16,13 +16,15 @@ from tqdm import tqdm
 
 import tfcount
 from tfcount.configuration import Config
+from tfcount.data import question_records
 from tfcount.data.example_cache import ExampleCache
 from tfcount.data.examples import Question
-from tfcount.data.records import Record, RecordFolder
+from tfcount.data.records import RecordFolder
 from tfcount.errors import QuestionError
 from tfcount.models.counter import MODEL_KEYS, Counter
 from tfcount.models.stages import Stages
 from tfcount.text.subject import understand
+from tfcount.training import hold_out
 
 _log = logging.getLogger(__name__)
 
@@ -60,7 +62,7 @@ def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Pa
 
 def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -> Iterator[dict[str, Any]]:
     left_out, too_high = collections.Counter[str](), 0
-    records = (record for folder in folders for record in folder)
+    records = (record for folder in folders for record in question_records.read(folder))
     total = sum(folder.manifest["num_images"] for folder in folders)
     for record in tqdm(records, "Selecting regions", total, unit="image", disable=None):
         patches = stages.describe_patches(record.features[None])
@@ -79,7 +81,7 @@ def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -
         _log.warning('Left out %d questions that name nothing to count, such as "%s".', left_out.total(), min(left_out))
 
 
-def _unlikely_questions(record: Record, subjects: Sequence[str]) -> list[Question]:
+def _unlikely_questions(record: question_records.QuestionRecord, subjects: Sequence[str]) -> list[Question]:
     """Asks an image that has box labels about one more thing, which is taken to be absent.
 
     People ask about what is there. Without these, the head learns that only the labelled classes can be absent.
@@ -96,6 +98,4 @@ def _labels(question: Question, max_count: int) -> dict[str, Any]:
     if question.boxes is not None and question.count <= max_count:
         true_boxes[: question.count] = np.reshape(question.boxes, (-1, 4))
         kind = Kind.BOXES if question.count else Kind.ABSENT
-    # From the name alone, so that an image falls on the same side of the split in every record folder.
-    draw = zlib.crc32(question.image.encode()) / 2**32
-    return {"count": question.count, "true_boxes": true_boxes, "kind": kind, "draw": draw}
+    return {"count": question.count, "true_boxes": true_boxes, "kind": kind, "draw": hold_out.lot(question.image)}

@@ -1,4 +1,4 @@
-"""The training loop: optimiser, seeds, logging, checkpoints and early stopping. It knows nothing of the task."""
+"""The training loop: clipping, seeds, logging, checkpoints and early stopping. It knows nothing of the task."""
 
 import collections
 import contextlib
@@ -8,7 +8,6 @@ import signal
 import threading
 from collections.abc import Iterator, Mapping
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
@@ -16,7 +15,7 @@ from tqdm import tqdm
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError
-from tfcount.models.weights import named_weights
+from tfcount.training.optimizers import Optimizers
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
 
@@ -30,17 +29,11 @@ class Loop:
 
     def __init__(self, task: Task, config: Config, workdir: Workdir) -> None:
         self._task, self._config, self._workdir = task, config, workdir
-        self._schedule = keras.optimizers.schedules.CosineDecay(
-            config.learning_rate / 10,
-            max(config.max_steps - config.warmup_steps, 1),
-            warmup_target=config.learning_rate,
-            warmup_steps=config.warmup_steps,
-        )
-        self._optimizer = keras.optimizers.AdamW(self._schedule, weight_decay=config.weight_decay, name="optimizer")
-        self._optimizer.build(task.network.trainable_weights)
-        self._state = {**named_weights(task.network), **_optimizer_state(self._optimizer, task.network)}
-        self._seed_states = [state for state in task.network.variables if state.name == "seed_generator_state"]
-        self._compiled_step = tf.function(self._step, jit_compile=True)
+        self._optimizers = Optimizers(task.groups, config)
+        self._state = self._optimizers.state
+        variables = (variable for group in task.groups for variable in group.layer.variables)
+        self._seed_states = [state for state in variables if state.name == "seed_generator_state"]
+        self._compiled_step = tf.function(self._step, jit_compile=config.xla)
 
     def run(self) -> Progress:
         progress = self._workdir.restore_checkpoint(self._state) or Progress()
@@ -73,7 +66,8 @@ class Loop:
                 is_checkpoint = progress.step % config.checkpoint_steps == 0 or progress.step == config.max_steps
                 if is_checkpoint or progress.step % _LOG_STEPS == 0:
                     means = {name: float(np.mean(recent.pop(name))) for name in values}
-                    _summarize("train", {**means, "learning_rate": self._schedule(progress.step)}, progress.step)
+                    rate = self._optimizers.schedules[0](progress.step)
+                    _summarize("train", {**means, "learning_rate": rate}, progress.step)
                     bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
                 if is_checkpoint:
                     self._evaluate(progress)
@@ -88,13 +82,13 @@ class Loop:
     def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
         for index, state in enumerate(self._seed_states):
             state.assign(tf.cast(seeds[index], state.dtype))
-        variables = self._task.network.trainable_weights
+        variables = self._optimizers.variables
         with tf.GradientTape() as tape:
             means = {name: tf.reduce_mean(values) for name, values in self._task.losses(batch).items()}
-        gradients = tape.gradient(means["loss"], variables)
-        gradients = [tf.zeros_like(v) if g is None else g for g, v in zip(gradients, variables, strict=True)]
+        pairs = zip(tape.gradient(means["loss"], variables), variables, strict=True)
+        gradients = [tf.zeros_like(v) if g is None else tf.convert_to_tensor(g) for g, v in pairs]
         gradients, norm = tf.clip_by_global_norm(gradients, self._config.clip_norm)
-        self._optimizer.apply(gradients, variables)
+        self._optimizers.apply(gradients)
         return {**means, "gradient_norm": norm}
 
     def _seeds(self, step: int) -> np.ndarray:
@@ -118,17 +112,7 @@ class Loop:
 
 
 def describe(figures: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-
-
-def _optimizer_state(optimizer: keras.optimizers.Optimizer, network: keras.layers.Layer) -> dict[str, keras.Variable]:
-    """The step count and Adam's two moments, named after their weights and not after Keras's own naming."""
-    state = {"optimizer/iterations": optimizer.iterations}
-    by_name = {variable.name: variable for variable in optimizer.variables}
-    for name, weight in named_weights(network).items():
-        for moment in ("momentum", "velocity") if weight.trainable else ():
-            state[f"optimizer/{moment}/{name}"] = by_name[f"{weight.path.replace('/', '_')}_{moment}"]
-    return state
+    return ", ".join(f"{name} {value:.{2 if abs(value) >= 2 else 3}f}" for name, value in figures.items())
 
 
 def _summarize(prefix: str, values: Mapping[str, Tensor], step: int) -> None:

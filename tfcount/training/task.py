@@ -1,5 +1,7 @@
 """What the training loop needs to know about a kind of model."""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -9,10 +11,17 @@ import tensorflow as tf
 from tfcount._types import Tensor
 
 
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """A part of the model that is trained, with its peak learning rate."""
+
+    layer: keras.layers.Layer
+    learning_rate: float
+
+
 class Task(Protocol):
     @property
-    def network(self) -> keras.layers.Layer:
-        """The part of the model that is trained."""
+    def groups(self) -> Sequence[Group]: ...
 
     def batches(self, first_step: int) -> tf.data.Dataset:
         """The batches from that step on, all of one shape. A step's batch depends only on the seed and the step."""

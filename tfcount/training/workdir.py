@@ -17,7 +17,7 @@ from tfcount.models import weights
 FORMAT_VERSION = 1
 _RUN = "run.json"
 _CHECKPOINTS_KEPT = 2
-_MAY_CHANGE = ("max_steps", "checkpoint_steps", "patience")
+_MAY_CHANGE = ("max_steps", "checkpoint_steps", "patience", "xla")
 
 _log = logging.getLogger(__name__)
 

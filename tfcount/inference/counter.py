@@ -1,38 +1,18 @@
-"""Loads a model, and answers questions about photographs with it."""
+"""Answers questions about photographs with a loaded counter."""
 
 import numbers
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, overload
 
-import keras
 import numpy as np
 
-from tfcount._types import PathLike, Tensor
-from tfcount.errors import QuestionError, TfcountError
+from tfcount._types import Tensor
+from tfcount.errors import QuestionError
 from tfcount.images.decode import ImageLike, read_image
 from tfcount.models.counter import Counter
-from tfcount.models.folder import ModelFolder
 from tfcount.models.stages import Stages
 from tfcount.results import CountResult
 from tfcount.text.subject import understand
-
-
-def load(model: PathLike = "counter", *, backbone_dir: PathLike | None = None) -> "LoadedCounter":
-    """Loads a model. Its backbone is fetched from Hugging Face on first use, and cached.
-
-    Args:
-        model: "counter", the shipped model, or the path of a model folder.
-        backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
-
-    Raises:
-        TfcountError: The model or its backbone cannot be found or read.
-    """
-    if keras.config.backend() != "tensorflow":
-        raise TfcountError(
-            f"tfcount needs Keras on TensorFlow, not {keras.config.backend()}. Set KERAS_BACKEND=tensorflow."
-        )
-    return LoadedCounter(ModelFolder.open(model).load(Path(backbone_dir).expanduser() if backbone_dir else None))
 
 
 class LoadedCounter:

@@ -1,4 +1,4 @@
-"""The files that `tfcount count` writes: tables of answers, and drawings."""
+"""What `count` and `caption` write, tables of answers and drawings, and keeping those apart from their inputs."""
 
 import collections
 import contextlib
@@ -8,17 +8,19 @@ import json
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+from tqdm import tqdm
+
 from tfcount import storage
 from tfcount.cli.command import UsageError
-from tfcount.data.questions import Request
 from tfcount.errors import TfcountError
-from tfcount.results import CountResult
+from tfcount.images.decode import list_images
 
-_COLUMNS = ("image", "question", "subject", "ignored", "count", "capped", "boxes", "scores", "error")
 _DRAWING_FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
     **dict.fromkeys((".tif", ".tiff"), "TIFF"),
@@ -26,14 +28,28 @@ _DRAWING_FORMATS = {
 }
 
 
-def to_row(request: Request, answer: CountResult | str) -> dict[str, Any]:
-    if isinstance(answer, str):
-        return {"image": request.image, "question": request.question, "error": answer}
-    return {"image": request.image, **answer.to_dict()}
+def images_in(argument: str, drawings: Path | None) -> list[str]:
+    """The image that `argument` names, or those in that folder.
+
+    Leaves out a subfolder that this command draws into, so that a second run does not read the drawings.
+    """
+    if not (argument and (folder := Path(argument)).is_dir()):
+        return [argument]
+    images = list_images(folder)
+    if drawings and folder.resolve() in drawings.resolve().parents:
+        images = [path for path in images if drawings.resolve() not in path.resolve().parents]
+    if not images:
+        raise TfcountError(f"{argument}: this folder holds no images.")
+    return list(map(str, images))
+
+
+def print_line(text: str) -> None:
+    tqdm.write(text)
+    sys.stdout.flush()
 
 
 @contextlib.contextmanager
-def row_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], object]]:
+def row_writer(path: Path | None, columns: Sequence[str], done: str) -> Iterator[Callable[[dict[str, Any]], object]]:
     """Writes rows as they come, so that an interrupted run keeps its answers.
 
     Rows with errors wait for the first answer, so that a mistyped command does not wipe out earlier results.
@@ -44,7 +60,7 @@ def row_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], object]
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise UsageError(f"--output must end in .jsonl or .csv, not {path.name!r}.")
     with contextlib.ExitStack() as stack:
-        table = functools.cache(lambda: stack.enter_context(_open_table(path)))
+        table = functools.cache(lambda: stack.enter_context(_open_table(path, columns)))
         waiting: list[dict[str, Any]] = []
 
         def write(row: dict[str, Any]) -> None:
@@ -55,17 +71,17 @@ def row_writer(path: Path | None) -> Iterator[Callable[[dict[str, Any]], object]
 
         yield write
         if waiting:
-            logging.getLogger("tfcount").warning("Nothing was counted, so %s is left as it was.", path)
+            logging.getLogger("tfcount").warning("Nothing was %s, so %s is left as it was.", done, path)
 
 
 @contextlib.contextmanager
-def _open_table(path: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
+def _open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[dict[str, Any]], object]]:
     is_csv = path.suffix.lower() == ".csv"
     path.parent.mkdir(parents=True, exist_ok=True)
     encoding = "utf-8-sig" if is_csv else "utf-8"  # Excel needs the byte order mark.
     with open(path, "w", buffering=1, encoding=encoding, errors="backslashreplace", newline="") as file:
         if is_csv:
-            writer = csv.DictWriter(file, _COLUMNS)
+            writer = csv.DictWriter(file, columns)
             writer.writeheader()
             yield lambda row: writer.writerow({column: _cell(value) for column, value in row.items()})
         else:
@@ -79,17 +95,17 @@ def _cell(value: Any) -> str:
     return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
 
 
-def drawing_paths(destination: Path, requests: Sequence[Request]) -> list[Path]:
-    """A distinct file for each request."""
+def drawing_paths(destination: Path, names: Sequence[Sequence[str]]) -> list[Path]:
+    """A distinct file for each input. In a folder, it is named after that input's `names`."""
     if destination.suffix.lower() in _DRAWING_FORMATS and not destination.is_dir():
-        if len(requests) == 1:
+        if len(names) == 1:
             return [destination]
-        return [destination.with_stem(f"{destination.stem}-{number + 1}") for number in range(len(requests))]
+        return [destination.with_stem(f"{destination.stem}-{number + 1}") for number in range(len(names))]
     if re.fullmatch(r"\.[A-Za-z]{3,4}", destination.suffix) and not destination.is_dir():
         raise UsageError(f"--draw takes a folder, or a file that ends in {', '.join(_DRAWING_FORMATS)}.")
     paths, uses = [], collections.Counter[str]()
-    for request in requests:
-        stem = f"{_slug(Path(request.image).stem)}--{_slug(request.question.lower())}"
+    for parts in names:
+        stem = "--".join(map(_slug, parts)) or "image"
         uses[stem.lower()] += 1
         paths.append(destination / (f"{stem}.png" if uses[stem.lower()] == 1 else f"{stem}.{uses[stem.lower()]}.png"))
     return paths
@@ -110,7 +126,7 @@ def check_destinations(destinations: Sequence[Path], inputs: Sequence[Path]) -> 
             raise TfcountError(f"{path}: cannot write a file here.")
 
 
-def save_drawing(result: CountResult, path: Path) -> None:
+def save_drawing(drawing: Image.Image, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with storage.atomic_file(path) as temporary:
-        result.draw().save(temporary, _DRAWING_FORMATS[path.suffix.lower()], quality=92)
+        drawing.save(temporary, _DRAWING_FORMATS[path.suffix.lower()], quality=92)

@@ -1,0 +1,14 @@
+"""The second stage of the shipped captioner, which starts from `captioner`'s model. See docs/captioner.md."""
+
+from ml_collections import ConfigDict
+from tfcount.configs import captioner
+
+
+def get_config() -> ConfigDict:
+    config = captioner.get_config()
+    config.objective = "self_critical"
+    config.learning_rate = 2e-4
+    config.warmup_steps = 20
+    config.max_steps = 1500
+    config.checkpoint_steps = 250
+    return config

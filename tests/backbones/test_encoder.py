@@ -1,0 +1,57 @@
+import keras
+import numpy as np
+import pytest
+
+from tests.conftest import ROOT, fetch_or_skip
+from tfcount import TfcountError, configuration
+from tfcount.backbones import encoder
+from tfcount.backbones.encoder import ImageEncoder
+from tfcount.images.decode import read_image
+from tfcount.images.resize import resize
+from tfcount.models.captioner import Captioner
+from tfcount.text.vocabulary import Vocabulary
+
+COINS = read_image(ROOT / "examples/coins.jpg")
+
+
+def test_on_vgg_16_a_new_transformer_gives_the_grid_of_conv5():
+    """With random weights. The pretrained ones have the same layers."""
+    small, regions = {"pretrained": "False", "image_size": "64", "num_regions": "16", "units": "8"}, {}
+    for name in ("coco_grid", "coco_transformer"):
+        model = Captioner(configuration.load(name, small), Vocabulary(["<end>", "<unknown>", "coin"]))
+        regions[name] = model.head.regions(model.encoder(resize(COINS[None], 64)))
+    assert [tuple(regions["coco_grid"][key].shape) for key in ("features", "image_code")] == [(1, 16, 512), (1, 4096)]
+    assert np.std(regions["coco_grid"]["features"], axis=1).max() > 1
+    for key, values in regions["coco_grid"].items():
+        np.testing.assert_allclose(regions["coco_transformer"][key], values, rtol=1e-3, atol=1e-2 * (key == "features"))
+
+
+def test_vgg_16_says_how_to_do_without_a_network(monkeypatch):
+    def offline(**arguments):
+        raise Exception("URL fetch failure")
+
+    monkeypatch.setattr(keras.applications, "VGG16", offline)
+    with pytest.raises(TfcountError, match=r"URL fetch failure.*--backbone_dir"):
+        ImageEncoder(configuration.load("coco_grid"))
+
+
+def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
+    config = configuration.load("captioner", {"backbone": "timm/resnet18.a1_in1k", "image_size": "96"})
+    fetch_or_skip(config, encoder.FILES)
+    resnet, pixels = ImageEncoder(config), resize(np.stack([COINS, 255 - COINS]), 96)
+    assert (resnet.map_shape, resnet.code_shape) == ((3, 3, 512), (512,))
+    together, alone = resnet(pixels, training=True), resnet(pixels[:1])
+    np.testing.assert_allclose(together["feature_map"][:1], alone["feature_map"], atol=1e-3)
+
+
+def test_one_folder_can_hold_several_backbones(small_captioner, tiny_backbone, tmp_path):
+    config = configuration.load("captioner", small_captioner | {"backbone": "someone/tiny", "extra_blocks": "(1,)"})
+    with pytest.raises(TfcountError, match="put this one's files in its subfolder tiny"):
+        ImageEncoder(config, tiny_backbone)
+    (tmp_path / "tiny").symlink_to(small_captioner["backbone"])
+    assert ImageEncoder(config, tmp_path).map_shape == (4, 4, 32)
+
+
+def test_damaged_weights_are_named(small_captioner):
+    with pytest.raises(TfcountError, match="cannot read the backbone's weights"):
+        ImageEncoder(configuration.load("captioner", small_captioner | {"pretrained": "True"}))

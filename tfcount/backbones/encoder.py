@@ -1,0 +1,140 @@
+"""The captioner's backbones: VGG-16 from `keras.applications`, and ResNets and DINOv2 from keras-hub."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfcount import storage
+from tfcount._types import Tensor
+from tfcount.backbones import hub
+from tfcount.configuration import Config
+from tfcount.errors import TfcountError, first_line
+
+VGG = "vgg16"
+VGG_FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"
+FILES = ("config.json", "model.safetensors")
+
+_IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+_MIN_IMAGE_SIZE = 32
+
+
+def cut_of(config: Config) -> str:
+    """Where the feature map is taken. On VGG-16 a spatial transformer replaces the last convolution."""
+    if config.backbone != VGG:
+        return "last"
+    return "block5_conv2" if config.regions == "transformer" else "block5_conv3"
+
+
+def features_of(config: Config) -> dict[str, Any]:
+    """The config values that decide what an unchanged backbone gives."""
+    keys = ("backbone", "backbone_revision", "pretrained", "image_size")
+    return {**{key: config[key] for key in keys}, "extra_blocks": list(config.extra_blocks), "cut": cut_of(config)}
+
+
+class ImageEncoder(keras.layers.Layer):
+    """Pixels in 0-255, `(B, image_size, image_size, 3)`, to `feature_map (B, H, W, C)` and `image_code (B, K)`.
+
+    The code is VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map. Batch normalisation
+    always uses its stored statistics, so that no image depends on its batch.
+
+    Attributes:
+        next_convolution: The 3x3 convolution that follows the cut, if there is one.
+    """
+
+    def __init__(self, config: Config, backbone_dir: Path | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if config.image_size < _MIN_IMAGE_SIZE:
+            raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
+        self.is_vgg, self.next_convolution, self.patch_size = config.backbone == VGG, None, 0
+        if self.is_vgg:
+            vgg = _vgg(config, backbone_dir)
+            self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (cut_of(config), "fc2")])
+            if cut_of(config) == "block5_conv2":
+                self.next_convolution = vgg.get_layer("block5_conv3")
+        else:
+            self.network = _from_hub(config, backbone_dir)
+            if patch_size := getattr(self.network, "patch_size", 0):
+                self.network, self.patch_size = _with_blocks(self.network, config.extra_blocks), patch_size
+        if not config.pretrained:
+            _randomize(self.network)
+        self.built = True
+        specs = self.call(keras.Input((config.image_size, config.image_size, 3)))
+        self.map_shape, self.code_shape = (tuple(specs[name].shape[1:]) for name in ("feature_map", "image_code"))
+
+    def call(self, pixels: Tensor) -> dict[str, Tensor]:
+        pixels = ops.cast(pixels, "float32")
+        if self.is_vgg:
+            feature_map, code = self.network(keras.applications.vgg16.preprocess_input(pixels), training=False)
+            return {"feature_map": feature_map, "image_code": code}
+        pixels = (pixels - _IMAGENET_MEAN) / _IMAGENET_STD
+        if not self.patch_size:
+            feature_map = self.network(pixels, training=False)
+            return {"feature_map": feature_map, "image_code": ops.mean(feature_map, axis=(1, 2))}
+        *blocks, last = keras.tree.flatten(self.network({"images": pixels}, training=False))
+        tokens, side = ops.concatenate([*blocks, last], axis=-1), pixels.shape[1] // self.patch_size
+        feature_map = ops.reshape(tokens[:, -(side**2) :], (-1, side, side, tokens.shape[-1]))
+        return {"feature_map": feature_map, "image_code": last[:, 0]}
+
+
+def _vgg(config: Config, backbone_dir: Path | None) -> keras.Model:
+    if not config.pretrained:
+        return keras.applications.VGG16(weights=None, input_shape=(config.image_size, config.image_size, 3))
+    if config.image_size != 224:
+        raise TfcountError(f"VGG-16's pretrained weights need image_size=224, not {config.image_size}.")
+    folder = hub.named_folder(VGG, [VGG_FILE], backbone_dir)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Keras reports its download on standard output.
+            return keras.applications.VGG16(weights=os.fspath(folder / VGG_FILE) if folder else "imagenet")
+    except Exception as error:  # Keras raises a bare Exception when the download fails.
+        raise TfcountError(
+            f"Cannot get VGG-16's weights ({first_line(error)}). Run again when online, or put {VGG_FILE} in a folder "
+            "and name it with --backbone_dir. --config.pretrained=False runs with random weights."
+        ) from error
+
+
+def _from_hub(config: Config, backbone_dir: Path | None) -> keras.Model:
+    import keras_hub  # Counting does without its import time.
+
+    folder = hub.fetch(config.backbone, config.backbone_revision, FILES, backbone_dir)
+    description = storage.read_json(folder / "config.json")
+    kind = str(description.get("model_type") or description.get("architecture"))
+    if not kind.startswith("dinov2") and not str(description.get("architecture")).startswith("resnet"):
+        raise TfcountError(
+            f"{folder}: holds a model of the kind {kind}, not one of timm's ResNets or a DINOv2. To keep several "
+            f"backbones in one folder, put this one's files in its subfolder {Path(config.backbone).name}."
+        )
+    if config.image_size % description.get("patch_size", 1):
+        raise TfcountError(f"image_size must be a multiple of {description['patch_size']}, not {config.image_size}.")
+    try:
+        return keras_hub.models.Backbone.from_preset(
+            os.fspath(folder), config.pretrained, image_shape=(config.image_size, config.image_size, 3)
+        )
+    except Exception as error:  # The types of keras-hub and safetensors
+        raise TfcountError(
+            f"{folder}: cannot read the backbone's weights ({first_line(error)}). Download them again."
+        ) from error
+
+
+def _with_blocks(dinov2: keras.Model, blocks: Sequence[int]) -> keras.Model:
+    """Gives the tokens after each of `blocks` and after the last, all through the final normalisation."""
+    if max(blocks, default=0) >= dinov2.num_layers:
+        raise TfcountError(f"extra_blocks must be below {dinov2.num_layers}, this backbone's last, not {blocks}.")
+    outputs = [dinov2.layernorm(dinov2.pyramid_outputs[f"stage{block}"]) for block in blocks]
+    return keras.Model(dinov2.input, [*outputs, dinov2.output])
+
+
+def _randomize(network: keras.Model) -> None:
+    """The same weights in every process, so that stored features still fit. He's scale keeps the signal alive."""
+    random = np.random.default_rng(0)
+    for weight in network.weights:
+        if len(weight.shape) > 1:
+            scale = np.float32(np.sqrt(2 / np.prod(weight.shape[:-1])))
+            weight.assign(scale * random.standard_normal(weight.shape, np.float32))

@@ -1,0 +1,129 @@
+"""Reads files of captions, and tells their format from their content. Does not import TensorFlow."""
+
+import dataclasses
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tfcount.data import tables
+from tfcount.data.examples import Captioned, Skipped
+from tfcount.errors import TfcountError
+from tfcount.text import ptb
+
+_TOKEN_LINE = re.compile(r"([^\t]+)#\d+(?:\t(.*))?")
+_FORMATS = "COCO captions, Karpathy's split, a Flickr token file, or a table of image and caption"
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """One caption. `where` names its file and its place there."""
+
+    where: str
+    image: str
+    caption: str
+    image_id: int | str | None = None
+    split: str | None = None
+
+
+def read_entries(path: Path, ids_as_names: bool = False) -> list[Entry]:
+    """Every caption in the file. Refuses a file with any malformed entry.
+
+    With `ids_as_names`, a row needs no "image" if it has an "image_id", as in COCO's result files.
+    """
+    text, rows = tables.read_text(path), None
+    if text.lstrip().startswith("{"):
+        try:
+            rows = _from_object(path, json.loads(text))
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":  # As in JSON Lines
+                raise TfcountError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    elif _TOKEN_LINE.fullmatch(text.lstrip().partition("\n")[0].rstrip("\r")):
+        rows = _token_rows(path, text)
+    if rows is None:
+        rows = _one_caption_each(tables.read_rows(path, ("caption",) if ids_as_names else ("image", "caption"), text))
+    return tables.convert_all(rows, lambda row: _entry(row, ids_as_names))
+
+
+def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
+    """Groups the captions, and leaves out those without a word."""
+    groups: dict[str, list[Entry]] = {}
+    skipped = []
+    for entry in entries:
+        if ptb.words(entry.caption):
+            groups.setdefault(entry.image, []).append(entry)
+        else:
+            skipped.append(Skipped("empty caption", f"{entry.where}: the caption of {entry.image} has no words."))
+    images = [Captioned(image, tuple(e.caption for e in group), group[0].image_id) for image, group in groups.items()]
+    return images, skipped
+
+
+def _entry(row: tables.Row, ids_as_names: bool) -> Entry:
+    image_id, split = row.identifier("image_id"), row.fields.get("split")
+    image = str(image_id) if ids_as_names and image_id is not None and "image" not in row.fields else row.image()
+    caption = " ".join(row.text("caption", may_be_empty=True).split())
+    return Entry(row.where, image, caption, image_id, str(split) if split else None)
+
+
+def _from_object(path: Path, content: dict[str, Any]) -> Iterable[tables.Row] | None:
+    """The rows of a file that is one JSON object, or None if that object is itself a table's only row."""
+    if "images" in content and "annotations" in content:
+        return _coco_rows(path, _objects(path, content, "images"), _objects(path, content, "annotations"))
+    if "images" in content:
+        return _karpathy_rows(path, _objects(path, content, "images"))
+    if {"image", "image_id"} & {key.lower() for key in content}:
+        return None
+    if not content or not all(isinstance(value, list | str) for value in content.values()):
+        raise TfcountError(f"{path}: not {_FORMATS}.")
+    rows = (tables.Row(f"{path}, {key!r}", {"image": key, "caption": value}) for key, value in content.items())
+    return _one_caption_each(rows)
+
+
+def _objects(path: Path, content: dict[str, Any], section: str) -> list[dict[str, Any]]:
+    entries = content.get(section)
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise TfcountError(f'{path}: "{section}" must be a list of objects, as in {_FORMATS}.')
+    return entries
+
+
+def _coco_rows(path: Path, images: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Iterator[tables.Row]:
+    names = {str(image.get("id")): image.get("file_name", str(image.get("id"))) for image in images}
+    if len(names) != len(images):
+        raise TfcountError(f'{path}: each of the "images" needs an "id" of its own.')
+    if annotations and not any("caption" in annotation for annotation in annotations):
+        raise TfcountError(f'{path}: no annotation has a "caption". COCO keeps those in captions_*.json.')
+    for index, annotation in enumerate(annotations):
+        image_id = annotation.get("image_id")
+        problem = "" if str(image_id) in names else f'"images" has no image with the id {image_id!r}.'
+        fields = {"image": names.get(str(image_id)), "image_id": image_id, "caption": annotation.get("caption")}
+        yield tables.Row(f"{path}, annotations[{index}]", fields, problem)
+
+
+def _karpathy_rows(path: Path, images: list[dict[str, Any]]) -> Iterator[tables.Row]:
+    for index, image in enumerate(images):
+        where, sentences = f"{path}, images[{index}]", image.get("sentences")
+        if not isinstance(sentences, list) or not isinstance(image.get("filename"), str):
+            raise TfcountError(f'{where}: has no "filename" and "sentences", so this is not {_FORMATS}.')
+        name = "/".join(str(image[key]) for key in ("filepath", "filename") if image.get(key))
+        # "imgid" only numbers the file's rows. COCO's evaluation knows an image by its "cocoid".
+        fields = {"image": name, "image_id": image.get("cocoid"), "split": image.get("split")}
+        for sentence in sentences:
+            yield tables.Row(where, {**fields, "caption": sentence.get("raw") if isinstance(sentence, dict) else None})
+
+
+def _token_rows(path: Path, text: str) -> Iterator[tables.Row]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if match := _TOKEN_LINE.fullmatch(line.rstrip("\n")):
+            yield tables.Row(f"{path}, line {number}", {"image": match[1], "caption": match[2] or ""})
+        elif line.strip():
+            yield tables.Row(f"{path}, line {number}", {}, "expected IMAGE#NUMBER, a tab, and the caption.")
+
+
+def _one_caption_each(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
+    """A JSON row may list all of an image's captions."""
+    for row in rows:
+        value = row.fields.get("caption", row.fields.get("captions"))
+        for caption in value if isinstance(value, list) else [value]:
+            yield dataclasses.replace(row, fields={**row.fields, "caption": caption})

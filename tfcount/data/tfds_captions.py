@@ -1,0 +1,59 @@
+"""Reads TensorFlow Datasets' `coco_captions`, or another data set with its features."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tfcount.data.caption_splits import split_names
+from tfcount.data.captions import Entry
+from tfcount.errors import TfcountError, first_line
+
+_FEATURES = ("image", "image/filename", "image/id", "captions")
+
+
+class TfdsCaptions:
+    """The captions in a split, and a `Source` of its images' files. Nothing is downloaded or decoded."""
+
+    def __init__(self, name: str, split: str | None, use_restval: bool, data_dir: str | None = None) -> None:
+        try:
+            import tensorflow_datasets as tfds
+        except ImportError:
+            raise TfcountError('Reading TensorFlow Datasets needs `pip install "tfcount[tfds]"`.') from None
+        self.path = f"tfds:{name}"
+        try:
+            builder = tfds.builder(name, data_dir=data_dir)
+        except (tfds.core.DatasetNotFoundError, ValueError) as error:
+            raise TfcountError(
+                f"{self.path}: TensorFlow Datasets has no such data set ({first_line(error)})."
+            ) from error
+        if missing := [feature for feature in _FEATURES if feature not in builder.info.features]:
+            raise TfcountError(f"{self.path}: has no {', '.join(missing)}, as coco_captions does.")
+        if not builder.is_prepared():
+            raise TfcountError(
+                f"{self.path}: not in {builder.data_dir}. Run `tfds build {name}`, or set $TFDS_DATA_DIR."
+            )
+        known = sorted(builder.info.splits)
+        if not (names := split_names(split or "", known, use_restval)):
+            raise TfcountError(f"{self.path}: give one of its splits as --split: {', '.join(known)}.")
+        self._version = str(builder.info.full_name)
+        self._dataset = builder.as_dataset("+".join(names), decoders={"image": tfds.decode.SkipDecoding()})
+        self._positions: dict[str, int] = {}
+        self._examples: Iterator[Any] = self._dataset.as_numpy_iterator()
+
+    def entries(self) -> list[Entry]:
+        entries = []
+        for position, example in enumerate(self._dataset.as_numpy_iterator()):
+            image = example["image/filename"].decode()
+            self._positions[image] = position
+            captions = (" ".join(text.decode().split()) for text in example["captions"]["text"])
+            entries += [Entry(f"{self.path}, {image}", image, text, int(example["image/id"])) for text in captions]
+        return entries
+
+    def __call__(self, image: str) -> bytes:
+        """Reads on from the last image asked for, so images must come in `order`."""
+        return next(found["image"] for found in self._examples if found["image/filename"].decode() == image)
+
+    def order(self, images: Iterable[str]) -> list[str]:
+        return sorted(images, key=self._positions.__getitem__)
+
+    def version(self, image: str) -> object:
+        return self._version
