@@ -9,7 +9,7 @@ ROOT = Path(__file__).parent
 EXTRAS = {
     "meteor": ["pycocoevalcap>=1.2"],
     "proposals": ["opencv-contrib-python-headless>=4.8"],
-    "tfds": ["tensorflow-datasets>=4.9.8"],
+    "tfds": ["tensorflow-datasets>=4.9.8", "importlib_resources"],  # TFDS 4.9.10 imports it, but does not list it.
 }
 TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"]
 

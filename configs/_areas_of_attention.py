@@ -27,6 +27,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.num_regions = 196
     config.pool_grid = False
     config.edge_model = ""
+    config.image_code = "backbone"
     config.normalization = "l2"
     config.region_units = 0
     config.feature_dropout = 0.0

@@ -28,6 +28,7 @@ _TESTED_REVISIONS = {
 }
 _CHOICES = {
     "regions": ("grid", "proposals", "transformer"),
+    "image_code": ("backbone", "regions"),
     "normalization": ("layer", "l2"),
     "feedback": ("none", "conditional", "marginal"),
     "objective": ("likelihood", "self_critical"),

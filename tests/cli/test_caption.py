@@ -77,7 +77,7 @@ def test_a_model_and_its_predictions_score_the_same(cli, tiny_captioner, scenes,
     cli("caption", scenes, model, f"--output={tmp_path}/b.jsonl")
     for file in ("a.json", "b.jsonl"):
         (again,) = cli("evaluate", f"--predictions={tmp_path / file}", references, "--json").rows
-        assert list(again.items())[2:] == pytest.approx(list(scores.items())[2:])
+        assert list(again.items())[2:] == list(scores.items())[2:]
     assert "6.875" in cli("evaluate", model, f"--ensemble={tiny_captioner}", f"--data={scene_records}").out
 
 

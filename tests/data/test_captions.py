@@ -64,10 +64,6 @@ def test_every_format_gives_the_same_captions(tmp_path, name, encoding):
         ("file,text\na.jpg,A dog\n", "columns image and caption"),
         ("image,caption\na.jpg,A dog, wet\n", "line 2: 3 cells"),
         ('{"image": "a.jpg", "caption": 3}', 'line 1: "caption" must be text'),
-        (
-            '{"images": [], "annotations": [{"image_id": 1, "caption": "A"}]}',
-            r"annotations\[0\]: .* no image with the id 1",
-        ),
         ('{"images": [], "annotations": [{"image_id": 1, "bbox": []}]}', "captions_"),
         ('{"images": [{"id": 1}]}', 'has no "filename" and "sentences"'),
         (FILES["coco"][:-30], r"captions.txt, line \d+: not valid JSON"),
@@ -81,6 +77,11 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
 def test_a_caption_without_words_is_listed(tmp_path):
     images, (skipped,) = captions.by_image(read(tmp_path, "image,caption\na.jpg,...\nb.jpg,A cat\n"))
     assert ([image.image for image in images], "line 2" in skipped.detail) == (["b.jpg"], True)
+
+
+def test_a_caption_of_an_image_that_coco_does_not_list_is_listed(tmp_path):
+    images, (skipped,) = captions.by_image(read(tmp_path, FILES["coco"].replace('"id": 9', '"id": 8')))
+    assert (len(images), skipped.detail.endswith("annotations[2]: no file is named for image 9.")) == (1, True)
 
 
 def test_splits(tmp_path):

@@ -19,7 +19,7 @@ _FORMATS = "COCO captions, Karpathy's split, a Flickr token file, or a table of 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """One caption. `where` names its file and its place there."""
+    """One caption. `where` names its file and its place there. `image` is "" if the file gives only an id."""
 
     where: str
     image: str
@@ -31,7 +31,7 @@ class Entry:
 def read_entries(path: Path, ids_as_names: bool = False) -> list[Entry]:
     """Every caption in the file. Refuses a file with any malformed entry.
 
-    With `ids_as_names`, a row needs no "image" if it has an "image_id", as in COCO's result files.
+    With `ids_as_names`, an image that has only an "image_id", as in COCO's result files, goes by that.
     """
     text, rows = tables.read_text(path), None
     if text.lstrip().startswith("{"):
@@ -48,11 +48,13 @@ def read_entries(path: Path, ids_as_names: bool = False) -> list[Entry]:
 
 
 def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
-    """Groups the captions, and leaves out those without a word."""
+    """Groups the captions, and leaves out those without a word or an image."""
     groups: dict[str, list[Entry]] = {}
     skipped = []
     for entry in entries:
-        if ptb.words(entry.caption):
+        if not entry.image:
+            skipped.append(Skipped("no file name", f"{entry.where}: no file is named for image {entry.image_id}."))
+        elif ptb.words(entry.caption):
             groups.setdefault(entry.image, []).append(entry)
         else:
             skipped.append(Skipped("empty caption", f"{entry.where}: the caption of {entry.image} has no words."))
@@ -62,7 +64,8 @@ def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
 
 def _entry(row: tables.Row, ids_as_names: bool) -> Entry:
     image_id, split = row.identifier("image_id"), row.fields.get("split")
-    image = str(image_id) if ids_as_names and image_id is not None and "image" not in row.fields else row.image()
+    has_id_alone = image_id is not None and "image" not in row.fields
+    image = (str(image_id) if ids_as_names else "") if has_id_alone else row.image()
     caption = " ".join(row.text("caption", may_be_empty=True).split())
     return Entry(row.where, image, caption, image_id, str(split) if split else None)
 
@@ -89,16 +92,15 @@ def _objects(path: Path, content: dict[str, Any], section: str) -> list[dict[str
 
 
 def _coco_rows(path: Path, images: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Iterator[tables.Row]:
-    names = {str(image.get("id")): image.get("file_name", str(image.get("id"))) for image in images}
+    names = {str(image.get("id")): {"image": image["file_name"]} if "file_name" in image else {} for image in images}
     if len(names) != len(images):
         raise TfcountError(f'{path}: each of the "images" needs an "id" of its own.')
     if annotations and not any("caption" in annotation for annotation in annotations):
         raise TfcountError(f'{path}: no annotation has a "caption". COCO keeps those in captions_*.json.')
     for index, annotation in enumerate(annotations):
         image_id = annotation.get("image_id")
-        problem = "" if str(image_id) in names else f'"images" has no image with the id {image_id!r}.'
-        fields = {"image": names.get(str(image_id)), "image_id": image_id, "caption": annotation.get("caption")}
-        yield tables.Row(f"{path}, annotations[{index}]", fields, problem)
+        fields = {"image_id": image_id, "caption": annotation.get("caption")}
+        yield tables.Row(f"{path}, annotations[{index}]", fields | names.get(str(image_id), {}))
 
 
 def _karpathy_rows(path: Path, images: list[dict[str, Any]]) -> Iterator[tables.Row]:

@@ -9,6 +9,7 @@ from tfcount._types import Tensor
 from tfcount.backbones.encoder import ImageEncoder
 from tfcount.configuration import Config
 from tfcount.layers.areas_of_attention import AreasOfAttention, Context
+from tfcount.layers.masking import zero_padding
 from tfcount.models.caption_regions import region_stage
 from tfcount.text.vocabulary import Vocabulary
 
@@ -23,6 +24,7 @@ class CaptionHead(keras.layers.Layer):
     def __init__(self, config: Config, encoder: ImageEncoder, vocabulary: Vocabulary, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary, self.max_words = vocabulary, config.max_words
+        self.takes_code = config.image_code == "backbone"
         self.region_stage = region_stage(config, encoder, name="region_stage")
         self.region_norm, self.code_norm = (_normalization(config, name) for name in ("region_norm", "code_norm"))
         self.dropout = keras.layers.Dropout(config.feature_dropout, name="dropout")
@@ -36,7 +38,8 @@ class CaptionHead(keras.layers.Layer):
             config.dropout,
             name="decoder",
         )
-        features_shape, code_shape = (None, None, encoder.map_shape[-1]), (None, *encoder.code_shape)
+        features_shape = (None, None, encoder.map_shape[-1])
+        code_shape = (None, *encoder.code_shape) if self.takes_code else features_shape[1:]
         self.region_norm.build(features_shape)
         self.code_norm.build(code_shape)
         self.projection.build(features_shape)
@@ -46,7 +49,15 @@ class CaptionHead(keras.layers.Layer):
     def regions(self, encoding: dict[str, Tensor]) -> dict[str, Tensor]:
         """`feature_map`, `image_code` and any `proposals`, to `features`, `boxes`, `region_mask` and `image_code`."""
         regions = self.region_stage(ops.cast(encoding["feature_map"], "float32"), encoding.get("proposals"))
+        if not self.takes_code:
+            return self.with_mean_code(regions)
         return {**regions, "image_code": ops.cast(encoding["image_code"], "float32")}
+
+    @staticmethod
+    def with_mean_code(regions: dict[str, Tensor]) -> dict[str, Tensor]:
+        mask = regions["region_mask"]
+        number = ops.maximum(ops.sum(ops.cast(mask, "float32"), axis=1, keepdims=True), 1.0)
+        return {**regions, "image_code": ops.sum(zero_padding(regions["features"], mask), axis=1) / number}
 
     def call(self, regions: dict[str, Tensor], token_ids: Tensor, training: bool | None = None) -> dict[str, Tensor]:
         return self.decoder(token_ids, *self._decoder_inputs(regions, training), training=training)

@@ -19,7 +19,7 @@ from tfcount.text.vocabulary import Vocabulary
 MODEL_KEYS = (
     *("backbone", "backbone_revision", "pretrained", "image_size", "extra_blocks"),
     *("regions", "num_regions", "pool_grid", "edge_model"),
-    *("normalization", "region_units", "feature_dropout", "units", "word_region", "region_state", "feedback"),
+    *("image_code", "normalization", "region_units", "feature_dropout", "units", "word_region", "region_state", "feedback"),
     *("dropout", "max_words", "beam", "length_penalty"),
 )
 
