@@ -1,4 +1,4 @@
-"""Builds tfcount. `configs/` is top-level in the repository and installs as `tfcount.configs`."""
+"""Builds tfcount. `configs/` and `export/` are top-level in the repository, and install inside `tfcount`."""
 
 import re
 from pathlib import Path
@@ -21,8 +21,8 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs"],
-    package_dir={"tfcount": "tfcount", "tfcount.configs": "configs"},
+    packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs", "tfcount.export"],
+    package_dir={"tfcount": "tfcount", "tfcount.configs": "configs", "tfcount.export": "export"},
     package_data={"tfcount": ["py.typed"], "tfcount.models": ["shipped/*/*"]},
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[

@@ -1,8 +1,9 @@
-"""Times the shipped counter on one photograph. Run it on an idle machine, once the backbone is cached.
+"""Times the shipped models on one photograph. Run it on an idle machine, once the backbones are cached.
 
 python benchmarks/latency.py [IMAGE]
 """
 
+import functools
 import resource
 import statistics
 import subprocess
@@ -28,13 +29,18 @@ def report(name: str, work: Callable[..., object], inputs: Iterable[object]) -> 
 
 
 def main(image: str = str(EXAMPLE)) -> None:
-    command = [sys.executable, "-m", "tfcount", "count", image]
-    report("Cold command", lambda text: subprocess.run([*command, text], check=True, capture_output=True), SUBJECTS[:3])
-    print(f"Its peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.1f} GiB")  # On Linux
+    for verb, *others in (["caption"], ["count", "dogs"]):  # The smaller first, since the peak is that of both
+        command = [sys.executable, "-m", "tfcount", verb, image, *others]
+        report(f"A cold {verb}", functools.partial(subprocess.run, check=True, capture_output=True), [command] * 3)
+        print(f"Its peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.1f} GiB")  # On Linux
 
-    counter, pixels = tfcount.load(), read_image(image)
+    captioner, pixels = tfcount.load("captioner"), read_image(image)
+    captioner.caption(pixels)
+    report("Captioning a new photograph", lambda crop: captioner.caption(pixels[crop:]), range(1, 10))
+
+    counter = tfcount.load()
     counter.count(pixels, "dogs")
-    report("A new photograph", lambda crop: counter.count(pixels[crop:], "dogs"), range(1, 10))
+    report("Counting in a new photograph", lambda crop: counter.count(pixels[crop:], "dogs"), range(1, 10))
     counter.count(pixels, "dogs")
     report("A further question, on a new subject", lambda text: counter.count(pixels, text), SUBJECTS)
     report("A further question, on a subject seen before", lambda text: counter.count(pixels, text), SUBJECTS)

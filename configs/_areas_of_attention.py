@@ -20,7 +20,6 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.backbone_revision = ""
     config.pretrained = True
     config.image_size = 224
-    config.extra_blocks = ()
 
     # Regions
     config.regions = "grid"
@@ -57,6 +56,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.objective = "likelihood"
     config.label_smoothing = 0.0
     config.samples = 5
+    config.temperature = 1.0
     config.baseline = "greedy"
 
     # Schedule

@@ -12,7 +12,6 @@ def get_config() -> ConfigDict:
     config.backbone_revision = ""  # Empty means the tested revision, where there is one.
     config.pretrained = True  # False gives random weights, to try the wiring.
     config.image_size = 224
-    config.extra_blocks = (4, 8)  # DINOv2 only: earlier blocks whose tokens join those of the last
 
     # Regions
     config.regions = "grid"  # Or "proposals", or "transformer"
@@ -49,6 +48,7 @@ def get_config() -> ConfigDict:
     config.objective = "likelihood"  # Or "self_critical"
     config.label_smoothing = 0.0
     config.samples = 5  # Self-critical captions per image
+    config.temperature = 1.0  # Below 1, they stay nearer to what beam search would write.
     config.baseline = "samples"  # What they must beat: the mean of the other samples, or the "greedy" caption
 
     # Schedule

@@ -80,7 +80,7 @@ def tiny_records(photos, tiny_config, tmp_path_factory):
 def small_captioner(tmp_path_factory):
     """Overrides that make any captioning config small: a tiny DINOv2 with a 4x4 map, and a narrow decoder."""
     values = {"backbone": tiny_backbones.write_dinov2(tmp_path_factory.mktemp("dinov2")), "pretrained": False}
-    values |= {"image_size": 32, "extra_blocks": (), "num_regions": 4, "units": 16, "min_word_count": 1, "max_words": 3}
+    values |= {"image_size": 32, "num_regions": 4, "units": 16, "min_word_count": 1, "max_words": 3}
     values |= {"batch_size": 4, "warmup_steps": 2, "max_steps": 4, "checkpoint_steps": 1000}
     return {key: str(value) for key, value in values.items()}
 

@@ -45,7 +45,9 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("max_steps", "checkpoint_steps", "batch_size", "image_size", "num_regions"), _AT_LEAST_ONE),
     **dict.fromkeys(("max_count", "samples", "units", "interaction_units", "projection_units"), _AT_LEAST_ONE),
     **dict.fromkeys(("min_word_count", "max_words", "captions_per_image"), _AT_LEAST_ONE),
-    **dict.fromkeys(("learning_rate", "clip_norm", "share_counts", "share_boxes", "share_absent"), _POSITIVE),
+    **dict.fromkeys(
+        ("learning_rate", "temperature", "clip_norm", "share_counts", "share_boxes", "share_absent"), _POSITIVE
+    ),
     **dict.fromkeys(("dropout", "feature_dropout", "dev_share", "crop", "label_smoothing"), _SHARE),
     **{key: (choices.__contains__, f"one of {', '.join(choices)}") for key, choices in _CHOICES.items()},
     "prompts": (lambda value: _TEXTS[0](value) and all(text.count("{}") == 1 for text in value), "strings with one {}"),
@@ -53,7 +55,6 @@ _RULES: dict[str, _Rule] = {
     "unlikely_subjects": (lambda value: all(isinstance(text, str) for text in value), "strings"),
     "beam": (lambda value: 1 <= value <= MAX_BEAM, f"from 1 to {MAX_BEAM}"),
     "length_penalty": (lambda value: 0 <= value <= MAX_LENGTH_PENALTY, f"from 0 to {MAX_LENGTH_PENALTY}"),
-    "extra_blocks": (lambda value: all(type(block) is int and block > 0 for block in value), "whole numbers from 1"),
     "seed": (lambda value: 0 <= value < 2**31, "from 0 to 2147483647"),
 }
 

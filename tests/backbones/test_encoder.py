@@ -45,11 +45,11 @@ def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
 
 
 def test_one_folder_can_hold_several_backbones(small_captioner, tiny_backbone, tmp_path):
-    config = configuration.load("captioner", small_captioner | {"backbone": "someone/tiny", "extra_blocks": "(1,)"})
+    config = configuration.load("captioner", small_captioner | {"backbone": "someone/tiny"})
     with pytest.raises(TfcountError, match="put this one's files in its subfolder tiny"):
         ImageEncoder(config, tiny_backbone)
     (tmp_path / "tiny").symlink_to(small_captioner["backbone"])
-    assert ImageEncoder(config, tmp_path).map_shape == (4, 4, 32)
+    assert ImageEncoder(config, tmp_path).map_shape == (4, 4, 16)
 
 
 def test_damaged_weights_are_named(small_captioner):

@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 import tfcount
+from tests.export.session_loader import Session
 from tests.layers.helpers import randomize, region_inputs, to_numpy
 from tfcount.layers import IRLC, AreasOfAttention, GatedTanh, RegionScorer, SpatialTransformer
 
@@ -100,19 +101,35 @@ def test_mixed_precision_stays_finite(make, names, policy):
     assert all(np.isfinite(value).all() for value in [loss, *tape.gradient(loss, layer.trainable_weights)])
 
 
-def test_compiled_model_loads_in_a_fresh_process(tmp_path):
-    features, question = keras.Input((5, 6)), keras.Input((4,))
-    scores = RegionScorer(8)(GatedTanh(8)(features), question)
-    model = keras.Model([features, question], IRLC(4, 2)(scores, question, features)["rollouts"])
-    model.compile("adam", tfcount.losses.IRLCLoss(entropy_weight=0.25))
-    randomize(model, 0)
+def test_a_users_model_of_every_layer_fits_saves_and_exports(tmp_path):
+    data = dict(
+        zip(["feature_map", "question", "token_ids"], arrays_for(["feature_map", "question", "token_ids"]), strict=True)
+    )
+    inputs = {name: keras.Input(values.shape[1:], dtype=values.dtype.name, name=name) for name, values in data.items()}
+    regions = SpatialTransformer(6, 2)(inputs["feature_map"])
+    features, question = GatedTanh(8)(regions["features"]), inputs["question"]
+    counted = IRLC(4, 2)(RegionScorer(8)(features, question), question, features, regions["boxes"])
+    words = AreasOfAttention(7, 5, dropout=0.1)(inputs["token_ids"], features, question)["word_log_probs"]
+    model = keras.Model(inputs, {"rollouts": counted["rollouts"], "words": words})
+    losses = [
+        tfcount.losses.IRLCLoss(entropy_weight=0.25),
+        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+    ]
+    model.compile("adam", dict(zip(["rollouts", "words"], losses, strict=True)))
+    before = model.get_weights()
+    model.fit(data, {"rollouts": np.array([1, 2]), "words": data["token_ids"]}, epochs=2, verbose=0)
+    assert not any(np.array_equal(*pair) for pair in zip(before, model.get_weights(), strict=True))
+
     model.save(tmp_path / "model.keras")
+    np.savez(tmp_path / "data.npz", **data)
     program = (
         "import keras, numpy as np, tfcount.layers; model = keras.saving.load_model('model.keras');"
-        "assert model.loss.entropy_weight == 0.25; np.save('out.npy', model([np.ones((1, 5, 6)), np.ones((1, 4))]))"
+        "assert model.loss['rollouts'].entropy_weight == 0.25; np.savez('out.npz', **model(dict(np.load('data.npz'))));"
+        "model.export('exported', verbose=False)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    assert_close(np.load(tmp_path / "out.npy"), to_numpy(model([np.ones((1, 5, 6)), np.ones((1, 4))])))
+    assert_close(dict(np.load(tmp_path / "out.npz")), to_numpy(model(data)))
+    assert_close(Session(tmp_path / "exported").run("serving_default", data), to_numpy(model(data)))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,7 @@ def cut_of(config: Config) -> str:
 def features_of(config: Config) -> dict[str, Any]:
     """The config values that decide what an unchanged backbone gives."""
     keys = ("backbone", "backbone_revision", "pretrained", "image_size")
-    return {**{key: config[key] for key in keys}, "extra_blocks": list(config.extra_blocks), "cut": cut_of(config)}
+    return {**{key: config[key] for key in keys}, "cut": cut_of(config)}
 
 
 class ImageEncoder(keras.layers.Layer):
@@ -53,7 +52,7 @@ class ImageEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         if config.image_size < _MIN_IMAGE_SIZE:
             raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
-        self.is_vgg, self.next_convolution, self.patch_size = config.backbone == VGG, None, 0
+        self.is_vgg, self.next_convolution = config.backbone == VGG, None
         if self.is_vgg:
             vgg = _vgg(config, backbone_dir)
             self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (cut_of(config), "fc2")])
@@ -61,8 +60,6 @@ class ImageEncoder(keras.layers.Layer):
                 self.next_convolution = vgg.get_layer("block5_conv3")
         else:
             self.network = _from_hub(config, backbone_dir)
-            if patch_size := getattr(self.network, "patch_size", 0):
-                self.network, self.patch_size = _with_blocks(self.network, config.extra_blocks), patch_size
         if not config.pretrained:
             _randomize(self.network)
         self.built = True
@@ -75,13 +72,12 @@ class ImageEncoder(keras.layers.Layer):
             feature_map, code = self.network(keras.applications.vgg16.preprocess_input(pixels), training=False)
             return {"feature_map": feature_map, "image_code": code}
         pixels = (pixels - _IMAGENET_MEAN) / _IMAGENET_STD
-        if not self.patch_size:
+        if len(self.network.output.shape) == 4:
             feature_map = self.network(pixels, training=False)
             return {"feature_map": feature_map, "image_code": ops.mean(feature_map, axis=(1, 2))}
-        *blocks, last = keras.tree.flatten(self.network({"images": pixels}, training=False))
-        tokens, side = ops.concatenate([*blocks, last], axis=-1), pixels.shape[1] // self.patch_size
+        tokens, side = self.network({"images": pixels}, training=False), pixels.shape[1] // self.network.patch_size
         feature_map = ops.reshape(tokens[:, -(side**2) :], (-1, side, side, tokens.shape[-1]))
-        return {"feature_map": feature_map, "image_code": last[:, 0]}
+        return {"feature_map": feature_map, "image_code": tokens[:, 0]}
 
 
 def _vgg(config: Config, backbone_dir: Path | None) -> keras.Model:
@@ -121,14 +117,6 @@ def _from_hub(config: Config, backbone_dir: Path | None) -> keras.Model:
         raise TfcountError(
             f"{folder}: cannot read the backbone's weights ({first_line(error)}). Download them again."
         ) from error
-
-
-def _with_blocks(dinov2: keras.Model, blocks: Sequence[int]) -> keras.Model:
-    """Gives the tokens after each of `blocks` and after the last, all through the final normalisation."""
-    if max(blocks, default=0) >= dinov2.num_layers:
-        raise TfcountError(f"extra_blocks must be below {dinov2.num_layers}, this backbone's last, not {blocks}.")
-    outputs = [dinov2.layernorm(dinov2.pyramid_outputs[f"stage{block}"]) for block in blocks]
-    return keras.Model(dinov2.input, [*outputs, dinov2.output])
 
 
 def _randomize(network: keras.Model) -> None:

@@ -7,6 +7,7 @@ Usage: tfcount VERB [ARGUMENTS]
   prepare    Turn labelled questions, boxes or captions into records for training and evaluation.
   train      Train a model on records.
   evaluate   Score models on records, or score captions against references.
+  export     Write a SavedModel for TF Serving.
 
 Example:
   tfcount count street.jpg "How many people are there?" --draw=out.png
@@ -20,7 +21,7 @@ import sys
 import tfcount
 from tfcount.cli.command import USAGE_STATUS
 
-_VERBS = ("count", "caption", "prepare", "train", "evaluate")
+_VERBS = ("count", "caption", "prepare", "train", "evaluate", "export")
 
 
 def main() -> None:

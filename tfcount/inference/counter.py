@@ -70,8 +70,11 @@ class LoadedCounter:
             )
         return results[0] if isinstance(question, str) else results
 
-    def regions(self, image: ImageLike, question: str) -> dict[str, np.ndarray]:
+    def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
+
+        Without a question, they are all of the image's patches, with `features`, `boxes` and `region_mask` alone.
+        That is what an export's `from_regions` takes.
 
         Returns:
             features: `(1, N, D)`, the backbone's features of each region.
@@ -80,6 +83,9 @@ class LoadedCounter:
             region_mask: `(1, N)`.
             question: `(1, Q)`, the subject as a vector.
         """
+        if question is None:
+            features, boxes = (self._encode(image)[1][name].numpy() for name in ("features", "boxes"))
+            return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
         subject, _ = _understand(question)
         regions = self._stages.select_regions(self._encode(image)[1], self._stages.queries(subject))
         return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}

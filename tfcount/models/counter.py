@@ -83,7 +83,9 @@ class Counter(keras.Model):
     def select_regions(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> Any:
         """A high limit brings more regions than the config asks for, so that they do not run out first."""
         wanted = max(self.config.num_regions, math.ceil(_REGIONS_PER_OBJECT * (max_count or self.config.max_count)))
-        return self.region_stage(patches, queries, num_regions=min(wanted, self.num_patches))
+        available = patches["features"].shape[1] or tf.shape(patches["features"])[1]
+        number = min(wanted, available) if isinstance(available, int) else tf.minimum(wanted, available)
+        return self.region_stage(patches, queries, num_regions=number)
 
     def count_regions(self, regions: dict[str, Tensor], max_count: int | None = None) -> dict[str, Tensor]:
         outputs = self.head(regions, max_count=max_count and min(max_count, self.num_patches))

@@ -82,7 +82,7 @@ class SelfCritical:
         samples = self._config.samples
         shape = (regions["features"].shape[0], samples, self._config.max_words + 1)
         uniforms = keras.random.uniform(shape, seed=self._head.decoder.seed_generator)
-        token_ids, log_probabilities = write(self._head, regions, uniforms)
+        token_ids, log_probabilities = write(self._head, regions, uniforms, self._config.temperature)
         rewards = self._reward(token_ids, batch["references"])
         if self._config.baseline == "greedy":
             baselines = self._reward(write(self._head, regions, None)[0], batch["references"])
@@ -94,7 +94,9 @@ class SelfCritical:
         }
 
 
-def write(head: CaptionHead, regions: dict[str, Tensor], uniforms: Tensor | None) -> tuple[Tensor, Tensor]:
+def write(
+    head: CaptionHead, regions: dict[str, Tensor], uniforms: Tensor | None, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
     """Samples with dropout, by inverting each step's distribution at `uniforms (B, C, max_words + 1)`. Without them,
     writes one caption greedily. Returns the token ids, padded with -1 after END, and their log-probability `(B, C)`.
     """
@@ -104,7 +106,9 @@ def write(head: CaptionHead, regions: dict[str, Tensor], uniforms: Tensor | None
     def step(state: Tensor, number: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         prediction = decoder.predict(context, state)
         is_allowed = allowed(number, decoder.vocabulary_size, head.max_words)
-        log_probs = tf.nn.log_softmax(prediction["word_log_probs"] + tf.where(is_allowed, 0.0, joint_softmax.EXCLUDED))
+        log_probs = tf.nn.log_softmax(
+            prediction["word_log_probs"] / temperature + tf.where(is_allowed, 0.0, joint_softmax.EXCLUDED)
+        )
         if uniforms is None:
             words = tf.argmax(log_probs, axis=-1, output_type=tf.int32)
         else:

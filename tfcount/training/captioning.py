@@ -26,7 +26,7 @@ from tfcount.training.task import Group
 
 # What stored weights only make sense with
 INHERITED = (
-    *("backbone", "backbone_revision", "pretrained", "extra_blocks", "regions", "image_code", "normalization", "region_units"),
+    *("backbone", "backbone_revision", "pretrained", "regions", "image_code", "normalization", "region_units"),
     *("units", "word_region", "region_state", "feedback"),
 )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -32,9 +33,10 @@ class CiderReward:
     def __call__(self, candidates: Tensor, references: Tensor) -> Tensor:
         """`(B, C, T)` and `(B, R, L)`, both padded with -1, to `(B, C)`. A reference may be all padding."""
         ours, theirs = self._ngrams(candidates), self._ngrams(references)
-        # Axes: image, candidate, reference, order, position in the candidate, position in the reference
-        is_same = ours["keys"][:, :, None, :, :, None] == theirs["keys"][:, None, :, :, None, :]
-        their_counts = tf.reduce_sum(tf.cast(is_same, tf.float32), axis=-1)
+        # How often each reference has the n-gram at each position: (B, C, R, order, T). TensorFlow broadcasts 5 axes.
+        their_counts = tf.stack(
+            [_occurrences(ours["keys"], keys[:, None]) for keys in tf.unstack(theirs["keys"], axis=1)], axis=2
+        )
         our_counts, weights = ours["counts"][:, :, None], ours["weights"][:, :, None]
         # An n-gram that occurs k times is met at k positions, so each gets 1/k of its term.
         shared = tf.reduce_sum(tf.minimum(our_counts, their_counts) * their_counts * weights**2 / our_counts, axis=-1)
@@ -55,7 +57,7 @@ class CiderReward:
             all_real.append(digits[..., order : order + length] > 0)
         is_real = tf.stack(all_real, axis=2)
         keys = tf.where(is_real, tf.stack(all_keys, axis=2), 0)
-        counts = tf.reduce_sum(tf.cast(keys[..., :, None] == keys[..., None, :], tf.float32), axis=-1)
+        counts = _occurrences(keys, keys)
         weights = tf.where(is_real, self._weight_of(keys), 0.0)
         return {
             "keys": keys,
@@ -74,8 +76,12 @@ class CiderReward:
         return tf.where(tf.gather(self._keys, index) == keys, tf.gather(self._weights, index), self._unlisted_weight)
 
 
-def _key(ngram: Sequence[object]) -> int:
+def _occurrences(keys: Tensor, among: Tensor) -> Tensor:
+    return tf.reduce_sum(tf.cast(keys[..., :, None] == among[..., None, :], tf.float32), axis=-1)
+
+
+def _key(ngram: Sequence[Any]) -> int:
     key = 0
     for token in ngram:
-        key = key * _BASE + int(token) + 1  # type: ignore[call-overload]
+        key = key * _BASE + token + 1
     return (key + 2**63) % 2**64 - 2**63

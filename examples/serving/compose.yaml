@@ -1,0 +1,16 @@
+# Serves what `tfcount export --output=models/counter` wrote. From the folder that holds models/:
+#   docker compose --project-directory . --file examples/serving/compose.yaml up
+# Put MODEL=captioner in front to serve models/captioner.
+services:
+  serving:
+    image: tensorflow/serving:2.15.1
+    environment:
+      MODEL_NAME: ${MODEL:-counter}
+    command:
+      - --enable_batching
+      - --batching_parameters_file=/models/${MODEL:-counter}/batching.config
+    volumes:
+      - ./models:/models:ro
+    ports:
+      - 127.0.0.1:8500:8500 # gRPC
+      - 127.0.0.1:8501:8501 # REST

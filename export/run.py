@@ -1,0 +1,103 @@
+"""Writes the next version of a model for TF Serving. It appears only once it is whole and checked."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import tensorflow as tf
+
+import tfcount
+from tfcount import storage
+from tfcount.configuration import COUNTING
+from tfcount.errors import TfcountError, first_line
+from tfcount.inference import LoadedCaptioner, LoadedCounter
+from tfcount.models.folder import ModelFolder
+
+from . import samples, serving_files
+from .captioner import CaptionerSignatures
+from .check import check
+from .counter import CounterSignatures
+from .rows import Signature
+
+_DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")
+
+_log = logging.getLogger(__name__)
+
+
+def export(
+    name: str,
+    output: Path,
+    xla: bool = False,
+    max_count: int | None = None,
+    beam: int | None = None,
+    backbone_dir: Path | None = None,
+) -> tuple[Path, list[str]]:
+    """Returns the new version's folder, and its signatures."""
+    folder = ModelFolder.open(name)
+    is_counter = folder.config.task == COUNTING
+    if beam if is_counter else max_count:
+        raise TfcountError(
+            f"--{'beam' if is_counter else 'max_count'} is not for {name}, a model for {folder.config.task}."
+        )
+    _check_output(output, folder.config.task)
+    output.mkdir(parents=True, exist_ok=True)
+    with storage.exclusive(output / ".lock", output):
+        model = folder.load(backbone_dir)
+        if is_counter:
+            signatures = CounterSignatures(model, xla, max_count).all()
+            requests = samples.for_counter(LoadedCounter(model), max_count)
+        else:
+            signatures = CaptionerSignatures(model, xla, beam).all()
+            requests = samples.for_captioner(LoadedCaptioner([model]), beam)
+        version = output / str(max(map(int, _versions(output)), default=0) + 1)
+        with storage.atomic_folder(version) as saved_model:
+            _log.info("Writing the SavedModel.")
+            _save(signatures, saved_model)
+            inputs = {signature: sample.inputs for signature, sample in requests.items()}
+            serving_files.write_warmup(saved_model, serving_files.model_name(output), inputs)
+            description = {"tfcount": tfcount.__version__, "task": folder.config.task, "weights": folder.fingerprint()}
+            storage.write_json(
+                saved_model / _DESCRIPTION, description | {"xla": xla, "max_count": max_count, "beam": beam}
+            )
+            _log.info("Checking it in a fresh process.")
+            check(saved_model, requests)
+            if version.exists():
+                raise TfcountError(f"{version}: something else has made this version meanwhile. Export again.")
+        serving_files.write_configs(output)
+    return version, list(signatures)
+
+
+def _versions(output: Path) -> list[str]:
+    return [path.name for path in output.glob("*") if path.name.isdecimal()]
+
+
+def _check_output(output: Path, task: str) -> None:
+    versions, configs = _versions(output), (serving_files.MODELS_CONFIG, serving_files.BATCHING_CONFIG)
+    if output.is_file() or (not versions and any(path.name not in configs for path in output.glob("[!.]*"))):
+        raise TfcountError(f"{output}: holds something else. Name a new or empty folder, or one with earlier versions.")
+    for version in versions:
+        if (file := output / version / _DESCRIPTION).exists() and (
+            other := storage.read_json(file).get("task")
+        ) != task:
+            raise TfcountError(
+                f"{output}: serves a model for {other}, which a model for {task} would replace. Name another folder."
+            )
+
+
+def _save(signatures: Mapping[str, Signature], path: Path) -> None:
+    """Tracks bare variables. With the Keras model itself, an export loads in Python but not in TF Serving.
+
+    Keras's `ExportArchive` would do that too, but always adds a `serving_default`.
+    """
+    functions = {
+        name: tf.function(function, inputs, autograph=False).get_concrete_function()
+        for name, (function, inputs) in signatures.items()
+    }
+    module = tf.Module()
+    module.weights = list({id(v): v for function in functions.values() for v in function.variables}.values())
+    try:
+        tf.saved_model.save(
+            module, str(path), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        )
+    except tf.errors.OpError as error:
+        raise TfcountError(f"{path.parent}: cannot be written ({first_line(error)}).") from error

@@ -1,0 +1,72 @@
+"""A request for each signature, with the Python model's answer to it. They check an export, and warm up a server."""
+
+import dataclasses
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from tfcount.inference import LoadedCaptioner, LoadedCounter
+
+_SIZE = (480, 360)
+_BALLS = (("red", 90, 250, 60), ("royalblue", 250, 270, 45), ("gold", 390, 230, 52))
+_QUESTIONS = ("How many balls are there?", "dogs")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    """`answers` has the count or the caption of each row, and `boxes` its boxes, which `scale` takes to pixels."""
+
+    inputs: dict[str, np.ndarray]
+    answers: list[Any]
+    boxes: list[list[list[float]]]
+    scale: tuple[int, ...] = (1, 1, 1, 1)
+
+
+def for_counter(counter: LoadedCounter, max_count: int | None) -> dict[str, Sample]:
+    photograph = _photograph()
+    results = counter.count(photograph, _QUESTIONS, max_count=max_count)
+    counts, boxes = [result.count for result in results], [result.boxes for result in results]
+    image, question = _strings([photograph]), _strings([_QUESTIONS[0]])
+    return {
+        "serving_default": Sample({"image_bytes": image, "question": question}, counts[:1], boxes[:1]),
+        "many_questions": Sample({"image_bytes": image, "questions": _strings([_QUESTIONS])}, counts, boxes),
+        "from_regions": Sample({**counter.regions(photograph), "question": question}, counts[:1], boxes[:1], _SIZE * 2),
+    }
+
+
+def for_captioner(captioner: LoadedCaptioner, beam: int | None) -> dict[str, Sample]:
+    photograph, proposals = _photograph(), None
+    if captioner.model.config.regions == "proposals":
+        proposals = [(x - radius, y - radius, x + radius, y + radius) for _, x, y, radius in _BALLS]
+    result, regions = (
+        captioner.caption(photograph, beam=beam, proposals=proposals),
+        captioner.regions(photograph, proposals=proposals),
+    )
+    if not captioner.model.head.takes_code:
+        del regions["image_code"]
+    expected = [result.caption.encode()], [[word.box for word in result.words]]
+    samples = {"from_regions": Sample(regions, *expected, _SIZE * 2)}
+    return (
+        samples
+        if proposals
+        else {"serving_default": Sample({"image_bytes": _strings([photograph])}, *expected), **samples}
+    )
+
+
+def _photograph() -> bytes:
+    """Three balls on grass, as a JPEG that is stored on its side."""
+    image, file, exif = Image.new("RGB", _SIZE, "skyblue"), io.BytesIO(), Image.Exif()
+    canvas = ImageDraw.Draw(image)
+    canvas.rectangle((0, 150, *_SIZE), "forestgreen")
+    for colour, x, y, radius in _BALLS:
+        canvas.circle((x, y), radius, colour)
+        canvas.circle((x - radius / 3, y - radius / 3), radius / 6, "white")
+    exif[0x0112] = 6
+    image.rotate(90, expand=True).save(file, "JPEG", exif=exif)
+    return file.getvalue()
+
+
+def _strings(values: Any) -> np.ndarray:
+    return np.array(values, object)

@@ -1,0 +1,67 @@
+"""What TF Serving reads beside a SavedModel: warm-up requests, a model list and batching parameters."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tfcount import storage
+
+MODELS_CONFIG = "models.config"
+BATCHING_CONFIG = "batching.config"
+EXTRA_ASSETS = "assets.extra"
+
+_BATCHING = """\
+max_batch_size { value: 8 }
+batch_timeout_micros { value: 5000 }
+max_enqueued_batches { value: 100 }
+# One batch keeps every core busy. A second lets decoding overlap with it.
+num_batch_threads { value: 2 }
+# Requests differ in their numbers of questions and of regions.
+pad_variable_length_inputs: true
+"""
+
+
+def write_configs(folder: Path) -> None:
+    """A file that is already there may have been edited, and is kept."""
+    name, base_path = (
+        json.dumps(text, ensure_ascii=False) for text in (model_name(folder), folder.resolve().as_posix())
+    )
+    fields = f'    name: {name}\n    base_path: {base_path}\n    model_platform: "tensorflow"\n'
+    for file, text in (
+        (MODELS_CONFIG, f"model_config_list {{\n  config {{\n{fields}  }}\n}}\n"),
+        (BATCHING_CONFIG, _BATCHING),
+    ):
+        if not (folder / file).exists():
+            with storage.atomic_file(folder / file) as temporary:
+                temporary.write_text(text, encoding="utf-8")
+
+
+def model_name(folder: Path) -> str:
+    return folder.resolve().name
+
+
+def write_warmup(saved_model: Path, name: str, requests: Mapping[str, Mapping[str, np.ndarray]]) -> None:
+    """One `PredictionLog` for each signature, which the server runs before it takes requests.
+
+    The package that has these messages pins TensorFlow to its own version, so their few fields are written here.
+    """
+    (saved_model / EXTRA_ASSETS).mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(saved_model / EXTRA_ASSETS / "tf_serving_warmup_requests")) as writer:
+        for signature, inputs in requests.items():
+            request = _field(1, _field(1, name.encode()) + _field(3, signature.encode()))  # model_spec
+            for key, values in inputs.items():
+                tensor = tf.make_tensor_proto(values).SerializeToString()
+                request += _field(2, _field(1, key.encode()) + _field(2, tensor))  # inputs
+            writer.write(_field(6, _field(1, request)))  # predict_log, request
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A length-delimited protocol buffer field."""
+    length, head = len(content), bytearray([number << 3 | 2])
+    while length >= 0x80:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length]) + content

@@ -1,0 +1,36 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from tfcount.export.run import export
+
+from tests.export import session_loader
+
+
+def strings(values):
+    return np.array(values, object)
+
+
+@pytest.fixture(scope="session")
+def counter_export(tiny_model, tmp_path_factory):
+    return export(str(tiny_model), tmp_path_factory.mktemp("models") / "counter")[0]
+
+
+@pytest.fixture(scope="session")
+def captioner_export(tiny_captioner, tmp_path_factory):
+    return export(str(tiny_captioner), tmp_path_factory.mktemp("models") / "captioner")[0]
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Answers (signature, inputs) pairs through the C++ loader, in a process without tfcount."""
+
+    def run(saved_model, *requests, python=sys.executable):
+        files = tmp_path / "requests.pickle", tmp_path / "answers.pickle"
+        files[0].write_bytes(pickle.dumps([(name, session_loader.as_lists(inputs)) for name, inputs in requests]))
+        subprocess.run([python, "-P", session_loader.__file__, saved_model, *files], check=True)
+        return list(map(session_loader.as_arrays, pickle.loads(files[1].read_bytes())))
+
+    return run
