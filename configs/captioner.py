@@ -18,7 +18,7 @@ def get_config() -> ConfigDict:
     config.num_regions = 36
     config.pool_grid = True  # A coarse grid averages the feature map's cells. False skips cells, as in the paper.
     config.edge_model = ""  # A structured-edge model for EdgeBoxes. Without one, edges are gradients.
-    config.image_code = "backbone"  # The first state comes from the backbone's own summary, or the "regions"' mean.
+    config.image_code = "regions"  # The first state comes from the regions' mean, or the "backbone"'s own summary.
     config.normalization = "layer"  # Or "l2"
     config.region_units = 256  # An MLP takes regions to this width. 0 leaves them as they are.
     config.feature_dropout = 0.1

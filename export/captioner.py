@@ -49,7 +49,7 @@ class CaptionerSignatures:
         self, features: Tensor, boxes: Tensor, region_mask: Tensor, image_code: Tensor | None = None
     ) -> Outputs:
         is_real, error = rows.check_regions(features, boxes, region_mask)
-        regions = {"features": features, "boxes": boxes, "region_mask": is_real}
+        regions = {"features": features, "boxes": tf.clip_by_value(boxes, 0, 1), "region_mask": is_real}
         if image_code is None:
             regions = self._model.head.with_mean_code(regions)
         else:
@@ -59,7 +59,10 @@ class CaptionerSignatures:
         def compute(indices: Tensor) -> Outputs:
             return self._search({name: tf.gather(values, indices) for name, values in regions.items()})
 
-        return rows.where_no_error(error, compute, self._blanks)
+        outputs = rows.where_no_error(error, compute, self._blanks)
+        has_overflowed = (error == "") & (outputs["num_words"] == 0)
+        score = tf.where(has_overflowed, 0.0, outputs["score"])
+        return {**outputs, "score": score, "error": tf.where(has_overflowed, "the features are too large.", error)}
 
     def _search(self, regions: dict[str, Tensor]) -> Outputs:
         return search([self._model.head], [regions], self._beam, self._model.config.length_penalty)

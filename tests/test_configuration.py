@@ -61,3 +61,8 @@ def test_a_bad_config_file_is_named(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(TfcountError, match=f"mine.py: .*{message}"):
         configuration.load(str(tmp_path / "mine.py"))
+
+
+def test_an_edge_model_is_found_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert configuration.load("coco_proposals", {"edge_model": "edges.yml"}).edge_model == str(tmp_path / "edges.yml")

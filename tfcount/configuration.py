@@ -4,6 +4,7 @@ import ast
 import difflib
 import importlib
 import math
+import os
 import pkgutil
 import runpy
 from collections.abc import Callable, Iterable, Mapping
@@ -75,6 +76,8 @@ def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:
             raise TfcountError(f"--config.task: {name} is a config for {config.task}. Name another config.")
         config[key] = _parse(key, text, config[key])
     config.backbone_revision = config.backbone_revision or _TESTED_REVISIONS.get(config.backbone, "")
+    if config.get("edge_model"):  # The model folder names it, and may be used from anywhere.
+        config.edge_model = os.path.abspath(os.path.expanduser(config.edge_model))
     for key, value in config.items():
         is_valid, requirement = _RULES.get(key, _NOT_NEGATIVE if isinstance(value, int | float) else (bool, ""))
         if requirement and not is_valid(value):

@@ -6,7 +6,7 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tfcount import ImageError, TfcountError
+from tfcount import ImageError, TfcountError, configuration
 from tfcount.data import caption_records, caption_splits, captions
 from tfcount.data.proposal_files import ProposalFile
 from tfcount.data.records import RecordFolder
@@ -37,6 +37,7 @@ FILES = {
     "karpathy": karpathy(),
     "flickr": "".join(f"{name}#{number}\t{text}\r\n" for number, (name, text) in enumerate(PAIRS)),
     "csv": 'Image;Caption\na.jpg;"A dog, ""Rex""."\n\na.jpg;Un café\nb.jpg;Two cats\n',
+    "csv lists": 'image,caption\na.jpg,"[\'A dog, ""Rex"".\', \'Un café\']"\nb.jpg,"[""Two cats""]"\n',
     "jsonl": "\n".join(json.dumps({"image": name, "caption": text}) for name, text in PAIRS),
     "lists": json.dumps([{"image": name, "captions": [t for i, t in PAIRS if i == name]} for name in IDS]),
     "object": json.dumps({name: [text for image, text in PAIRS if image == name] for name in IDS}),
@@ -139,7 +140,7 @@ def test_tensorflow_datasets(prepare, scenes, tmp_path, monkeypatch, config, col
     assert found == [((f"A {c} thing",), len(c), (scenes / f"{c}.png").read_bytes()) for c in colours]
 
 
-def test_proposals_from_a_file_join_earlier_features(prepare, scenes, tmp_path):
+def test_proposals_from_a_file_join_earlier_features(prepare, scenes, tmp_path, capsys):
     rows = [{"image": "red.png", "boxes": [[0, 0, 9, 6], [45, 30, 200, 60]], "scores": [0.1, 0.9]}]
     (tmp_path / "boxes.json").write_text(json.dumps([*rows, {"image": "blue.png", "boxes": [[9, 9, 2, 2]]}]))
     source = f"--captions={scenes}/captions.csv"
@@ -150,6 +151,8 @@ def test_proposals_from_a_file_join_earlier_features(prepare, scenes, tmp_path):
     assert "Skipped 3" in done.err and "entry 2: a proposal ends before it starts" in done.err
     with pytest.raises(ImageError, match="has no proposals for it"):
         ProposalFile(tmp_path / "boxes.json").boxes("green.png", 9, 9)
+    caption_records.check_proposals(RecordFolder.open(tmp_path / "second"), configuration.load("coco_proposals"))
+    assert "come from a file. Without --proposals" in capsys.readouterr().err
 
 
 def test_a_large_photograph_is_stored_small_and_upright_and_a_broken_one_is_named(prepare, tmp_path):

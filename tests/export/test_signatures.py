@@ -94,10 +94,14 @@ def test_images_and_questions_that_differ_in_number_fail_the_request(counter_ses
 def test_a_captioner_answers_as_in_python_and_a_bad_row_fails_alone(captioner_export, tiny_captioner, scenes, serve):
     captioner, images = tfcount.load(tiny_captioner), [(scenes / f"{name}.png").read_bytes() for name in SCENES]
     regions = [captioner.regions(image) for image in images]
+    regions.append(regions[0] | {"features": np.full_like(regions[0]["features"], 3e38)})
     from_images, from_regions = serve(
         captioner_export,
         ("serving_default", {"image_bytes": strings([*images, images[0][:-20]])}),
-        ("from_regions", {name: np.concatenate([row[name] for row in regions]) for name in regions[0]}),
+        (
+            "from_regions",
+            {name: np.concatenate([row[name] for row in regions]) for name in ("features", "boxes", "region_mask")},
+        ),
     )
     for row, result in enumerate(map(captioner.caption, images)):
         number = from_images["num_words"][row]
@@ -108,6 +112,7 @@ def test_a_captioner_answers_as_in_python_and_a_bad_row_fails_alone(captioner_ex
         np.testing.assert_allclose(from_images["weights"][row, :number], [w.weight for w in result.words], atol=1e-3)
     assert (from_images["caption"][4], from_images["num_words"][4]) == (b"", 0)
     assert from_images["error"].tolist() == [b""] * 4 + [b"the image is truncated or damaged."]
+    assert from_regions["error"].tolist() == [b""] * 4 + [b"the features are too large."]
 
 
 def test_every_tensor_leads_with_a_free_batch_axis_and_no_op_needs_python(counter_export, captioner_export):

@@ -40,12 +40,19 @@ def assert_same(content, tolerance=0):
         ("PNG", "RGB", {"transparency": NOISE.getpixel((0, 0))[:3]}),
         *(("PNG", None, {"image": NOISE.convert("RGB").quantize(4), **alpha}) for alpha in ({}, {"transparency": 1})),
         ("GIF", "RGB", {}),
+        ("GIF", "RGB", {"comment": "long " * 200, "loop": 0, "interlace": False, "include_color_table": True}),
         ("GIF", "RGB", {"save_all": True, "append_images": [Image.new("RGB", NOISE.size)]}),
         ("BMP", "RGB", {}),
     ],
 )
 def test_formats(kind, mode, options):
     assert_same(encoded(kind, mode, **options), tolerance=int(mode in ("CMYK", "RGBA", "LA", "P")))
+
+
+@settings(max_examples=100)
+@given(st.sampled_from(["JPEG", "PNG", "GIF", "BMP"]), st.integers(1, 8), st.binary(max_size=6))
+def test_bytes_after_the_image_do_no_harm(kind, width, trailer):
+    assert_same(encoded(kind, image=NOISE.crop((0, 0, width, 9))) + trailer)
 
 
 @pytest.mark.parametrize("white", [255, 4095, 65535])

@@ -1,4 +1,5 @@
 import shutil
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -26,6 +27,11 @@ CASES = {
 @pytest.mark.parametrize(("caption", "expected"), CASES.items())
 def test_tokens(caption, expected):
     assert ptb.tokenize(caption) == expected.split()
+
+
+@pytest.mark.parametrize("caption", ["एक कुत्ता दौड़ता है", "สุนัข วิ่ง", "سگ می\u200cدود", "כֶּלֶב רָץ"])
+def test_marks_stay_in_their_words(caption):
+    assert ptb.words(caption + ".") == unicodedata.normalize("NFC", caption).split()
 
 
 @given(st.text())

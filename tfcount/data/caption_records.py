@@ -2,11 +2,13 @@
 
 import dataclasses
 import json
+import logging
 from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 
+from tfcount.configuration import Config
 from tfcount.data.examples import Captioned
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
@@ -69,10 +71,20 @@ def read(folder: RecordFolder) -> Iterator[CaptionRecord]:
     return (parse(serialized) for _, serialized in folder.records())
 
 
-def check_proposals(folder: RecordFolder, number: int) -> None:
-    """Refuses records that do not hold the `number` best proposals of each image."""
-    if (stored := folder.manifest["features"].get("proposals", 0)) < number:
+def proposal_source(config: Config) -> str:
+    return "structured edges" if config.edge_model else "gradient edges"
+
+
+def check_proposals(folder: RecordFolder, config: Config) -> None:
+    """Refuses records with fewer proposals than the config attends to, and warns of another kind."""
+    features, number = folder.manifest["features"], config.num_regions
+    if (stored := features.get("proposals", 0)) < number:
         raise TfcountError(
             f"{folder.path}: holds {stored or 'no'} object proposals per image, and {number} are needed. "
             f"Prepare it again with this config. --features={folder.path} reuses its features."
+        )
+    if (source := features["proposal_source"]) != proposal_source(config):
+        logging.getLogger(__name__).warning(
+            "%s: its proposals come from %s. Without --proposals, `tfcount caption` would take them from %s.",
+            *(folder.path, source, proposal_source(config)),
         )

@@ -1,8 +1,11 @@
 """Reads files of captions, and tells their format from their content. Does not import TensorFlow."""
 
+import ast
+import contextlib
 import dataclasses
 import io
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +18,8 @@ from tfcount.text import ptb
 
 _TOKEN_LINE = re.compile(r"([^\t]+)#\d+(?:\t(.*))?")
 _FORMATS = "COCO captions, Karpathy's split, a Flickr token file, or a table of image and caption"
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +49,7 @@ def read_entries(path: Path, ids_as_names: bool = False) -> list[Entry]:
         rows = _token_rows(path, text)
     if rows is None:
         rows = _one_caption_each(tables.read_rows(path, ("caption",) if ids_as_names else ("image", "caption"), text))
-    return tables.convert_all(rows, lambda row: _entry(row, ids_as_names))
+    return tables.convert_all(_without_failures(rows), lambda row: _entry(row, ids_as_names))
 
 
 def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
@@ -60,6 +65,15 @@ def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
             skipped.append(Skipped("empty caption", f"{entry.where}: the caption of {entry.image} has no words."))
     images = [Captioned(image, tuple(e.caption for e in group), group[0].image_id) for image, group in groups.items()]
     return images, skipped
+
+
+def _without_failures(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
+    """`tfcount caption --output` writes a row with an error for an image that it cannot read."""
+    for row in rows:
+        if row.fields.get("error") and not row.fields.get("caption"):
+            _log.warning("%s: left out, since it has an error instead of a caption.", row.where)
+        else:
+            yield row
 
 
 def _entry(row: tables.Row, ids_as_names: bool) -> Entry:
@@ -124,8 +138,11 @@ def _token_rows(path: Path, text: str) -> Iterator[tables.Row]:
 
 
 def _one_caption_each(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
-    """A JSON row may list all of an image's captions."""
+    """A row may list all of an image's captions. In CSV, that list is written as in JSON or in Python."""
     for row in rows:
         value = row.fields.get("caption", row.fields.get("captions"))
+        if isinstance(value, str) and re.match(r"""\[\s*["']""", value):
+            with contextlib.suppress(ValueError, SyntaxError):
+                value = ast.literal_eval(value)
         for caption in value if isinstance(value, list) else [value]:
             yield dataclasses.replace(row, fields={**row.fields, "caption": caption})

@@ -1,5 +1,6 @@
 """Reads TensorFlow Datasets' `coco_captions`, or another data set with its features."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,14 +14,14 @@ _FEATURES = ("image", "image/filename", "image/id", "captions")
 class TfdsCaptions:
     """The captions in a split, and a `Source` of its images' files. Nothing is downloaded or decoded."""
 
-    def __init__(self, name: str, split: str | None, use_restval: bool, data_dir: str | None = None) -> None:
+    def __init__(self, name: str, split: str | None, use_restval: bool) -> None:
         try:
             import tensorflow_datasets as tfds
         except ImportError:
             raise TfcountError('Reading TensorFlow Datasets needs `pip install "tfcount[tfds]"`.') from None
         self.path = f"tfds:{name}"
         try:
-            builder = tfds.builder(name, data_dir=data_dir)
+            builder = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR") or None)
         except (tfds.core.DatasetNotFoundError, ValueError) as error:
             raise TfcountError(
                 f"{self.path}: TensorFlow Datasets has no such data set ({first_line(error)})."

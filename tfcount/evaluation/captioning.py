@@ -37,7 +37,7 @@ def evaluate(
     groups = [open_ensemble([model, *ensemble]) for model in models]
     for folder in itertools.chain(*groups):
         if folder.config.regions == "proposals":
-            caption_records.check_proposals(records, folder.config.num_regions)
+            caption_records.check_proposals(records, folder.config)
     for model, folders in zip(models, groups, strict=True):
         members = [folder.load(backbone_dir) for folder in folders]
         from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]

@@ -10,11 +10,12 @@ from tfcount.images.resize import resize
 def decode(content: Tensor) -> tuple[Tensor, Tensor]:
     """One file to upright uint8 RGB `(height, width, 3)` and "", or to a single pixel and an error."""
     header = headers.read_header(content)
+    cut = tf.strings.substr(content, tf.constant(0, tf.int64), tf.maximum(header.length, 0))
     decoders = [
         lambda: tf.io.decode_jpeg(content, 3, dct_method="INTEGER_ACCURATE"),  # The default differs from Pillow's.
         lambda: tf.io.decode_png(content, 3),  # Asked for 4 channels, it makes a PNG of few bits nearly transparent.
-        lambda: tf.io.decode_image(content, 3, expand_animations=False),
-        lambda: tf.io.decode_bmp(content, 3),
+        lambda: tf.io.decode_image(cut + ";", 3, expand_animations=False),
+        lambda: tf.io.decode_bmp(cut, 3),
         lambda: tf.zeros((1, 1, 3), tf.uint8),
         lambda: _on_white(content),
         lambda: _deep_grey(content),

@@ -3,6 +3,7 @@
 A decoder that fails takes its whole batch with it, so this also tells which files to keep away from one.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -16,7 +17,7 @@ JPEG, PNG, GIF, BMP, UNKNOWN, TRANSPARENT_PNG, DEEP_GREY_PNG = range(7)
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"GIF8", b"BM")
 _DAMAGED = "the image is truncated or damaged."
 _UNSUPPORTED = "not a JPEG, PNG, GIF or 24-bit BMP image."
-_MOST_SEGMENTS = 100_000
+_MOST_SEGMENTS = 500_000
 _ORIENTATION_TAG = 0x0112
 
 
@@ -24,6 +25,7 @@ class Header(NamedTuple):
     """`error` is "" for a file that can be decoded, as far as its structure shows."""
 
     kind: Tensor
+    length: Tensor  # Where the pixels of a BMP, or a GIF's first frame, end
     orientation: Tensor  # EXIF's 1 to 8
     error: Tensor
 
@@ -35,6 +37,7 @@ class _Facts(NamedTuple):
     is_supported: Tensor
     exif_at: Tensor  # Where the TIFF structure with the orientation starts, or 0
     is_transparent: Tensor = False
+    length: Tensor = 0
 
 
 class _Bytes:
@@ -60,7 +63,7 @@ def read_header(content: Tensor) -> Header:
     file = _Bytes(content)
     kind = tf.argmax([*(file.has(0, signature) for signature in _SIGNATURES), True], output_type=tf.int32)
     readers = (_jpeg, _png, _gif, _bmp, _unknown)
-    facts = tf.switch_case(kind, [lambda read=read: read(file) for read in readers])
+    facts = tf.switch_case(kind, [lambda read=read: _with_length(read(file)) for read in readers])
     pixels = tf.cast(facts.width, tf.float64) * tf.cast(facts.height, tf.float64)
     error = tf.where(facts.is_whole & (pixels > 0), "", _DAMAGED)
     error = tf.where(
@@ -69,7 +72,11 @@ def read_header(content: Tensor) -> Header:
     error = tf.where(file.size == 0, "the image is empty.", tf.where(facts.is_supported, error, _UNSUPPORTED))
     is_deep_grey = (kind == PNG) & file.has(24, b"\x10\x00")
     kind = tf.where(is_deep_grey, DEEP_GREY_PNG, tf.where(facts.is_transparent, TRANSPARENT_PNG, kind))
-    return Header(kind, _orientation(file, facts.exif_at), error)
+    return Header(kind, facts.length, _orientation(file, facts.exif_at), error)
+
+
+def _with_length(facts: _Facts) -> _Facts:
+    return facts._replace(length=_int64(facts.length))
 
 
 def _jpeg(file: _Bytes) -> _Facts:
@@ -114,17 +121,32 @@ def _png(file: _Bytes) -> _Facts:
 
 
 def _gif(file: _Bytes) -> _Facts:
+    """Finds the end of the first frame. TensorFlow would decode all of an animation's."""
+
+    def skip(offset: Tensor, goes_on: Callable[[Tensor], Tensor], step: Callable[[Tensor], Tensor]) -> Tensor:
+        return tf.while_loop(goes_on, lambda at: [step(at)], [offset], maximum_iterations=_MOST_SEGMENTS)[0]
+
+    def after_blocks(offset: Tensor) -> Tensor:
+        return 1 + skip(offset, lambda at: file.number(at, 1) > 0, lambda at: at + 1 + file.number(at, 1))
+
+    def palette_size(flags_at: Tensor) -> Tensor:
+        flags = file.number(flags_at, 1)
+        return flags // 128 * 6 * 2 ** (flags % 8)
+
+    frame_at = skip(13 + palette_size(10), lambda at: file.has(at, b"!"), lambda at: after_blocks(at + 2))
+    end_at = after_blocks(frame_at + 11 + palette_size(frame_at + 9))
+    is_whole = file.has(frame_at, b",") & file.has(end_at - 1, b"\0") & (end_at < file.size)
     width, height = (file.number(offset, 2, is_little_endian=True) for offset in (6, 8))
-    return _Facts(width, height, file.has(file.size - 2, b"\0;"), tf.constant(True), _int64(0))
+    return _Facts(width, height, is_whole, tf.constant(True), _int64(0), length=end_at)
 
 
 def _bmp(file: _Bytes) -> _Facts:
-    """TensorFlow garbles a BMP with a palette, and refuses one whose length is not the one it expects."""
+    """TensorFlow garbles a BMP with a palette, and refuses one with bytes after its pixels."""
     start, width, height = (file.number(offset, 4, is_little_endian=True) for offset in (10, 18, 22))
     height = tf.minimum(height, 2**32 - height)  # Negative, for rows from the top down
     is_plain = (file.number(14, 4, is_little_endian=True) >= 40) & file.has(28, b"\x18\0\0\0\0\0")
-    spare = file.size - start - (3 * width + 3) // 4 * 4 * height
-    return _Facts(width, height, (start >= 54) & (spare >= 0) & (spare <= 3), is_plain, _int64(0))
+    end_at = start + (3 * width + 3) // 4 * 4 * height
+    return _Facts(width, height, (start >= 54) & (end_at <= file.size), is_plain, _int64(0), length=end_at)
 
 
 def _unknown(file: _Bytes) -> _Facts:

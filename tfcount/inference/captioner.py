@@ -70,7 +70,7 @@ class LoadedCaptioner:
             features: `(1, N, D)`, the backbone's features of each region.
             boxes: `(1, N, 4)`, `[x0, y0, x1, y1]` in 0-1.
             region_mask: `(1, N)`.
-            image_code: `(1, K)`, the backbone's summary of the image.
+            image_code: `(1, K)`, the backbone's summary of the image or the mean of the regions, as the config says.
         """
         pixels = read_image(image)
         encoding, boxes = self._ensemble.encode(pixels)[0], self._proposals(pixels, proposals)

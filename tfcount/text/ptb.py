@@ -32,7 +32,19 @@ _TOKEN = re.compile(
 def tokenize(caption: str) -> list[str]:
     """Lower-case words, without punctuation: "The dog's wet." gives the, dog, 's, wet."""
     text = _FUSED.sub(r"\1 ", unicodedata.normalize("NFC", caption).translate(_TYPOGRAPHY))
-    return [_BRACKETS.get(token, token.lower()) for token in _TOKEN.findall(text) if not _DROPPED.fullmatch(token)]
+    tokens = (text[slice(*match.span())] for match in _TOKEN.finditer(_marks_as_letters(text)))
+    return [_BRACKETS.get(token, token.lower()) for token in tokens if not _DROPPED.fullmatch(token)]
+
+
+def _marks_as_letters(text: str) -> str:
+    """To `re`, the vowel signs of Hindi or Thai and the joiners of Persian are no part of a word."""
+    if text.isascii():
+        return text
+    characters = [" "]
+    for character in text:
+        is_mark = unicodedata.category(character).startswith("M") or character in "\u200c\u200d"
+        characters.append("é" if is_mark and characters[-1].isalpha() else character)
+    return "".join(characters[1:])
 
 
 def words(caption: str) -> list[str]:

@@ -37,7 +37,7 @@ def check(config: Config, folders: Sequence[RecordFolder], start: ModelFolder | 
     """Refuses, before any work, what cannot be trained."""
     if config.regions == "proposals":
         for records in folders:
-            caption_records.check_proposals(records, config.num_regions)
+            caption_records.check_proposals(records, config)
     if config.objective == "self_critical" and not start:
         raise TfcountError("Self-critical training improves a trained captioner. Name one with --init_from.")
 
