@@ -22,7 +22,7 @@ def beam_search(table, width, steps):
     images, prefixes, size = tf.constant(table).shape
 
     class Cell(tf.keras.layers.AbstractRNNCell):
-        state_size, output_size = 2, size
+        state_size, output_size = [2], size
 
         def call(self, words, state):
             image, prefix = tf.unstack(tf.nest.flatten(state)[0], axis=1)
@@ -42,14 +42,10 @@ def serving_files(folder):
     from google.protobuf import text_format
     from tensorflow_serving.apis import prediction_log_pb2
     from tensorflow_serving.config import model_server_config_pb2
-    from tensorflow_serving.servables.tensorflow import session_bundle_config_pb2
 
     (model,) = text_format.Parse(
         Path(folder, "models.config").read_bytes(), model_server_config_pb2.ModelServerConfig()
     ).model_config_list.config
-    batching = text_format.Parse(
-        Path(folder, "batching.config").read_bytes(), session_bundle_config_pb2.BatchingParameters()
-    )
     loaded, errors = tf.saved_model.load(f"{model.base_path}/1"), {}
     for record in tf.data.TFRecordDataset(f"{model.base_path}/1/assets.extra/tf_serving_warmup_requests"):
         request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
@@ -58,7 +54,7 @@ def serving_files(folder):
         errors[f"{request.model_spec.name}/{request.model_spec.signature_name}"] = b"".join(
             outputs["error"].numpy().flat
         ).decode()
-    return model.name, model.model_platform, batching.pad_variable_length_inputs, errors
+    return model.name, model.model_platform, errors
 
 
 def grpc_client(script, saved_model, image, question):

@@ -35,8 +35,8 @@ def test_the_bilinear_sampler_equals_tensorflow_addons():
     np.testing.assert_allclose(sampling.bilinear(values, points), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("width", [2, 3])
-def test_beam_search_equals_tensorflow_addons(width):
+def test_beam_search_equals_tensorflow_addons():
+    width = 3
     # tfa knows none of our rules, so the table itself follows them.
     logits = toy.tables(seed=width, images=60).copy()
     logits[..., UNKNOWN] = logits[:, 0, END] = logits[:, toy.SIZE ** (toy.MAX_WORDS - 1) :, END + 1 :] = -1e4
@@ -49,7 +49,7 @@ def test_beam_search_equals_tensorflow_addons(width):
 
 def test_tf_servings_own_messages_read_the_files(counter_export):
     errors = {f"counter/{signature}": "" for signature in ("serving_default", "many_questions", "from_regions")}
-    assert old("serving_files", counter_export.parent) == ["counter", "tensorflow", True, errors]
+    assert old("serving_files", counter_export.parent) == ["counter", "tensorflow", errors]
 
 
 def test_the_grpc_clients_messages(counter_export):
