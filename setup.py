@@ -11,7 +11,7 @@ EXTRAS = {
     "proposals": ["opencv-contrib-python-headless>=4.8"],
     "tfds": ["tensorflow-datasets>=4.9.8", "importlib_resources"],  # TFDS 4.9.10 imports it, but does not list it.
 }
-TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-tqdm"]
+TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-tqdm"]
 
 setup(
     name="tfcount",

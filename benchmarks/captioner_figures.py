@@ -25,11 +25,12 @@ CLASSES = {
     "motorcycle": "motorcycle",
     "surfboard": "surfboard",
 }
+COLOURS = {"black", "blue", "brown", "green", "orange", "pink", "purple", "red", "white", "yellow"}
 SMALL = 0.25
 
 
 def captions(predictions: str, references: str) -> None:
-    """CIDEr with a bootstrap interval, CIDEr against other images' references, and how varied the captions are."""
+    """CIDEr with a bootstrap interval, CIDEr against other images' references, variety, and colours."""
     images = {i.image: i.captions for i in caption_files.by_image(caption_files.read_entries(Path(references)))[0]}
     rows = caption_files.read_entries(Path(predictions), ids_as_names=True)
     ours, theirs = [tokenize(row.caption) for row in rows], [list(map(tokenize, images[row.image])) for row in rows]
@@ -39,6 +40,9 @@ def captions(predictions: str, references: str) -> None:
     shift = len(rows) // 2  # Neighbours in a sorted list often come from one album.
     print(f"Against another image's references: {np.mean(cider(ours, theirs[shift:] + theirs[:shift])):.3f}")
     print(f"Distinct captions: {len(set(map(tuple, ours)))} of {len(ours)}. Words: {len({w for c in ours for w in c})}")
+    pairs = zip(ours, theirs, strict=True)
+    agree = [any(word in other for other in others) for words, others in pairs for word in words if word in COLOURS]
+    print(f"Colour words: {len(agree)}, of which {np.mean(agree):.0%} are in a reference")
 
 
 def pointing(instances: str, images: str, model: str = "captioner") -> None:

@@ -20,6 +20,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.backbone_revision = ""
     config.pretrained = True
     config.image_size = 224
+    config.colour_weight = 0.0
 
     # Regions
     config.regions = "grid"

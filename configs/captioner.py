@@ -12,10 +12,11 @@ def get_config() -> ConfigDict:
     config.backbone_revision = ""  # Empty means the tested revision, where there is one.
     config.pretrained = True  # False gives random weights, to try the wiring.
     config.image_size = 224
+    config.colour_weight = 24.0  # The length of the colour histogram that joins each cell's features. 0 leaves it out.
 
     # Regions
     config.regions = "grid"  # Or "proposals", or "transformer"
-    config.num_regions = 36
+    config.num_regions = 64
     config.pool_grid = True  # A coarse grid averages the feature map's cells. False skips cells, as in the paper.
     config.edge_model = ""  # A structured-edge model for EdgeBoxes. Without one, edges are gradients.
     config.image_code = "regions"  # The first state comes from the regions' mean, or the "backbone"'s own summary.
@@ -28,7 +29,7 @@ def get_config() -> ConfigDict:
     config.word_region = True
     config.region_state = True
     config.feedback = "marginal"  # Or "conditional", or "none"
-    config.dropout = 0.3
+    config.dropout = 0.2
 
     # Captions
     config.min_word_count = 5
@@ -52,12 +53,12 @@ def get_config() -> ConfigDict:
     config.baseline = "samples"  # What they must beat: the mean of the other samples, or the "greedy" caption
 
     # Schedule
-    config.learning_rate = 2e-3
+    config.learning_rate = 3e-3
     config.backbone_learning_rate = 0.0  # Above 0, the backbone is fine-tuned from the images.
     config.warmup_steps = 100
-    config.weight_decay = 0.05
+    config.weight_decay = 0.15
     config.clip_norm = 1.0
-    config.max_steps = 3000
+    config.max_steps = 2250
     config.checkpoint_steps = 375  # Also how often dev is scored
     config.patience = 0  # Stop after this many dev scores without a new best. 0 never stops early.
     config.xla = False  # On a CPU, this step is faster without.

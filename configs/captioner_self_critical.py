@@ -7,8 +7,9 @@ from tfcount.configs import captioner
 def get_config() -> ConfigDict:
     config = captioner.get_config()
     config.objective = "self_critical"
+    config.temperature = 0.5
     config.learning_rate = 2e-4
     config.warmup_steps = 20
-    config.max_steps = 1500
-    config.checkpoint_steps = 250
+    config.max_steps = 4500
+    config.checkpoint_steps = 500
     return config

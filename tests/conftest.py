@@ -1,4 +1,4 @@
-"""Most tests run the real code on a tiny random backbones. Those that need real ones or real data skip without them."""
+"""Most tests run the real code on tiny random backbones. Those that need real ones or real data skip without them."""
 
 import dataclasses
 import json
@@ -81,7 +81,7 @@ def small_captioner(tmp_path_factory):
     """Overrides that make any captioning config small: a tiny DINOv2 with a 4x4 map, and a narrow decoder."""
     values = {"backbone": tiny_backbones.write_dinov2(tmp_path_factory.mktemp("dinov2")), "pretrained": False}
     values |= {"image_size": 32, "num_regions": 4, "units": 16, "min_word_count": 1, "max_words": 3}
-    values |= {"batch_size": 4, "warmup_steps": 2, "max_steps": 4, "checkpoint_steps": 1000}
+    values |= {"batch_size": 4, "warmup_steps": 2, "max_steps": 4, "checkpoint_steps": 1000, "colour_weight": 0}
     return {key: str(value) for key, value in values.items()}
 
 

@@ -15,13 +15,14 @@ COINS = read_image(ROOT / "examples/coins.jpg")
 
 
 def test_on_vgg_16_a_new_transformer_gives_the_grid_of_conv5():
-    """With random weights. The pretrained ones have the same layers."""
+    """With random weights. The pretrained ones have the same layers. Colours pass by the convolution."""
     small, regions = {"pretrained": "False", "image_size": "64", "num_regions": "16", "units": "8"}, {}
+    small["colour_weight"] = "24"
     for name in ("coco_grid", "coco_transformer"):
         model = Captioner(configuration.load(name, small), Vocabulary(["<end>", "<unknown>", "coin"]))
         regions[name] = model.head.regions(model.encoder(resize(COINS[None], 64)))
-    assert [tuple(regions["coco_grid"][key].shape) for key in ("features", "image_code")] == [(1, 16, 512), (1, 4096)]
-    assert np.std(regions["coco_grid"]["features"], axis=1).max() > 1
+    assert [tuple(regions["coco_grid"][key].shape) for key in ("features", "image_code")] == [(1, 16, 576), (1, 4096)]
+    assert np.std(regions["coco_grid"]["features"][..., :512], axis=1).max() > 1
     for key, values in regions["coco_grid"].items():
         np.testing.assert_allclose(regions["coco_transformer"][key], values, rtol=1e-3, atol=1e-2 * (key == "features"))
 
@@ -39,7 +40,7 @@ def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
     config = configuration.load("captioner", {"backbone": "timm/resnet18.a1_in1k", "image_size": "96"})
     fetch_or_skip(config, encoder.FILES)
     resnet, pixels = ImageEncoder(config), resize(np.stack([COINS, 255 - COINS]), 96)
-    assert (resnet.map_shape, resnet.code_shape) == ((3, 3, 512), (512,))
+    assert (resnet.map_shape, resnet.code_shape) == ((3, 3, 512 + 64), (512,))
     together, alone = resnet(pixels, training=True), resnet(pixels[:1])
     np.testing.assert_allclose(together["feature_map"][:1], alone["feature_map"], atol=1e-3)
 

@@ -62,6 +62,7 @@ def test_self_critical_training_makes_the_right_captions_likely(baseline, xla, t
     small = {"region_units": 16, "dropout": 0, "feature_dropout": 0}
     start = train_small("captioner", max_steps=3, learning_rate=0.02, **small)
     changes = {"baseline": baseline, "xla": xla, "max_steps": 150, "learning_rate": 0.01, "samples": 8}
+    changes["temperature"] = 1  # So young a model has to explore.
     end = train_small("captioner_self_critical", start, **small, **changes)
     before, after = (sum(text == SCENES[key] for key, text in captions_of(m, scenes).items()) for m in (start, end))
     assert after >= 3 > before

@@ -15,6 +15,7 @@ from tfcount._types import Tensor
 from tfcount.backbones import hub
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError, first_line
+from tfcount.images.colours import colour_map
 
 VGG = "vgg16"
 VGG_FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"
@@ -34,7 +35,7 @@ def cut_of(config: Config) -> str:
 
 def features_of(config: Config) -> dict[str, Any]:
     """The config values that decide what an unchanged backbone gives."""
-    keys = ("backbone", "backbone_revision", "pretrained", "image_size")
+    keys = ("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight")
     return {**{key: config[key] for key in keys}, "cut": cut_of(config)}
 
 
@@ -42,7 +43,8 @@ class ImageEncoder(keras.layers.Layer):
     """Pixels in 0-255, `(B, image_size, image_size, 3)`, to `feature_map (B, H, W, C)` and `image_code (B, K)`.
 
     The code is VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map. Batch normalisation
-    always uses its stored statistics, so that no image depends on its batch.
+    always uses its stored statistics, so that no image depends on its batch. With a `colour_weight`, each cell of the
+    map also has its colour histogram, at that length.
 
     Attributes:
         next_convolution: The 3x3 convolution that follows the cut, if there is one.
@@ -53,6 +55,7 @@ class ImageEncoder(keras.layers.Layer):
         if config.image_size < _MIN_IMAGE_SIZE:
             raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
         self.is_vgg, self.next_convolution = config.backbone == VGG, None
+        self.colour_weight = config.colour_weight
         if self.is_vgg:
             vgg = _vgg(config, backbone_dir)
             self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (cut_of(config), "fc2")])
@@ -67,7 +70,13 @@ class ImageEncoder(keras.layers.Layer):
         self.map_shape, self.code_shape = (tuple(specs[name].shape[1:]) for name in ("feature_map", "image_code"))
 
     def call(self, pixels: Tensor) -> dict[str, Tensor]:
-        pixels = ops.cast(pixels, "float32")
+        outputs = self._run_network(ops.cast(pixels, "float32"))
+        if self.colour_weight:
+            colours = self.colour_weight * colour_map(pixels, outputs["feature_map"].shape[1])
+            outputs["feature_map"] = ops.concatenate([outputs["feature_map"], colours], axis=-1)
+        return outputs
+
+    def _run_network(self, pixels: Tensor) -> dict[str, Tensor]:
         if self.is_vgg:
             feature_map, code = self.network(keras.applications.vgg16.preprocess_input(pixels), training=False)
             return {"feature_map": feature_map, "image_code": code}

@@ -85,8 +85,8 @@ class Proposals(keras.layers.Layer):
 class WarpedGrid(keras.layers.Layer):
     """A spatial transformer that starts out equal to `Grid`.
 
-    It takes over the convolution that follows the backbone's cut. Where there is none, its kernel starts by copying
-    the centre tap.
+    It takes over the convolution that follows the backbone's cut. Where there is none, and for colours, its kernel
+    starts by copying the centre tap.
     """
 
     def __init__(self, strides: int, encoder: ImageEncoder, **kwargs: Any) -> None:
@@ -95,11 +95,11 @@ class WarpedGrid(keras.layers.Layer):
         activation = None if convolution is None else convolution.activation
         self.transformer = SpatialTransformer(channels, strides, activation, name="transformer")
         self.transformer.build((None, *encoder.map_shape))
-        if convolution is None:
-            self.transformer.kernel.assign(np.pad(np.eye(channels, dtype="f")[None, None], [(1, 1)] * 2 + [(0, 0)] * 2))
-        else:
-            self.transformer.kernel.assign(convolution.kernel)
-            self.transformer.bias.assign(convolution.bias)
+        kernel = np.pad(np.eye(channels, dtype="f")[None, None], [(1, 1)] * 2 + [(0, 0)] * 2)
+        if convolution is not None:
+            kernel[..., : convolution.filters, : convolution.filters] = convolution.kernel.numpy()
+            self.transformer.bias.assign(np.pad(convolution.bias.numpy(), (0, channels - convolution.filters)))
+        self.transformer.kernel.assign(kernel)
 
     def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
         outputs = self.transformer(feature_map)

@@ -17,7 +17,7 @@ from tfcount.text.vocabulary import Vocabulary
 
 # The config keys that building and running a model reads. The others concern only training.
 MODEL_KEYS = (
-    *("backbone", "backbone_revision", "pretrained", "image_size"),
+    *("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight"),
     *("regions", "num_regions", "pool_grid", "edge_model"),
     *("image_code", "normalization", "region_units", "feature_dropout"),
     *("units", "word_region", "region_state", "feedback", "dropout"),

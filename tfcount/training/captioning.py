@@ -26,8 +26,8 @@ from tfcount.training.task import Group
 
 # What stored weights only make sense with
 INHERITED = (
-    *("backbone", "backbone_revision", "pretrained", "regions", "image_code", "normalization", "region_units"),
-    *("units", "word_region", "region_state", "feedback"),
+    *("backbone", "backbone_revision", "pretrained", "colour_weight", "regions", "image_code", "normalization"),
+    *("region_units", "units", "word_region", "region_state", "feedback"),
 )
 
 _log = logging.getLogger(__name__)
