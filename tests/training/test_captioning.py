@@ -10,6 +10,7 @@ import tfcount
 from tests.conftest import BY_HEART, SCENES
 from tfcount import TfcountError, configuration
 from tfcount.data.records import RecordFolder
+from tfcount.evaluation import caption_scores
 from tfcount.training import caption_examples, caption_objectives
 from tfcount.training.captioning import CaptioningTask
 from tfcount.training.loop import Loop
@@ -58,14 +59,18 @@ def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captione
 
 
 @pytest.mark.parametrize(("baseline", "xla"), [("samples", False), ("greedy", True)])
-def test_self_critical_training_makes_the_right_captions_likely(baseline, xla, train_small, scenes):
+def test_self_critical_training_raises_cider(baseline, xla, train_small, scenes):
+    """Perfect captions would score 6.9. Sampling tends to settle on some that lack a word."""
     small = {"region_units": 16, "dropout": 0, "feature_dropout": 0}
     start = train_small("captioner", max_steps=3, learning_rate=0.02, **small)
     changes = {"baseline": baseline, "xla": xla, "max_steps": 150, "learning_rate": 0.01, "samples": 8}
     changes["temperature"] = 1  # So young a model has to explore.
     end = train_small("captioner_self_critical", start, **small, **changes)
-    before, after = (sum(text == SCENES[key] for key, text in captions_of(m, scenes).items()) for m in (start, end))
-    assert after >= 3 > before
+    before, after = (
+        caption_scores.score([(text, [SCENES[key]]) for key, text in captions_of(m, scenes).items()])["cider"]
+        for m in (start, end)
+    )
+    assert before < 1.5 and after > 3
 
 
 def test_samples_follow_their_own_probabilities(train_small, scenes):
