@@ -63,13 +63,15 @@ class CounterSignatures:
     def from_regions(self, features: Tensor, boxes: Tensor, region_mask: Tensor, question: Tensor) -> Outputs:
         with tf.control_dependencies([_same_length(features, question)]):
             is_real, error = rows.check_regions(tf.identity(features), boxes, region_mask)
+        # A patch whose box lies off the image still bears on the others. The server's padding is one repeated value.
+        is_real |= region_mask & tf.reduce_any(features != features[..., :1], axis=-1)
 
         def count_one(row: tuple[Tensor, Tensor]) -> Outputs:
             """A region's evidence compares it with all the others, so padding is taken out first."""
             index, queries = row
             own_features, own_boxes = (tf.boolean_mask(v[index], is_real[index])[None] for v in (features, boxes))
-            patches = self._model.region_stage.describe_patches(own_features)
-            outputs = self._count({**patches, "boxes": tf.clip_by_value(own_boxes, 0, 1)}, queries[None])
+            patches = self._model.region_stage.describe_patches(own_features, own_boxes)
+            outputs = self._count(patches, queries[None])
             return {name: values[0] for name, values in outputs.items()}
 
         specs = {name: tf.TensorSpec.from_tensor(tf.constant(blank)) for name, blank in self._blanks.items()}

@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -46,6 +47,7 @@ def tiny_config(tiny_config_file):
 @pytest.fixture(scope="session")
 def tiny_model(tiny_config, tmp_path_factory):
     """The folder of a model that counts as much as it may."""
+    keras.utils.set_random_seed(0)
     model = Counter(tiny_config)
     model.encode_rivals()
     model.head.irlc.stop_logit.assign(-100)

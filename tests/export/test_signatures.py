@@ -3,13 +3,17 @@ import io
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tfcount.export import samples
+from tfcount.export.counter import CounterSignatures
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
 from tests.export.session_loader import Session
+from tfcount.layers import geometry
 
 
 def encoded(path, kind):
@@ -73,6 +77,19 @@ def test_a_counter_from_regions_survives_the_servers_padding(counter_session, ti
     assert outputs["count"].tolist() == [4, 3, -1, -1]
     np.testing.assert_array_equal(outputs["boxes"][1], alone["boxes"][0])
     assert outputs["error"][2:].tolist() == [b"boxes must be in 0-1, not in pixels.", b"a region is not finite."]
+
+
+def test_a_patch_whose_box_is_off_the_image_is_not_padding(tiny_model):
+    """It cannot be counted, but the other regions' evidence is relative to it."""
+    counter = tfcount.load(tiny_model)
+    counter.model.head.irlc.stop_logit.assign(-2)  # So that the scores do not saturate
+    sample = samples.for_counter(counter, None)
+    inputs = sample["from_regions"].inputs
+    assert (np.asarray(geometry.areas(inputs["boxes"])) == 0).any()
+    outputs = CounterSignatures(counter.model).from_regions(**{name: tf.constant(v) for name, v in inputs.items()})
+    expected = counter.count(sample["serving_default"].inputs["image_bytes"][0], "balls")
+    assert outputs["count"][0] == expected.count > 0
+    np.testing.assert_allclose(outputs["scores"][0, : expected.count], expected.scores, atol=1e-4)
 
 
 def test_eight_threads_get_the_answers_of_one(counter_session, photos):

@@ -30,14 +30,17 @@ class TopRegions(keras.layers.Layer):
         self.rivals = self.add_weight(shape=shape, initializer="zeros", trainable=False, name="rivals")
         self.built = True
 
-    def describe_patches(self, features: Tensor) -> dict[str, Tensor]:
-        """All that does not depend on the question, from backbone features `(B, patches, width)`."""
+    def describe_patches(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
+        """All that does not depend on the question, from backbone features `(B, patches, width)`.
+
+        The box head needs the whole grid, so a part of it comes with its `boxes`.
+        """
         features = ops.cast(features, "float32")
         patches = self.class_head(features)
         return {
             **patches,
             "features": features,
-            "boxes": ops.clip(self.box_head(features), 0.0, 1.0),
+            "boxes": ops.clip(self.box_head(features) if boxes is None else boxes, 0.0, 1.0),
             "rival_logits": owlvit.class_logits(patches, self.rivals),
         }
 
