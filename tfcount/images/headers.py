@@ -6,6 +6,7 @@ A decoder that fails takes its whole batch with it, so this also tells which fil
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfcount._types import Tensor
@@ -37,7 +38,7 @@ class _Facts(NamedTuple):
     is_supported: Tensor
     exif_at: Tensor  # Where the TIFF structure with the orientation starts, or 0
     is_transparent: Tensor = False
-    length: Tensor = 0
+    length: Tensor = np.int64(0)
 
 
 class _Bytes:
@@ -63,7 +64,7 @@ def read_header(content: Tensor) -> Header:
     file = _Bytes(content)
     kind = tf.argmax([*(file.has(0, signature) for signature in _SIGNATURES), True], output_type=tf.int32)
     readers = (_jpeg, _png, _gif, _bmp, _unknown)
-    facts = tf.switch_case(kind, [lambda read=read: _with_length(read(file)) for read in readers])
+    facts = tf.switch_case(kind, [lambda read=read: read(file) for read in readers])
     pixels = tf.cast(facts.width, tf.float64) * tf.cast(facts.height, tf.float64)
     error = tf.where(facts.is_whole & (pixels > 0), "", _DAMAGED)
     error = tf.where(
@@ -73,10 +74,6 @@ def read_header(content: Tensor) -> Header:
     is_deep_grey = (kind == PNG) & file.has(24, b"\x10\x00")
     kind = tf.where(is_deep_grey, DEEP_GREY_PNG, tf.where(facts.is_transparent, TRANSPARENT_PNG, kind))
     return Header(kind, facts.length, _orientation(file, facts.exif_at), error)
-
-
-def _with_length(facts: _Facts) -> _Facts:
-    return facts._replace(length=_int64(facts.length))
 
 
 def _jpeg(file: _Bytes) -> _Facts:

@@ -84,7 +84,8 @@ class LoadedCounter:
             question: `(1, Q)`, the subject as a vector.
         """
         if question is None:
-            features, boxes = (self._encode(image)[1][name].numpy() for name in ("features", "boxes"))
+            _, patches = self._encode(image)
+            features, boxes = patches["features"].numpy(), patches["boxes"].numpy()
             return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
         subject, _ = _understand(question)
         regions = self._stages.select_regions(self._encode(image)[1], self._stages.queries(subject))
