@@ -23,21 +23,25 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs", "tfcount.export"],
     package_dir={"tfcount": "tfcount", "tfcount.configs": "configs", "tfcount.export": "export"},
-    package_data={"tfcount": ["py.typed"], "tfcount.models": ["shipped/*/*"]},
+    package_data={"tfcount": ["py.typed"], "tfcount.models": ["shipped/*/*"], "tfcount.report": ["*.html"]},
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[
         "absl-py>=2.1",
         "filelock>=3.13",
         "huggingface_hub>=1.0",
+        "ijson>=3.2",
         "inflect>=7.0",
+        "jinja2>=3.1",
         "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.
         "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
+        "matplotlib>=3.10",
         "ml-collections>=1.0",
         "numpy>=1.26",
         "pillow>=11.3",  # The first whose wheels read AVIF
         "pillow-heif>=1.0",
         "pycocotools>=2.0.8",
         "safetensors>=0.4",
+        "scipy>=1.15",
         "tensorboard>=2.20",
         "tensorflow>=2.20",
         "tqdm>=4.66",

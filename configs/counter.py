@@ -2,14 +2,8 @@
 
 from ml_collections import ConfigDict
 
-_COCO_CLASSES = """
-    person bicycle car motorcycle airplane bus train truck boat traffic_light fire_hydrant stop_sign parking_meter
-    bench bird cat dog horse sheep cow elephant bear zebra giraffe backpack umbrella handbag tie suitcase frisbee
-    ski snowboard sports_ball kite baseball_bat baseball_glove skateboard surfboard tennis_racket bottle wine_glass
-    cup fork knife spoon bowl banana apple sandwich orange broccoli carrot hot_dog pizza donut cake chair couch
-    potted_plant bed dining_table toilet tv laptop mouse remote keyboard cell_phone microwave oven toaster sink
-    refrigerator book clock vase scissors teddy_bear hair_drier toothbrush
-"""
+from . import _classes
+
 # Things that an everyday photograph almost never shows
 _UNLIKELY = """
     accordion alligator anchor anvil armadillo astronaut axe banjo beaver beetle bison cannon catapult
@@ -20,10 +14,6 @@ _UNLIKELY = """
     seahorse seashell shark snail snake snowman spider squirrel stapler starfish submarine sword syringe telescope
     test_tube tiger trombone trophy trumpet turtle typewriter violin walnut whale wheelbarrow windmill wolf wrench
 """
-
-
-def _names(words: str) -> tuple[str, ...]:
-    return tuple(name.replace("_", " ") for name in words.split())
 
 
 def get_config() -> ConfigDict:
@@ -37,7 +27,7 @@ def get_config() -> ConfigDict:
 
     # Regions
     config.prompts = ("a photo of a {}", "{}", "a group of {}s")  # The first one ranks the regions.
-    config.rival_classes = _names(_COCO_CLASSES)
+    config.rival_classes = _classes.COCO
     config.num_regions = 32
 
     # Head
@@ -49,7 +39,9 @@ def get_config() -> ConfigDict:
 
     # Data
     config.absent_per_image = 4  # How many absent classes `prepare boxes` asks about
-    config.unlikely_subjects = _names(_UNLIKELY)  # Training takes these to be absent from images with box labels.
+    config.unlikely_subjects = _classes.names(
+        _UNLIKELY
+    )  # Training takes these to be absent from images with box labels.
     config.dev_share = 0.1  # The share of images set aside when there is no --dev
     config.batch_size = 96
     config.share_counts = 0.5  # Each kind of label's share of the batches: counts alone,

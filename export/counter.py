@@ -7,20 +7,21 @@ import tensorflow as tf
 
 from tfcount._types import Tensor
 from tfcount.images.graph_decode import decode_batch
-from tfcount.models.counter import Counter
-from tfcount.text import subject
+from tfcount.models.stages import AnyCounter
 
 from . import rows
 from .rows import Outputs, Signature
 
 
 class CounterSignatures:
-    def __init__(self, model: Counter, xla: bool = False, max_count: int | None = None) -> None:
+    def __init__(self, model: AnyCounter, xla: bool = False, max_count: int | None = None) -> None:
         self._model, self._max_count = model, max_count
         self._encode_images = rows.backbone_graph(model.encode_image, model.config.image_size, xla)
-        self._encode_subjects = tf.function(model.subject_encoder, [rows.strings("subjects")], autograph=False)
-        self._parse = tf.function(subject.parse, [rows.strings("questions")], autograph=False)
-        limit = min(max_count, model.num_patches) if max_count else model.config.max_count
+        self._encode_questions = tf.function(
+            lambda readings: model.encode_question(readings), [rows.strings("readings")], autograph=False
+        )
+        self._parse = tf.function(model.parse, [rows.strings("questions")], autograph=False)
+        limit = model.answer_width(max_count)
         self._blanks = {
             "count": -1,
             "boxes": np.zeros((limit, 4), np.float32),
@@ -30,11 +31,13 @@ class CounterSignatures:
 
     def all(self) -> dict[str, Signature]:
         images, question = rows.strings("image_bytes"), rows.strings("question")
-        regions = rows.region_inputs(self._model.image_tower.width)
+        from_regions = Signature(self.from_regions, [*rows.region_inputs(self._model.feature_width), question])
+        if not self._model.takes_photographs:
+            return {"from_regions": from_regions}
         return {
             "serving_default": Signature(self.one_question, [images, question]),
             "many_questions": Signature(self.many_questions, [images, rows.strings("questions", rank=2)]),
-            "from_regions": Signature(self.from_regions, [*regions, question]),
+            "from_regions": from_regions,
         }
 
     def one_question(self, image_bytes: Tensor, question: Tensor) -> Outputs:
@@ -48,9 +51,7 @@ class CounterSignatures:
 
         def count(indices: Tensor, queries: Tensor) -> Outputs:
             needed, which = tf.unique(tf.gather(image_of, indices))
-            patches = self._model.region_stage.describe_patches(
-                self._encode_images(tf.gather(images["resized"], needed))
-            )
+            patches = self._model.describe(self._encode_images(tf.gather(images["resized"], needed)))
             outputs = self._count({name: tf.gather(values, which) for name, values in patches.items()}, queries)
             return {
                 **outputs,
@@ -70,7 +71,7 @@ class CounterSignatures:
             """A region's evidence compares it with all the others, so padding is taken out first."""
             index, queries = row
             own_features, own_boxes = (tf.boolean_mask(v[index], is_real[index])[None] for v in (features, boxes))
-            patches = self._model.region_stage.describe_patches(own_features, own_boxes)
+            patches = self._model.describe(own_features, own_boxes)
             outputs = self._count(patches, queries[None])
             return {name: values[0] for name, values in outputs.items()}
 
@@ -79,17 +80,19 @@ class CounterSignatures:
 
     def _answer(self, questions: Tensor, input_error: Tensor, count: Callable[[Tensor, Tensor], Outputs]) -> Outputs:
         """`count` takes the indices of the rows that can be answered, and their queries."""
-        parts = self._parse(questions)
+        parts = dict(self._parse(questions))
+        readings = parts.pop("reading")
 
         def compute(indices: Tensor) -> Outputs:
-            subjects, which = tf.unique(tf.gather(parts["subject"], indices))
-            return count(indices, tf.gather(self._encode_subjects(subjects), which))
+            distinct, which = tf.unique(tf.gather(readings, indices))
+            return count(indices, tf.gather(self._encode_questions(distinct), which))
 
         error = tf.where(input_error == "", parts["error"], input_error)
         return {**parts, **rows.where_no_error(error, compute, self._blanks)}
 
     def _count(self, patches: dict[str, Tensor], queries: Tensor) -> Outputs:
-        return self._model.count_regions(self._model.select_regions(patches, queries, self._max_count), self._max_count)
+        outputs = self._model.answer(patches, queries, self._max_count)
+        return {name: outputs[name] for name in self._blanks}
 
 
 def _same_length(images: Tensor, questions: Tensor) -> tf.Operation:

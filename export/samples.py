@@ -11,6 +11,7 @@ from tfcount.inference import LoadedCaptioner, LoadedCounter
 
 _SIZE = (480, 360)
 _BALLS = (("red", 90, 250, 60), ("royalblue", 250, 270, 45), ("gold", 390, 230, 52))
+_BALL_BOXES = [(x - radius, y - radius, x + radius, y + radius) for _, x, y, radius in _BALLS]
 _QUESTIONS = ("How many balls are there?", "dogs")
 
 
@@ -26,20 +27,33 @@ class Sample:
 
 def for_counter(counter: LoadedCounter, max_count: int | None) -> dict[str, Sample]:
     photograph = _photograph()
-    results = counter.count(photograph, _QUESTIONS, max_count=max_count)
+    takes_photographs = counter.model.takes_photographs
+    given = None if takes_photographs and not getattr(counter.model, "is_blind", False) else _regions(counter)
+    results = counter.count(photograph, _QUESTIONS, max_count=max_count, regions=given)
     counts, boxes = [result.count for result in results], [result.boxes for result in results]
     image, question = _strings([photograph]), _strings([_QUESTIONS[0]])
+    regions = given or counter.regions(photograph)
+    samples = {"from_regions": Sample({**regions, "question": question}, counts[:1], boxes[:1], _SIZE * 2)}
+    if not takes_photographs:
+        return samples
     return {
         "serving_default": Sample({"image_bytes": image, "question": question}, counts[:1], boxes[:1]),
         "many_questions": Sample({"image_bytes": image, "questions": _strings([_QUESTIONS])}, counts, boxes),
-        "from_regions": Sample({**counter.regions(photograph), "question": question}, counts[:1], boxes[:1], _SIZE * 2),
+        **samples,
     }
+
+
+def _regions(counter: LoadedCounter) -> dict[str, np.ndarray]:
+    """The balls' boxes with made-up features, for a model that makes no regions itself."""
+    features = np.random.default_rng(0).random((1, len(_BALL_BOXES), counter.model.feature_width), np.float32)
+    boxes = np.divide([_BALL_BOXES], _SIZE * 2).astype(np.float32)
+    return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
 
 
 def for_captioner(captioner: LoadedCaptioner, beam: int | None) -> dict[str, Sample]:
     photograph, proposals = _photograph(), None
     if captioner.model.config.regions == "proposals":
-        proposals = [(x - radius, y - radius, x + radius, y + radius) for _, x, y, radius in _BALLS]
+        proposals = _BALL_BOXES
     result, regions = (
         captioner.caption(photograph, beam=beam, proposals=proposals),
         captioner.regions(photograph, proposals=proposals),

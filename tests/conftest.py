@@ -15,7 +15,7 @@ from tests import tiny_backbones, tiny_owlvit
 from tfcount import configuration
 from tfcount.backbones import encoder, hub, owlvit
 from tfcount.cli.main import main
-from tfcount.data import caption_job, captions, coco, prepare, question_job, sources
+from tfcount.data import caption_job, captions, coco, prepare, question_job, region_sources, sources
 from tfcount.models import folder
 from tfcount.models.counter import Counter
 from tfcount.training import run as training
@@ -73,8 +73,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_records(photos, tiny_config, tmp_path_factory):
     questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
-    source = question_job.computed_features(photos, tiny_config)
-    job = question_job.QuestionJob(questions, source, tiny_config)
+    job = question_job.QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
     return prepare.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
 
 

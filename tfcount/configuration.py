@@ -3,6 +3,7 @@
 import ast
 import difflib
 import importlib
+import json
 import math
 import os
 import pkgutil
@@ -34,6 +35,8 @@ _CHOICES = {
     "feedback": ("none", "conditional", "marginal"),
     "objective": ("likelihood", "self_critical"),
     "baseline": ("samples", "greedy"),
+    "fusion": ("concat", "product"),
+    "schedule": ("plateau", "exponential"),
 }
 
 _Rule: TypeAlias = tuple[Callable[[Any], bool], str]
@@ -46,13 +49,13 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("max_steps", "checkpoint_steps", "batch_size", "image_size", "num_regions"), _AT_LEAST_ONE),
     **dict.fromkeys(("max_count", "samples", "units", "interaction_units", "projection_units"), _AT_LEAST_ONE),
     **dict.fromkeys(("min_word_count", "max_words", "captions_per_image"), _AT_LEAST_ONE),
-    **dict.fromkeys(
-        ("learning_rate", "temperature", "clip_norm", "share_counts", "share_boxes", "share_absent"), _POSITIVE
-    ),
+    **dict.fromkeys(("embedding_units", "lstm_units", "grounding_images", "plateau_steps"), _AT_LEAST_ONE),
+    **dict.fromkeys(("learning_rate", "temperature", "share_counts", "share_boxes", "share_absent"), _POSITIVE),
     **dict.fromkeys(("dropout", "feature_dropout", "dev_share", "crop", "label_smoothing"), _SHARE),
     **{key: (choices.__contains__, f"one of {', '.join(choices)}") for key, choices in _CHOICES.items()},
     "prompts": (lambda value: _TEXTS[0](value) and all(text.count("{}") == 1 for text in value), "strings with one {}"),
-    "rival_classes": _TEXTS,
+    **dict.fromkeys(("rival_classes", "proposal_classes"), _TEXTS),
+    "decay": (lambda value: 0 < value <= 1, "above 0 and at most 1"),
     "unlikely_subjects": (lambda value: all(isinstance(text, str) for text in value), "strings"),
     "beam": (lambda value: 1 <= value <= MAX_BEAM, f"from 1 to {MAX_BEAM}"),
     "length_penalty": (lambda value: 0 <= value <= MAX_LENGTH_PENALTY, f"from 0 to {MAX_LENGTH_PENALTY}"),
@@ -87,6 +90,11 @@ def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:
     return config.lock()
 
 
+def counts_proposals(config: Config) -> bool:
+    """Whether this is one of the counting paper's models, whose regions do not depend on the question."""
+    return "head" in config
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest of `choices`, or "" if none is close."""
     close = difflib.get_close_matches(word, list(choices), n=1)
@@ -109,10 +117,15 @@ def _from_file(path: str) -> Config:
     # Keys that the file does not set keep their packaged values, so a file still works when a release adds a key.
     if (task := str(config.get("task", COUNTING))) not in DEFAULTS:
         raise TfcountError(f"{path}: task must be {' or '.join(DEFAULTS)}, not {task!r}.")
-    complete = _packaged(DEFAULTS[task])
+    if task == COUNTING and counts_proposals(config):
+        complete = _packaged(own if (own := f"howmany_{config.head}") in names() else "howmany_softcount")
+    else:
+        complete = _packaged(DEFAULTS[task])
     for key, value in config.items():
         if key not in complete:
             hint = suggestion(key, complete.keys())
+            if key in _packaged("howmany_softcount"):
+                hint = " For one of the counting paper's models, also set head."
             if key in _packaged(DEFAULTS[CAPTIONING]):
                 hint = f' For a captioner, also set task to "{CAPTIONING}".'
             raise TfcountError(f"{path}: there is no config key {key}.{hint}")
@@ -135,6 +148,9 @@ def _convert(where: str, value: Any, default: Any) -> Any:
     is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
     if isinstance(default, tuple):
         fits, wanted = isinstance(value, tuple | list), "a list"
+    elif isinstance(default, ConfigDict):
+        value = value.to_dict() if isinstance(value, ConfigDict) else value
+        fits, wanted = isinstance(value, dict) and _is_json(value), "a dict of numbers, text and lists"
     elif isinstance(default, str):
         fits, wanted = isinstance(value, str), "text"
     elif isinstance(default, bool):
@@ -146,3 +162,11 @@ def _convert(where: str, value: Any, default: Any) -> Any:
     if not fits:
         raise TfcountError(f"{where} must be {wanted}, not {value!r}.")
     return type(default)(value)
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return all(isinstance(key, str) and key.isidentifier() for key in value)

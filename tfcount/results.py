@@ -8,8 +8,11 @@ import numpy as np
 from PIL import Image
 
 from tfcount.drawing.boxes import draw_boxes
+from tfcount.drawing.regions import Steps, draw_steps, draw_weights
 from tfcount.drawing.words import draw_words
+from tfcount.errors import TfcountError
 
+NO_STEPS = "Only an IRLC counts in steps, and this model has another head."
 _NOTEBOOK_SIZE = 800
 
 
@@ -22,8 +25,9 @@ class CountResult:
         subject: What the model looked for, such as "red car".
         ignored: The part of the question that the count does not reflect, such as "on the bench", or "".
         count: How many it found.
-        boxes: `[x0, y0, x1, y1]` for each, in the order counted, in pixels of the upright image.
-        scores: For each box, in 0-1, how strongly the model preferred counting it to stopping.
+        boxes: `[x0, y0, x1, y1]` for each, in the order counted, in pixels of the upright image. A head that
+            picks nothing, such as SoftCount or UpDown, gives every region that has a weight, heaviest first.
+        scores: For each box, in 0-1, how strongly the model preferred counting it to stopping, or else its weight.
         capped: Whether the limit ended the count, so that the answer is "at least `count`".
     """
 
@@ -35,17 +39,27 @@ class CountResult:
     scores: list[float]
     capped: bool
     _image: dataclasses.InitVar[np.ndarray]
+    _is_weighted: dataclasses.InitVar[bool] = False
+    _steps: dataclasses.InitVar[Steps | None] = None
 
-    def __post_init__(self, _image: np.ndarray) -> None:
-        # Kept for drawing, and not as a field, so that `dataclasses.asdict` gives values that JSON can hold.
-        self.__dict__["_image"] = _image
+    def __post_init__(self, _image: np.ndarray, _is_weighted: bool, _steps: Steps | None) -> None:
+        # Kept for drawing, and not as fields, so that `dataclasses.asdict` gives values that JSON can hold.
+        self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps)
 
     def __str__(self) -> str:
-        return f"{self.subject}: {'at least ' * self.capped}{self.count}"
+        return f"{self.subject or 'count'}: {'at least ' * self.capped}{self.count}"
 
     def draw(self) -> Image.Image:
-        """The upright photograph, with the boxes numbered in the order counted."""
+        """The upright photograph, with the boxes numbered in the order counted, or else shaded by their weights."""
+        if self.__dict__["_is_weighted"]:
+            return draw_weights(self.__dict__["_image"], self.boxes, self.scores, str(self))
         return draw_boxes(self.__dict__["_image"], self.boxes, str(self))
+
+    def draw_steps(self) -> Image.Image:
+        """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their chance to be next."""
+        if self.__dict__["_steps"] is None:
+            raise TfcountError(NO_STEPS)
+        return draw_steps(self.__dict__["_image"], self.__dict__["_steps"], str(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as values that JSON can hold."""

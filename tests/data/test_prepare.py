@@ -7,9 +7,10 @@ import pytest
 
 from tfcount import ImageError, TfcountError
 from tfcount.data import prepare, question_records
-from tfcount.data.examples import Question
-from tfcount.data.question_job import QuestionJob, computed_features, stored_features
+from tfcount.data.examples import Question, Regions
+from tfcount.data.question_job import QuestionJob
 from tfcount.data.records import RecordFolder
+from tfcount.data.region_sources import RegionSource, from_features, from_photographs
 
 CONFIG = {"backbone": "b", "backbone_revision": "r", "image_size": 8}
 QUESTIONS = [
@@ -34,7 +35,7 @@ class Source:
         if image == self.unreadable:
             raise ImageError(f"{image}: the file is empty.")
         self.seen.append(image)
-        return np.full((2, 3), int(image))
+        return Regions(np.full((2, 3), int(image)))
 
     def order(self, images):
         return sorted(images)
@@ -49,7 +50,7 @@ def _small_shards(monkeypatch):
 
 
 def write(path, source=None, questions=QUESTIONS):
-    return prepare.write_records(QuestionJob(questions, source or Source(), CONFIG), [], path)
+    return prepare.write_records(QuestionJob(questions, RegionSource(source or Source(), CONFIG)), [], path)
 
 
 def contents(path):
@@ -58,7 +59,7 @@ def contents(path):
 
 def test_records_give_back_what_was_written(tmp_path):
     records = list(question_records.read(write(tmp_path / "out")))
-    assert [record.features[0, 0] for record in records] == list(range(7))
+    assert [record.regions.features[0, 0] for record in records] == list(range(7))
     assert records[3].questions == [QUESTIONS[3], *QUESTIONS[7:]]
 
 
@@ -83,7 +84,7 @@ def test_a_run_that_finished_no_shard_does_not_block_another(tmp_path):
 
 
 def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
-    source, versions = computed_features(tmp_path, CONFIG), set()
+    source, versions = from_photographs(tmp_path, CONFIG).source, set()
     for content in (b"black", b"white"):
         (tmp_path / "a.bmp").write_bytes(content)
         versions.add(source.version("a.bmp"))
@@ -93,7 +94,7 @@ def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
 def test_an_unreadable_image_is_listed_and_the_rest_go_on(tmp_path):
     manifest = write(tmp_path / "out", Source(unreadable="3")).manifest
     assert (manifest["num_images"], manifest["num_questions"]) == (6, 6)
-    assert manifest["skipped"] == [{"reason": "image not usable", "detail": "3: the file is empty."}]
+    assert manifest["skipped"] == [{"reason": "image not usable", "detail": "3: the file is empty.", "count": 1}]
 
 
 def test_nothing_is_written_over(tmp_path):
@@ -106,11 +107,11 @@ def test_nothing_is_written_over(tmp_path):
 
 
 def test_features_can_come_from_other_records(tmp_path):
-    source = stored_features(write(tmp_path / "first").path, CONFIG)
+    source = from_features(write(tmp_path / "first").path, CONFIG).source
     second = write(tmp_path / "second", source, [Question("5", "cats", 1), Question("9", "cats", 1)])
-    assert [(record.image, record.features[0, 0]) for record in question_records.read(second)] == [("5", 5)]
+    assert [(r.image, r.regions.features[0, 0]) for r in question_records.read(second)] == [("5", 5)]
     with pytest.raises(TfcountError, match="image_size=8, but image_size=16 is needed"):
-        stored_features(tmp_path / "first", CONFIG | {"image_size": 16})
+        from_features(tmp_path / "first", CONFIG | {"image_size": 16})
 
 
 def test_damage_and_newer_formats_are_noticed(tmp_path):

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tfcount
 from tests.export.session_loader import Session
 from tests.layers.helpers import randomize, region_inputs, to_numpy
-from tfcount.layers import IRLC, AreasOfAttention, GatedTanh, RegionScorer, SpatialTransformer
+from tfcount.layers import IRLC, AreasOfAttention, GatedTanh, RegionScorer, SoftCount, SpatialTransformer, UpDown
 
 CAPTION_INPUTS = ["token_ids", "features", "question"]
 CASES = {
@@ -20,6 +20,8 @@ CASES = {
     "RegionScorer product": (lambda **kwargs: RegionScorer(5, "product", **kwargs), ["features", "question"]),
     "IRLC": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores", "question", "features", "boxes"]),
     "IRLC on scores alone": (lambda **kwargs: IRLC(4, 3, **kwargs), ["scores"]),
+    "SoftCount": (lambda **kwargs: SoftCount(4, **kwargs), ["scores", "question", "features", "boxes"]),
+    "UpDown": (lambda **kwargs: UpDown(5, 4, 0.2, **kwargs), ["scores", "question", "features", "boxes"]),
     "AreasOfAttention": (lambda **kwargs: AreasOfAttention(7, 5, dropout=0.2, **kwargs), CAPTION_INPUTS),
     "AreasOfAttention conditional": (
         lambda **kwargs: AreasOfAttention(7, 5, region_state=False, feedback="conditional", **kwargs),

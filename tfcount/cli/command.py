@@ -13,6 +13,7 @@ from pathlib import Path
 from absl import flags
 from tqdm import tqdm
 
+from tfcount.cli import own_code
 from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
 from tfcount.errors import TfcountError, first_line
 
@@ -48,7 +49,10 @@ class Command:
             return 0
         _set_up_streams()
         try:
-            return self.main(self._parse(argv))
+            arguments = self._parse(argv)
+            for module in self.flags["import"].value if "import" in self.flags else ():
+                own_code.load(module)
+            return self.main(arguments)
         except UsageError as error:
             print(f"tfcount {self.name}: {error} See `tfcount {self.name} --help`.", file=sys.stderr)
             return USAGE_STATUS
@@ -113,6 +117,11 @@ def define_backbone_dir(flag_values: flags.FlagValues) -> None:
         "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
         flag_values=flag_values,
     )
+
+
+def define_import(flag_values: flags.FlagValues) -> None:
+    text = "A Python module or .py file that registers a counting head of your own. It is run. Repeat it for more."
+    flags.DEFINE_multi_string("import", [], text, flag_values=flag_values)
 
 
 def define_search(flag_values: flags.FlagValues) -> None:

@@ -22,15 +22,17 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 from tqdm import tqdm
 
+from tfcount import configuration
 from tfcount.cli import command, output, quiet
-from tfcount.configuration import COUNTING
+from tfcount.data.feature_files import FeatureFiles
 from tfcount.data.questions import Request, read_requests
 from tfcount.errors import ImageError, QuestionError, TfcountError
 from tfcount.images.decode import is_named_like_an_image, read_image
-from tfcount.results import CountResult
+from tfcount.results import NO_STEPS, CountResult
 
 if TYPE_CHECKING:
     from tfcount.inference import LoadedCounter
+    from tfcount.models.folder import ModelFolder
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -39,9 +41,12 @@ flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model'
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
 _string("output", None, "Also write the answers to a .jsonl or .csv file.")
 _string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
+flags.DEFINE_bool("steps", False, "With --draw, show each step of an IRLC's count.", flag_values=FLAGS)
+_string("features", None, "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
 _string("questions", None, "A JSON Lines or CSV file with an image and a question in each row.")
 _string("images", None, "The folder that the images in --questions are in.")
 command.define_backbone_dir(FLAGS)
+command.define_import(FLAGS)
 
 _COLUMNS = ("image", "question", "subject", "ignored", "count", "capped", "boxes", "scores", "error")
 
@@ -49,6 +54,8 @@ _log = logging.getLogger("tfcount")
 
 
 def main(arguments: command.Arguments) -> int:
+    if FLAGS.steps and not FLAGS.draw:
+        raise command.UsageError("--steps needs --draw.")
     requests, folder = _requests(arguments.positional)
     inputs = [folder / request.image for request in requests] + [command.path(FLAGS.questions or ".")]
     table, draw = command.optional_path(FLAGS.output), command.optional_path(FLAGS.draw)
@@ -69,14 +76,20 @@ def main(arguments: command.Arguments) -> int:
                 _log.error("%s", answer)
             elif answer.ignored and request.question not in warned:
                 warned.add(request.question)
-                _log.warning('Ignored "%s": this counts every %s in the picture.', answer.ignored, answer.subject)
+                _log.warning('Ignored "%s": %s.', answer.ignored, _why_ignored(answer))
             if FLAGS.json or isinstance(answer, CountResult):
                 text = f"{request.image}: {answer}" if names_image else str(answer)
                 output.print_line(json.dumps(row) if FLAGS.json else text)
             if drawings and isinstance(answer, CountResult):
-                output.save_drawing(answer.draw(), drawings[index])
+                output.save_drawing(answer.draw_steps() if FLAGS.steps else answer.draw(), drawings[index])
             bar.update(len(requests) > 1)
     return int(failures > 0)
+
+
+def _why_ignored(answer: CountResult) -> str:
+    if configuration.counts_proposals(config := _model_folder().config):
+        return f"this model reads {config.max_words} words"
+    return f"this counts every {answer.subject} in the picture"
 
 
 def _row(request: Request, answer: CountResult | str) -> dict[str, Any]:
@@ -113,6 +126,7 @@ def _check_questions(questions: Sequence[str]) -> None:
 def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult | str]:
     """A result or an error message for each request. Nothing slow is loaded until an input turns out to need it."""
     counter: Callable[[], LoadedCounter] = functools.cache(_load_counter)
+    files = FeatureFiles(command.path(FLAGS.features)) if FLAGS.features else None
     for image, group in itertools.groupby(requests, lambda request: request.image):
         pixels = functools.cache(functools.partial(read_image, folder / image))
         for request in group:
@@ -121,23 +135,47 @@ def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult 
                     raise QuestionError(request.error)
                 pixels()
                 _check_question(request.question)
-                yield counter().count(pixels(), request.question, max_count=FLAGS.max_count)
+                regions = _regions_in(files, image, counter().model.feature_width) if files else None
+                yield counter().count(pixels(), request.question, max_count=FLAGS.max_count, regions=regions)
             except (ImageError, QuestionError) as error:
                 yield f"{request.where}: {error}" if request.where else str(error)
 
 
+def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
+    if files.width != width:
+        raise TfcountError(f"{files.path}: its features have length {files.width}, and the model needs {width}.")
+    regions = files(Path(image).as_posix())
+    return {"features": regions.features, "boxes": regions.boxes}
+
+
 def _check_question(question: str) -> None:
     quiet.import_tensorflow()
-    from tfcount.text.subject import understand
+    from tfcount.text import how_many, subject
 
-    understand(question)
+    if not how_many.has_phrase(question) or not configuration.counts_proposals(_model_folder().config):
+        subject.understand(question)
+
+
+def _model_folder() -> "ModelFolder":
+    from tfcount.models.folder import ModelFolder
+
+    return ModelFolder.open(FLAGS.model, configuration.COUNTING)
 
 
 def _load_counter() -> "LoadedCounter":
     from tfcount.inference import load
-    from tfcount.models.folder import ModelFolder
+    from tfcount.models import heads, proposal_counter, proposals
 
-    ModelFolder.open(FLAGS.model, COUNTING)
+    folder = _model_folder()
+    head, from_files = folder.config.get("head", "irlc"), folder.features.get("regions") == proposals.FILES
+    if FLAGS.steps and head in heads.WITHOUT_STEPS:
+        raise TfcountError(f"--steps: {NO_STEPS}")
+    if FLAGS.features and not from_files:
+        raise TfcountError(
+            f"--features: {FLAGS.model} was not trained on feature files. It takes the photograph alone."
+        )
+    if from_files and not FLAGS.features and head not in heads.BLIND:
+        raise TfcountError(f"{FLAGS.model}: {proposal_counter.NEEDS_REGIONS} Name its file with --features.")
     return load(FLAGS.model, backbone_dir=command.optional_path(FLAGS.backbone_dir))
 
 

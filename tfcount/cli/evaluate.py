@@ -1,4 +1,4 @@
-"""Score models on records, or score anybody's captions against references.
+"""Score models on records, or score anybody's answers or captions against references.
 
 Usage: tfcount evaluate [--model=M...] --data=DIR [FLAGS]
        tfcount evaluate --predictions=FILE --references=FILE [--json]
@@ -10,14 +10,19 @@ Example:
 import functools
 import json
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from tfcount import configuration
 from tfcount.cli import command, output, quiet, score_tables
-from tfcount.evaluation import result_files
+from tfcount.errors import TfcountError
+from tfcount.evaluation import result_files, vqa_files
+
+if TYPE_CHECKING:
+    from tfcount.data.records import RecordFolder
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -27,12 +32,21 @@ flags.DEFINE_multi_string(
 _string("data", None, "The record folder to score on.")
 flags.DEFINE_bool("json", False, "Print one JSON object per model.", flag_values=FLAGS)
 command.define_search(FLAGS)
-_string("write_predictions", None, "Also write a captioner's captions to this COCO result file.")
-_string("predictions", None, "Captions to score: a COCO result file, or what `tfcount caption --output` writes.")
-_string("references", None, "People's captions of those images, in any file that `tfcount prepare captions` reads.")
+_string("report", None, "Also write one HTML page that compares the counters, with plots and their worst errors.")
+_string("images", None, "The photographs for that page. Default: the folder that the records were made from.")
+_string("annotations", None, "A COCO instances file, to measure the counters' grounding quality against.")
+_string("word_vectors", None, "The GloVe file that grounding quality compares categories with.")
+flags.DEFINE_multi_string(
+    "train", [], "Training records, for the scores by subject frequency. Default: the model's own.", flag_values=FLAGS
+)
+_string("write_predictions", None, "Also write the answers to this VQA result file, or the captions to a COCO one.")
+_string("predictions", None, "A VQA or COCO result file to score, or what `tfcount caption --output` writes.")
+_string("references", None, "VQA's annotations, or any file that `tfcount prepare questions` or `captions` reads.")
 command.define_backbone_dir(FLAGS)
+command.define_import(FLAGS)
 
-_FOR_CAPTIONERS = ("ensemble", "beam", "length_penalty", "write_predictions")
+_FOR_CAPTIONERS = ("ensemble", "beam", "length_penalty")
+_FOR_COUNTERS = ("report", "images", "annotations", "word_vectors", "train")
 
 
 def main(arguments: command.Arguments) -> int:
@@ -46,29 +60,65 @@ def main(arguments: command.Arguments) -> int:
 def _score_files() -> Iterable[dict[str, Any]]:
     if not (FLAGS.predictions and FLAGS.references):
         raise command.UsageError("give both --predictions and --references.")
-    _refuse(("model", "data", *_FOR_CAPTIONERS), "does not go with --predictions")
-    return [result_files.score(command.path(FLAGS.predictions), command.path(FLAGS.references))]
+    _refuse(("model", "data", "write_predictions", *_FOR_CAPTIONERS, *_FOR_COUNTERS), "does not go with --predictions")
+    predictions, references = command.path(FLAGS.predictions), command.path(FLAGS.references)
+    return [(vqa_files if vqa_files.holds_answers(predictions) else result_files).score(predictions, references)]
 
 
 def _score_models() -> Iterable[dict[str, Any]]:
     if not FLAGS.data:
         raise command.UsageError("give --data, or --predictions and --references.")
-    if predictions := command.optional_path(FLAGS.write_predictions):
-        if len(FLAGS.model) > 1:
-            raise command.UsageError("--write_predictions takes the captions of one --model.")
-        output.check_destinations([predictions], [command.path(FLAGS.data) / "manifest.json"])
+    predictions, page = command.optional_path(FLAGS.write_predictions), command.optional_path(FLAGS.report)
+    if predictions and len(FLAGS.model) > 1:
+        raise command.UsageError("--write_predictions takes the answers of one --model.")
+    if page and (page.suffix.lower() not in (".html", ".htm") or page == predictions):
+        raise command.UsageError(f"--report must be a file of its own that ends in .html, not {page.name!r}.")
+    if bool(FLAGS.annotations) != bool(FLAGS.word_vectors):
+        raise command.UsageError("grounding quality needs both --annotations and --word_vectors.")
+    if FLAGS.images and not page:
+        raise command.UsageError("--images is for the gallery of --report.")
+    inputs = [command.path(FLAGS.data) / "manifest.json", *(command.path(m) / "model.json" for m in FLAGS.model)]
+    inputs += [command.path(name) for name in (FLAGS.annotations, FLAGS.word_vectors) if name]
+    output.check_destinations([*filter(None, (predictions, page))], inputs)
     quiet.import_tensorflow()
     from tfcount.data.records import RecordFolder
-    from tfcount.evaluation import captioning, counting
+    from tfcount.evaluation import captioning
 
     records, backbone_dir = RecordFolder.open(command.path(FLAGS.data)), command.optional_path(FLAGS.backbone_dir)
     models = FLAGS.model or [configuration.DEFAULTS[records.manifest["task"]]]
     if records.manifest["task"] == configuration.COUNTING:
         _refuse(_FOR_CAPTIONERS, f"is for captioners, and {FLAGS.data} holds records for counting")
-        return counting.evaluate(models, records, backbone_dir)
+        return _score_counters(models, records, predictions, page)
+    _refuse(_FOR_COUNTERS, f"is for counters, and {FLAGS.data} holds records for captioning")
     return captioning.evaluate(
         models, records, FLAGS.ensemble, FLAGS.beam, FLAGS.length_penalty, predictions, backbone_dir
     )
+
+
+def _score_counters(
+    models: Sequence[str], records: "RecordFolder", predictions: Path | None, page: Path | None
+) -> Iterator[dict[str, Any]]:
+    from tfcount.data import question_records
+    from tfcount.evaluation import counting, grounding
+
+    if (images := command.optional_path(FLAGS.images)) and not images.is_dir():
+        raise TfcountError(f"{images}: no such folder of images.")
+    if predictions:
+        vqa_files.check_ids((q for record in question_records.read(records) for q in record.questions), records.path)
+    trained_on = question_records.subjects([records.open(command.path(p), configuration.COUNTING) for p in FLAGS.train])
+    probe, evaluations = None, []
+    if FLAGS.annotations:
+        probe = grounding.Probe(command.path(FLAGS.annotations), command.path(FLAGS.word_vectors), records.images())
+    for evaluation in counting.evaluate(models, records, command.optional_path(FLAGS.backbone_dir), probe, trained_on):
+        if predictions:
+            answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
+            vqa_files.write(predictions, answers)
+        evaluations += [evaluation] if page else []
+        yield evaluation.scores
+    if page:
+        from tfcount.report import page as report
+
+        report.write(page, evaluations, images or command.optional_path(records.manifest.get("photographs")))
 
 
 def _refuse(names: Iterable[str], cause: str) -> None:

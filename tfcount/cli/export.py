@@ -23,6 +23,7 @@ flags.DEFINE_bool("xla", False, "Compile the backbone with XLA, which the server
 flags.DEFINE_integer("max_count", None, "Where a counter stops. Default: the model's limit.", 1, flag_values=FLAGS)
 flags.DEFINE_integer("beam", None, "A captioner's beam. Default: the model's.", 1, MAX_BEAM, flag_values=FLAGS)
 command.define_backbone_dir(FLAGS)
+command.define_import(FLAGS)
 
 
 def main(arguments: command.Arguments) -> int:

@@ -1,8 +1,13 @@
 """Turn labelled questions, boxes or captions into records for training and evaluation.
 
-Usage: tfcount prepare questions --questions=FILE   --config=C --output=DIR (--images=DIR | --features=DIR)
-       tfcount prepare boxes     --annotations=FILE --config=C --output=DIR (--images=DIR | --features=DIR)
-       tfcount prepare captions  --captions=FILE    --config=C --output=DIR (--images=DIR | --features=DIR)
+Usage: tfcount prepare SOURCE --config=C --output=DIR (--images=DIR | --features=PATH) [--split=S]
+
+Sources:
+  questions   --questions=FILE
+  boxes       --annotations=FILE
+  howmany_qa  --vqa=DIR [--visual_genome=DIR] [--ids=FILE] [--region_descriptions=FILE]
+  tallyqa     --questions=FILE
+  captions    --captions=FILE
 
 If it is interrupted, the same command goes on from where it stopped.
 
@@ -11,6 +16,7 @@ Example:
 """
 
 import collections
+import dataclasses
 import functools
 import logging
 import sys
@@ -21,8 +27,9 @@ from absl import flags
 from tfcount import configuration
 from tfcount.cli import command, quiet
 from tfcount.configuration import CAPTIONING, COUNTING, Config
-from tfcount.data import caption_splits, captions, tables
+from tfcount.data import caption_splits, captions, howmany_qa, tables, tallyqa
 from tfcount.data.examples import Question, Skipped
+from tfcount.data.image_names import Finder
 from tfcount.data.proposal_files import ProposalFile
 from tfcount.data.questions import read_questions
 from tfcount.errors import TfcountError
@@ -34,6 +41,10 @@ FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _string("questions", None, "A JSON Lines or CSV file with image, question and count, and optionally answers.")
 _string("annotations", None, "A COCO instances file.")
+_string("vqa", None, "The folder with VQA 2.0's questions and annotations, zipped or not.")
+_string("visual_genome", None, "The folder with Visual Genome's question_answers and image_data, to add to training.")
+_string("ids", None, "HowMany-QA's own question ids. Default: the paper's filter.")
+_string("region_descriptions", None, "For caption grounding: Visual Genome's region descriptions, or COCO instances.")
 _string(
     "captions",
     None,
@@ -43,12 +54,19 @@ _string(
 command.define_config(FLAGS)
 _string("output", None, "The record folder to write.")
 _string("images", None, "The folder of photographs.")
-_string("features", None, "A record folder that already holds these images' features, to save computing them.")
+_string("features", None, "A record folder with these images' features, or bottom-up TSV or .npz files.")
 _string("split", None, "Use only the images that this file lists, or only the split with this name.")
 command.define_proposals(FLAGS)
 command.define_backbone_dir(FLAGS)
 
-_INPUT_FLAGS = {"questions": "questions", "boxes": "annotations", "captions": "captions"}
+_INPUT_FLAGS = {
+    "questions": "questions",
+    "boxes": "annotations",
+    "howmany_qa": "vqa",
+    "tallyqa": "questions",
+    "captions": "captions",
+}
+_ONLY_FOR = {"proposals": "captions", "visual_genome": "howmany_qa", "ids": "howmany_qa"}
 _TFDS = "tfds:"
 
 _log = logging.getLogger("tfcount")
@@ -61,27 +79,35 @@ def main(arguments: command.Arguments) -> int:
         raise command.UsageError(
             f"`prepare {source}` needs a config for {task}, such as --config={configuration.DEFAULTS[task]}."
         )
+    if FLAGS.region_descriptions and not configuration.counts_proposals(config):
+        raise command.UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
     job, skipped = _caption_job(config) if task == CAPTIONING else _question_job(source, config)
-    from tfcount.data import prepare
+    from tfcount.data import prepare, records
 
     folder = prepare.write_records(job, skipped, command.path(FLAGS.output))
-    manifest, by_reason = folder.manifest, collections.defaultdict(list)
+    manifest, labels, by_reason = folder.manifest, records.LABELS[task], collections.defaultdict(list)
     for entry in manifest["skipped"]:
-        by_reason[entry["reason"]].append(entry["detail"])
-    for reason, details in by_reason.items():
-        _log.warning("Skipped %d (%s), all listed in manifest.json. The first: %s", len(details), reason, details[0])
-    labels = "{num_captions} captions of" if task == CAPTIONING else "{num_questions} questions about"
-    print(f"{folder.path}: {labels.format_map(manifest)} {manifest['num_images']} images.")
+        by_reason[entry["reason"]].append(entry)
+    for reason, entries in by_reason.items():
+        count = sum(entry.get("count", 1) for entry in entries)
+        listed = ", all listed in manifest.json" if count == len(entries) else ""
+        _log.warning("Skipped %d (%s)%s. The first: %s", count, reason, listed, entries[0]["detail"])
+    if lost := sum(job.num_labels.values()) - manifest[f"num_{labels}"]:
+        _log.warning("The images that were skipped had %d of the %s.", lost, labels)
+    about = "of" if task == CAPTIONING else "about"
+    print(f"{folder.path}: {manifest[f'num_{labels}']} {labels} {about} {manifest['num_images']} images.")
     return 0
 
 
 def _source(positional: list[str]) -> str:
     if len(positional) != 1 or (source := positional[0]) not in _INPUT_FLAGS:
         raise command.UsageError(f"name one source: {' or '.join(_INPUT_FLAGS)}.")
-    if [flag for flag in _INPUT_FLAGS.values() if FLAGS[flag].value] != [_INPUT_FLAGS[source]]:
-        raise command.UsageError(f"`prepare {source}` reads one file, named with --{_INPUT_FLAGS[source]}.")
-    if FLAGS.proposals and source != "captions":
-        raise command.UsageError("--proposals is for `prepare captions`.")
+    if {flag for flag in _INPUT_FLAGS.values() if FLAGS[flag].value} != {_INPUT_FLAGS[source]}:
+        what = "folder" if source == "howmany_qa" else "file"
+        raise command.UsageError(f"`prepare {source}` reads one {what}, named with --{_INPUT_FLAGS[source]}.")
+    for flag, owner in _ONLY_FOR.items():
+        if FLAGS[flag].value and source != owner:
+            raise command.UsageError(f"--{flag} is for `prepare {owner}`.")
     if (FLAGS.captions or "").startswith(_TFDS):
         if FLAGS.images:
             raise command.UsageError("TensorFlow Datasets has its own images, in $TFDS_DATA_DIR. Leave out --images.")
@@ -93,30 +119,43 @@ def _source(positional: list[str]) -> str:
 def _question_job(source: str, config: Config) -> tuple["Job", list[Skipped]]:
     questions, skipped = _read_questions(source, config)
     quiet.import_tensorflow()
-    from tfcount.data import question_job, subjects
+    from tfcount.data import question_job, region_descriptions, region_sources, subjects
 
-    subjects.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
-    features = (
-        question_job.stored_features(command.path(FLAGS.features), config)
-        if FLAGS.features
-        else question_job.computed_features(
-            command.path(FLAGS.images), config, command.optional_path(FLAGS.backbone_dir)
-        )
+    if not configuration.counts_proposals(config):
+        subjects.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
+    open_source = region_sources.from_features if FLAGS.features else region_sources.from_photographs
+    regions = open_source(
+        command.path(FLAGS.features or FLAGS.images), config, command.optional_path(FLAGS.backbone_dir)
     )
-    return question_job.QuestionJob(questions, features, config), skipped
+    if source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
+        find = functools.cache(Finder(regions.source.names()))  # These sources cannot know how the images are laid out.
+        questions = [dataclasses.replace(q, image=find(q.image) or q.image) for q in questions]
+    phrases, undescribed = None, list[Skipped]()
+    if FLAGS.region_descriptions and questions:
+        phrases, undescribed = region_descriptions.read(
+            command.path(FLAGS.region_descriptions),
+            {question.image for question in questions},
+            command.optional_path(FLAGS.visual_genome),
+        )
+    return question_job.QuestionJob(questions, regions, phrases), [*skipped, *undescribed, *regions.skipped]
 
 
 def _read_questions(source: str, config: Config) -> tuple[list[Question], list[Skipped]]:
-    image_list = command.optional_path(FLAGS.split)
+    path, image_list = command.path(FLAGS[_INPUT_FLAGS[source]].value), command.optional_path(FLAGS.split)
     names = tables.read_image_names(image_list) if image_list and image_list.is_file() else None
+    if source == "howmany_qa":
+        return howmany_qa.read(
+            FLAGS.split or "train", path, *map(command.optional_path, (FLAGS.visual_genome, FLAGS.ids))
+        )
     if source == "boxes":
         from tfcount.data import coco
 
         if FLAGS.split and names is None:
             raise TfcountError(f"--split={FLAGS.split}: no such file of image names.")
-        return coco.read_instances(command.path(FLAGS.annotations), config.absent_per_image, config.seed, names)
-    questions = read_questions(command.path(FLAGS.questions), FLAGS.split if names is None else None)
-    return [question for question in questions if names is None or question.image in names], []
+        return coco.read_instances(path, config.absent_per_image, config.seed, names)
+    split = FLAGS.split if names is None else None
+    questions, skipped = tallyqa.read(path, split) if source == "tallyqa" else (read_questions(path, split), [])
+    return [question for question in questions if names is None or question.image in names], skipped
 
 
 def _caption_job(config: Config) -> tuple["Job", list[Skipped]]:

@@ -1,6 +1,9 @@
 """The scores of `tfcount evaluate`, for people to read."""
 
+from collections.abc import Iterator
 from typing import Any
+
+from tfcount.evaluation.count_scores import times_trained
 
 _CAPTION_COLUMNS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
@@ -14,28 +17,50 @@ def as_text(scores: dict[str, Any]) -> str:
     return _captioning(scores) if "cider" in scores else _counting(scores)
 
 
+def _title(scores: dict[str, Any]) -> str:
+    return f"{scores.get('model') or scores['predictions']} on {scores.get('data') or scores['references']}"
+
+
 def _captioning(scores: dict[str, Any]) -> str:
-    what, against = (scores.get("model") or scores["predictions"]), (scores.get("data") or scores["references"])
     values = ("-" if scores[key] is None else f"{scores[key]:.3f}" for key in _CAPTION_COLUMNS)
     rows = ("".join(f"{cell:>9}" for cell in cells) for cells in (_CAPTION_COLUMNS.values(), values))
-    title = f"{what} on {against}: {scores['images']} images, {scores['mean_words']:.1f} words per caption"
+    title = f"{_title(scores)}: {scores['images']} images, {scores['mean_words']:.1f} words per caption"
     return "\n".join([title, *rows])
 
 
 def _counting(scores: dict[str, Any]) -> str:
-    groups = {"all": scores, "plain": scores["plain"], "qualified": scores["qualified"]}
+    groups = {"all": scores}
+    groups |= {name: group for name, group in scores.items() if name in ("plain", "qualified")}
     groups |= {f"true count {count}": group for count, group in scores["by_count"].items()}
-    lines = [f"{scores['model']} on {scores['data']}", f"  {'':<18}{'questions':>9}{'accuracy':>10}{'RMSE':>7}"]
+    for group in (scores.get("by_subject_frequency") or {}).values():
+        groups[f"subject {times_trained(group)}"] = group
+    lines = [_title(scores), f"  {'':<24}{'questions':>9}{'accuracy':>10}{'RMSE':>7}"]
     for name, group in groups.items():
         if group["questions"]:
-            lines.append(f"  {name:<18}{group['questions']:>9}{group['accuracy']:>9.1f}%{group['rmse']:>7.2f}")
+            lines.append(f"  {name:<24}{group['questions']:>9}{group['accuracy']:>9.1f}%{group['rmse']:>7.2f}")
+    return "\n".join([*lines, *(f"  {note}" for note in _notes(scores))])
+
+
+def _notes(scores: dict[str, Any]) -> Iterator[str]:
+    accuracy, rmse, vqa = (scores["intervals"][key] for key in ("accuracy", "rmse", "vqa_accuracy"))
+    if accuracy:
+        yield "95% intervals: accuracy {:.1f}-{:.1f}%, RMSE {:.2f}-{:.2f}".format(*accuracy, *rmse)
     if scores["unanswered"]:
-        lines.append(f"  Questions that name nothing to count, scored as wrong: {scores['unanswered']}")
+        what = "Questions that name nothing to count" if "model" in scores else "Answers that are no count"
+        yield f"{what}, scored as wrong: {scores['unanswered']}"
     if scores["vqa_accuracy"] is not None:
-        lines.append(f"  VQA accuracy, on the questions with ten answers: {scores['vqa_accuracy']:.1f}%")
-    if scores["box_f1"] is not None:
-        lines.append(
-            f"  Boxes at IoU 0.5, for classes that are present: F1 {scores['box_f1']:.3f}, "
+        within = " ({:.1f}-{:.1f}%)".format(*vqa) if vqa else ""
+        figure = f"{scores['vqa_accuracy']:.2f}%{within}"
+        yield f"VQA accuracy, on the {scores['vqa_questions']} questions with ten answers: {figure}"
+    if scores.get("box_f1") is not None:
+        yield (
+            f"Boxes at IoU 0.5, for classes that are present: F1 {scores['box_f1']:.3f}, "
             f"precision {scores['box_precision']:.3f}, recall {scores['box_recall']:.3f}"
         )
-    return "\n".join(lines)
+    if categories := scores.get("grounding_by_category"):
+        yield f"Grounding quality, over {len(categories)} categories: {scores['grounding_quality']:.3f}"
+    if (test := scores.get("grounding_test")) and test["p"] is not None:
+        yield "  {mean_difference:+.3f} on {against}, over the {pairs} that both have: p = {p:.2g}".format(**test)
+    for key, answers in (("gap_below_5", "below 5"), ("gap_from_5", "of 5 or more")):
+        if shares := (scores.get("ordinality") or {}).get(key):
+            yield f"The second choice is next to the first for {shares[0]:.0%} of answers {answers}"

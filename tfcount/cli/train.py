@@ -26,6 +26,7 @@ _strings("dev", None, "A record folder to choose the best model on. Default: a s
 _string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
 _string("init_from", None, "Start from this model: a model folder, or a shipped model's name.")
 command.define_backbone_dir(FLAGS)
+command.define_import(FLAGS)
 
 
 def main(arguments: command.Arguments) -> int:
@@ -44,7 +45,7 @@ def main(arguments: command.Arguments) -> int:
         FLAGS.init_from,
         command.optional_path(FLAGS.backbone_dir),
     )
-    if not progress.best_step:
+    if progress.step and not progress.best_step:
         logging.getLogger("tfcount").warning("Training did not improve the dev score, so the starting model is kept.")
     print(f"{workdir / 'model'}: the best model, from step {progress.best_step}. Dev: {loop.describe(progress.best)}")
     return 0

@@ -49,6 +49,7 @@ class CaptionJob:
         has_proposals = proposals or config.regions == "proposals"
         self._num_proposals = max(config.num_regions, _PROPOSALS_KEPT) if has_proposals else 0
         self._edge_boxes = EdgeBoxes(config.edge_model) if has_proposals and not proposals else None
+        self.notes = dict[str, str]()
         self.features = {**features_of(config), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
         if has_proposals:
             self.features["proposal_source"] = "a file" if proposals else caption_records.proposal_source(config)

@@ -1,4 +1,4 @@
-"""Turns a COCO instances file into counting questions whose answers come with boxes."""
+"""Reads a COCO instances file, as objects, or as counting questions whose answers come with boxes."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ import numpy as np
 from pycocotools.coco import COCO
 
 from tfcount import storage
-from tfcount.data.examples import Box, Question, Skipped
+from tfcount.data.examples import Box, Question, RegionCaption, Skipped
 from tfcount.errors import TfcountError
 
 _REQUIRED: dict[str, dict[str, Any]] = {
@@ -32,7 +32,7 @@ def read_instances(
     A class with a crowd box or an empty box in an image is not asked about there: its true count is unknown.
     """
     coco = _load(path)
-    texts = {key: _question_text(category["name"]) for key, category in coco.cats.items()}
+    texts = {key: question_about(category["name"]) for key, category in coco.cats.items()}
     confusability = _confusability(coco)
     questions, skipped = [], []
     for key, image in coco.imgs.items():
@@ -56,6 +56,17 @@ def read_instances(
         for index in _draw_absent(present, confusability, absent_per_image, random):
             questions.append(Question(name, list(texts.values())[index], 0, boxes=()))
     return questions, skipped
+
+
+def read_objects(path: Path) -> dict[str, list[RegionCaption]]:
+    """Each image's single objects, with the class name as the text."""
+    coco, objects = _load(path), {}
+    for key, image in coco.imgs.items():
+        singles = (annotation for annotation in coco.imgToAnns[key] if not annotation.get("iscrowd"))
+        objects[image["file_name"].replace("\\", "/")] = [
+            RegionCaption(_class_name(coco.cats[a["category_id"]]["name"]), _corners(a["bbox"], image)) for a in singles
+        ]
+    return objects
 
 
 def _load(path: Path) -> COCO:
@@ -93,8 +104,12 @@ def _check_references(path: Path, coco: COCO) -> None:
                 raise TfcountError(f"{path}: annotations[{position}] has the unknown {field} {annotation[field]!r}.")
 
 
-def _question_text(class_name: str) -> str:
-    name = " ".join(class_name.lower().replace("_", " ").split()) or "object"
+def _class_name(written: str) -> str:
+    return " ".join(written.lower().replace("_", " ").split()) or "object"
+
+
+def question_about(class_name: str) -> str:
+    name = _class_name(class_name)
     is_plural = name.endswith(("people", "men", "children")) or (
         name.endswith("s") and not name.endswith(("ss", "us", "lens", "gas"))
     )

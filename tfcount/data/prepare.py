@@ -29,11 +29,13 @@ class Job(Protocol):
 
     Attributes:
         features: What the manifest says of the stored features.
+        notes: Further entries for the manifest.
         num_labels: The images, each with its number of questions or captions.
     """
 
     task: str
     features: dict[str, Any]
+    notes: dict[str, str]
     num_labels: dict[str, int]
 
     @property
@@ -69,9 +71,10 @@ def write_records(job: Job, skipped: Sequence[Skipped], output: Path) -> records
                 file.unlink()
             raise TfcountError("None of the images could be used." + _first_cause(skipped[-1:]))
         manifest = {
-            "format_version": records.FORMAT_VERSION,
+            "format_version": records.FORMAT_VERSION if "regions" in job.features else 1,
             "task": job.task,
             "features": job.features,
+            **job.notes,
             "fingerprint": fingerprint,
             "num_images": sum(len(shard["images"]) for shard in shards),
             f"num_{labels}": sum(shard[f"num_{labels}"] for shard in shards),

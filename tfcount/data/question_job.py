@@ -1,64 +1,39 @@
-"""What `prepare questions` and `prepare boxes` write: each image's questions, with its OWL-ViT features."""
+"""What `prepare` writes for counting: each image's questions, with its regions."""
 
 import collections
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
-from tfcount._types import Tensor
-from tfcount.backbones import hub, owlvit
-from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.configuration import COUNTING, Config
+from tfcount.configuration import COUNTING
 from tfcount.data import question_records
-from tfcount.data.examples import Question
-from tfcount.data.records import RecordFolder
-from tfcount.data.sources import EarlierRecords, ImageFolder, Source
-from tfcount.images.decode import read_image
-from tfcount.images.resize import resize
+from tfcount.data.examples import Question, RegionCaption
+from tfcount.data.region_sources import RegionSource
 
 
 class QuestionJob:
-    """A `prepare.Job`, whose `source` gives an image's features."""
+    """A `prepare.Job`. `captions` are for caption grounding."""
 
     task = COUNTING
 
-    def __init__(self, questions: Sequence[Question], source: Source[np.ndarray], config: Config) -> None:
-        self.source, self.features = source, question_records.features_of(config)
+    def __init__(
+        self,
+        questions: Sequence[Question],
+        regions: RegionSource,
+        captions: Mapping[str, Sequence[RegionCaption]] | None = None,
+    ) -> None:
+        self.source, self.features, self._captions = regions.source, regions.features, captions or {}
+        self.notes = {"photographs": regions.photographs} if regions.photographs else {}
         self._questions = collections.defaultdict(list)
         for question in questions:
             self._questions[question.image].append(question)
         self.num_labels = {image: len(group) for image, group in self._questions.items()}
 
     def inputs(self, image: str) -> list[Any]:
-        return [dataclasses.astuple(question) for question in self._questions[image]]
+        labels = [dataclasses.astuple(question) for question in self._questions[image]]
+        if "regions" in self.features:
+            return [*labels, *(dataclasses.astuple(caption) for caption in self._captions.get(image, ()))]
+        return [label[:-1] for label in labels]  # Folders of format 1 have a fingerprint without the questions' ids.
 
     def serialize(self, image: str) -> bytes:
-        return question_records.serialize(self.source(image), self._questions[image])
-
-
-def computed_features(images: Path, config: Config, backbone_dir: Path | None = None) -> Source[np.ndarray]:
-    """Runs the backbone over a folder of photographs."""
-
-    @functools.cache
-    def tower() -> Callable[[Tensor], Tensor]:
-        folder = hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES, backbone_dir)
-        layer = owlvit.ImageTower(Checkpoint(folder), config.image_size)
-        return tf.function(lambda pixels: layer(pixels[None])[0], jit_compile=True)
-
-    def features(path: Path) -> np.ndarray:
-        pixels = resize(read_image(path), config.image_size)
-        return np.asarray(tower()(pixels))
-
-    return ImageFolder(images, features)
-
-
-def stored_features(records: Path, config: Config) -> Source[np.ndarray]:
-    """Reuses the features in a record folder."""
-    folder = RecordFolder.open(records, COUNTING)
-    folder.check_features(question_records.features_of(config))
-    return EarlierRecords(folder, lambda serialized: question_records.parse(serialized).features)
+        return question_records.serialize(self.source(image), self._questions[image], self._captions.get(image, ()))

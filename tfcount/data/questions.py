@@ -38,15 +38,28 @@ def read_requests(path: Path) -> list[Request]:
 
 
 def read_questions(path: Path, split: str | None = None) -> list[Question]:
-    """The labelled questions, or those whose `split` column has that value. Refuses a table with any bad row."""
+    """The labelled questions, or those whose `split` column has that value. Refuses a table with any bad row.
+
+    In a table without a `question_id` column, a row's id is its number, from 1.
+    """
     rows = tables.read_rows(path, _COLUMNS)
+    if not any("question_id" in row.fields for row in rows):
+        rows = [dataclasses.replace(row, fields={**row.fields, "question_id": n}) for n, row in enumerate(rows, 1)]
     if split is not None:
         splits = sorted({str(row.fields["split"]) for row in rows if "split" in row.fields})
         if split not in splits:
             known = f"its splits are {', '.join(splits)}" if splits else 'it has no "split" column'
             raise TfcountError(f"--split={split}: no such file of image names, and no such split in {path} ({known}).")
         rows = [row for row in rows if row.problem or str(row.fields.get("split")) == split]
-    return tables.convert_all(rows, lambda row: Question(row.image(), row.text("question"), _count(row), _answers(row)))
+    return tables.convert_all(rows, from_row)
+
+
+def from_row(row: tables.Row) -> Question:
+    """Raises `ValueError` with the cause."""
+    question_id = None
+    with contextlib.suppress(ValueError):  # Only result files need it.
+        question_id = row.identifier("question_id")
+    return Question(row.image(), row.text("question"), _count(row), _answers(row), question_id=question_id)
 
 
 def _count(row: tables.Row) -> int:

@@ -12,7 +12,7 @@ from tfcount._types import PathLike
 from tfcount.configuration import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only object proposals need it. Other records are written as 1, which every release reads.
 MANIFEST = "manifest.json"
 LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
 
@@ -57,6 +57,9 @@ class RecordFolder:
             if not file.is_file() or file.stat().st_size != shard["bytes"]:
                 raise TfcountError(f"{file}: this shard is missing or truncated. Prepare the folder again.")
         return cls(path, manifest)
+
+    def images(self) -> list[str]:
+        return [image for shard in self.manifest["shards"] for image in shard["images"]]
 
     def mismatch(self, features: Mapping[str, Any]) -> str:
         """Says how the stored features differ from those described, or is "" if they do not."""

@@ -1,12 +1,14 @@
 """Where `prepare` finds the images that its labels name."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from tfcount.data.records import RecordFolder
 from tfcount.errors import ImageError, TfcountError, first_line
+from tfcount.images.decode import is_named_like_an_image
 
 _Value = TypeVar("_Value", covariant=True)
 
@@ -41,6 +43,11 @@ class ImageFolder(Generic[_Value]):
 
     def holds(self, image: str) -> bool:
         return (self.path / image).is_file()
+
+    def names(self) -> list[str]:
+        walk = os.walk(self.path, followlinks=True)
+        files = (Path(folder, name) for folder, _, names in walk for name in names if is_named_like_an_image(name))
+        return [file.relative_to(self.path).as_posix() for file in files]
 
     def version(self, image: str) -> object:
         try:
@@ -80,6 +87,9 @@ class EarlierRecords(Generic[_Value]):
 
     def holds(self, image: str) -> bool:
         return image in self._shard_of
+
+    def names(self) -> list[str]:
+        return list(self._shard_of)
 
     def version(self, image: str) -> object:
         return self._folder.manifest["fingerprint"]

@@ -98,7 +98,7 @@ def _json_array(path: Path, text: str) -> Iterator[Row]:
     except json.JSONDecodeError as error:
         raise TfcountError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
     for number, entry in enumerate(entries, 1):
-        yield _from_object(f"{path}, entry {number}", entry)
+        yield from_object(f"{path}, entry {number}", entry)
 
 
 def _json_lines(path: Path, text: str) -> Iterator[Row]:
@@ -106,12 +106,12 @@ def _json_lines(path: Path, text: str) -> Iterator[Row]:
         where = f"{path}, line {number}"
         try:
             if line.strip():
-                yield _from_object(where, json.loads(line))
+                yield from_object(where, json.loads(line))
         except json.JSONDecodeError as error:
             yield Row(where, {}, f"not valid JSON ({error.msg}).")
 
 
-def _from_object(where: str, entry: Any) -> Row:
+def from_object(where: str, entry: Any) -> Row:
     if not isinstance(entry, dict):
         return Row(where, {}, "not a JSON object.")
     return Row(where, {key.strip().lower(): value for key, value in entry.items()})

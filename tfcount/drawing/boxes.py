@@ -26,8 +26,8 @@ def draw_boxes(pixels: np.ndarray, boxes: Sequence[Sequence[float]], caption: st
     canvas = ImageDraw.Draw(image)
     scale = (image.width * image.height) ** 0.5
     font, line_width = ImageFont.load_default(max(11, round(scale / 32))), max(2, round(scale / 220))
-    for index, (x0, y0, x1, y1) in enumerate(boxes):
-        canvas.rectangle((x0, y0, x1, y1), outline=_COLOURS[index % len(_COLOURS)][0], width=line_width)
+    for index, box in enumerate(boxes):
+        canvas.rectangle(ordered(box), outline=_COLOURS[index % len(_COLOURS)][0], width=line_width)
 
     def size_of(text: str) -> tuple[float, float]:
         height = 1.25 * getattr(font, "size", 11)
@@ -44,6 +44,11 @@ def draw_boxes(pixels: np.ndarray, boxes: Sequence[Sequence[float]], caption: st
         taken.append(_place_label(box, size_of(str(index + 1)), image.size, taken))
         label(str(index + 1), taken[-1], *_COLOURS[index % len(_COLOURS)])
     return image
+
+
+def ordered(box: Sequence[float]) -> _Rectangle:
+    """Pillow refuses a box that is inside out, which a feature file may have."""
+    return min(box[0], box[2]), min(box[1], box[3]), max(box[0], box[2]), max(box[1], box[3])
 
 
 def _place_label(

@@ -1,89 +1,121 @@
 """Scores counters on a record folder."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
-from tfcount.configuration import COUNTING
+from tfcount.configuration import COUNTING, Config
 from tfcount.data import question_records
+from tfcount.data.examples import Question
 from tfcount.data.records import RecordFolder
 from tfcount.errors import QuestionError
-from tfcount.metrics import boxes, counts
+from tfcount.evaluation import count_scores
+from tfcount.evaluation.count_scores import Outcome
+from tfcount.evaluation.grounding import Probe
+from tfcount.metrics import boxes, statistics
+from tfcount.metrics.grounding import GroundingQuality
 from tfcount.models.folder import ModelFolder
-from tfcount.models.stages import Stages
-from tfcount.text.subject import understand
-
-_COUNT_BINS = ((0, 0), (1, 1), (2, 2), (3, 3), (4, 4), (5, 7), (8, 11), (12, None))
-_VQA_ANSWERS = 10
+from tfcount.models.stages import Answer, Stages
+from tfcount.text import subject
 
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
-    """How one question went. `predicted` is None if it names nothing to count, and `matched` if it has no boxes."""
+class Answered:
+    """`answer` is None if the question names nothing to count. `size` is the image's, where the records have it."""
 
-    true: int
-    predicted: int | None
-    is_qualified: bool = False
-    answers: Sequence[str] = ()
-    matched: int | None = None
+    question: Question
+    answer: Answer | None
+    size: tuple[int, ...] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """One model on the records.
+
+    `stored_subjects` is how many training questions counted each noun, if its folder says, and `trained_on` is what
+    the scores took that to be.
+    """
+
+    config: Config
+    stored_subjects: Mapping[str, int] | None
+    trained_on: Mapping[str, int] | None
+    answered: list[Answered]
+    scores: dict[str, Any]
 
 
 def evaluate(
-    models: Sequence[str], records: RecordFolder, backbone_dir: Path | None = None
-) -> Iterator[dict[str, Any]]:
-    """Yields each model's scores. All the models are checked before the first one runs."""
+    models: Sequence[str],
+    records: RecordFolder,
+    backbone_dir: Path | None = None,
+    probe: Probe | None = None,
+    trained_on: Mapping[str, int] | None = None,
+) -> Iterator[Evaluation]:
+    """All the models are checked before the first one runs. `trained_on` replaces what their folders say.
+
+    With a `probe`, each model's grounding quality is tested against that of the first that has one.
+    """
     folders = [ModelFolder.open(model, COUNTING) for model in models]
     for folder in folders:
-        records.check_features(question_records.features_of(folder.config))
+        question_records.check(records, folder.config, folder.features)
+    first: dict[str, Any] = {}
     for model, folder in zip(models, folders, strict=True):
-        outcomes = list(_outcomes(Stages(folder.load(backbone_dir)), records))
-        yield {"model": model, "data": str(records.path), **score(outcomes)}
+        answered, by_category = _run(Stages(folder.load(backbone_dir, for_records=True)), records, probe)
+        subjects = trained_on or folder.subjects()
+        scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
+        scores |= _grounding(by_category, first)
+        first = first or (scores if by_category else {})
+        yield Evaluation(folder.config, folder.subjects(), subjects, answered, scores)
 
 
-def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """The figures that docs/training.md lists. One that no question contributes to is None."""
-    vqa = [counts.vqa_accuracy(o.predicted, o.answers) for o in outcomes if len(o.answers) == _VQA_ANSWERS]
-    boxed = [(o.matched, o.predicted or 0, o.true) for o in outcomes if o.matched is not None and o.true]
-    box_scores = boxes.precision_recall_f1(*map(sum, zip(*boxed, strict=True))) if boxed else (None,) * 3
-    by_count = {}
-    for low, high in _COUNT_BINS:
-        name = f"{low}+" if high is None else str(low) if low == high else f"{low}-{high}"
-        by_count[name] = _count_scores([o for o in outcomes if low <= o.true and (high is None or o.true <= high)])
-    return {
-        **_count_scores(outcomes),
-        "vqa_accuracy": sum(vqa) / len(vqa) if vqa else None,
-        "unanswered": sum(o.predicted is None for o in outcomes),
-        **dict(zip(("box_precision", "box_recall", "box_f1"), box_scores, strict=True)),
-        "plain": _count_scores([o for o in outcomes if not o.is_qualified]),
-        "qualified": _count_scores([o for o in outcomes if o.is_qualified]),
-        "by_count": by_count,
-    }
-
-
-def _count_scores(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    predicted, true = [o.predicted for o in outcomes], [o.true for o in outcomes]
-    return {
-        "questions": len(outcomes),
-        "accuracy": counts.accuracy(predicted, true) if outcomes else None,
-        "rmse": counts.rmse(predicted, true) if outcomes else None,
-    }
-
-
-def _outcomes(stages: Stages, records: RecordFolder) -> Iterator[Outcome]:
+def _run(stages: Stages, records: RecordFolder, probe: Probe | None) -> tuple[list[Answered], dict[str, float]]:
+    answered, quality = [], GroundingQuality(probe.vectors if probe else {})
     total = records.manifest["num_images"]
     for record in tqdm(question_records.read(records), "Evaluating", total, False, unit="image", disable=None):
-        patches = stages.describe_patches(record.features[None])
+        described = stages.describe(record.regions.features, record.regions.boxes)
         for question in record.questions:
             try:
-                subject, ignored = understand(question.text)
+                answer = stages.answer(described, question.text)
+                kept = {name: values for name, values in answer.details.items() if name in ("indices", "count_logits")}
+                answered.append(Answered(question, dataclasses.replace(answer, details=kept), record.regions.size))
             except QuestionError:
-                yield Outcome(question.count, None, False, question.answers, None if question.boxes is None else 0)
-                continue
-            outputs = stages.count(patches, stages.queries(subject))
-            count = int(outputs["count"].numpy()[0])
-            found = outputs["boxes"].numpy()[0, :count]
-            matched = None if question.boxes is None else boxes.matches(found, question.boxes)
-            yield Outcome(question.count, count, bool(ignored), question.answers, matched)
+                answered.append(Answered(question, None, record.regions.size))
+        if probe:
+            probe.ask(stages, described, record.image, quality)
+    return answered, quality.by_category()
+
+
+def _scores(answered: Sequence[Answered], trained_on: Mapping[str, int] | None) -> dict[str, Any]:
+    texts, answers = [row.question.text for row in answered], [row.answer for row in answered if row.answer]
+    picks = all(answer.is_picked for answer in answers)
+    outcomes = [_outcome(*pair, picks) for pair in zip(answered, subject.are_qualified(texts), strict=True)]
+    scores = {**count_scores.score(outcomes), "by_subject_frequency": None, "ordinality": None}
+    if trained_on is not None:
+        frequencies = [trained_on.get(noun, 0) for noun in subject.head_nouns(texts)]
+        scores["by_subject_frequency"] = count_scores.by_subject_frequency(outcomes, frequencies)
+    if answers and "count_logits" in answers[0].details:
+        scores["ordinality"] = count_scores.ordinality(np.stack([answer.details["count_logits"] for answer in answers]))
+    return scores
+
+
+def _outcome(row: Answered, is_qualified: bool, picks: bool) -> Outcome:
+    question, answer = row.question, row.answer
+    has_boxes = picks and question.boxes is not None
+    matched = boxes.matches(answer.boxes if answer else [], question.boxes or []) if has_boxes else None
+    return Outcome(
+        question.count, answer.count if answer else None, is_qualified, question.answers, matched, question.image
+    )
+
+
+def _grounding(by_category: Mapping[str, float], first: Mapping[str, Any]) -> dict[str, Any]:
+    test = None
+    if by_category and first:
+        test = {"against": first["model"], **statistics.paired_t_test(by_category, first["grounding_by_category"])}
+    return {
+        "grounding_quality": float(np.mean(list(by_category.values()))) if by_category else None,
+        "grounding_by_category": dict(by_category) or None,
+        "grounding_test": test,
+    }

@@ -1,18 +1,20 @@
 """Answers questions about photographs with a loaded counter."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfcount._types import Tensor
-from tfcount.errors import QuestionError
+from tfcount.drawing.regions import Steps
+from tfcount.errors import QuestionError, TfcountError
 from tfcount.images.decode import ImageLike, read_image
 from tfcount.models.counter import Counter
-from tfcount.models.stages import Stages
+from tfcount.models.proposal_counter import NEEDS_REGIONS
+from tfcount.models.stages import Answer, AnyCounter, Stages
 from tfcount.results import CountResult
-from tfcount.text.subject import understand
 
 
 class LoadedCounter:
@@ -24,21 +26,38 @@ class LoadedCounter:
         model: The Keras model.
     """
 
-    def __init__(self, model: Counter) -> None:
+    def __init__(self, model: AnyCounter) -> None:
         self.model = model
         self._stages = Stages(model)
         self._last_image: tuple[np.ndarray, dict[str, Tensor]] | None = None
 
     @overload
-    def count(self, image: ImageLike, question: str, *, max_count: int | None = None) -> CountResult: ...  # type: ignore[overload-overlap]
+    def count(  # type: ignore[overload-overlap]
+        self,
+        image: ImageLike,
+        question: str,
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+    ) -> CountResult: ...
 
     @overload
     def count(
-        self, image: ImageLike, question: Sequence[str], *, max_count: int | None = None
+        self,
+        image: ImageLike,
+        question: Sequence[str],
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
     ) -> list[CountResult]: ...
 
     def count(
-        self, image: ImageLike, question: str | Sequence[str], *, max_count: int | None = None
+        self,
+        image: ImageLike,
+        question: str | Sequence[str],
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
     ) -> CountResult | list[CountResult]:
         """Answers one question, or a list of them.
 
@@ -46,6 +65,8 @@ class LoadedCounter:
             image: The photograph.
             question: "How many dogs are there?", "count the dogs", or just "dogs".
             max_count: Where to stop counting. Defaults to the model's limit.
+            regions: The image's `features (N, D)` and `boxes (N, 4)` in 0-1, which a model that was trained on feature
+                files needs. What `regions` returns will do too.
 
         Raises:
             ImageError: The image cannot be read.
@@ -54,27 +75,19 @@ class LoadedCounter:
         if max_count is not None and (not isinstance(max_count, numbers.Integral) or max_count < 1):
             raise ValueError(f"max_count must be a whole number, at least 1, not {max_count!r}.")
         questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
-        readings = [_understand(text) for text in questions]
-        pixels, patches = self._encode(image)
-        results = []
-        for text, (subject, ignored) in zip(questions, readings, strict=True):
-            outputs = self._stages.count(patches, self._stages.queries(subject), max_count and int(max_count))
-            count = int(outputs["count"].numpy()[0])
-            boxes = outputs["boxes"].numpy()[0, :count].astype(float) * np.tile(pixels.shape[1::-1], 2)
-            scores = outputs["scores"].numpy()[0, :count].astype(float)
-            capped = bool(outputs["capped"].numpy()[0])
-            results.append(
-                CountResult(
-                    text, subject, ignored, count, boxes.round(2).tolist(), scores.round(4).tolist(), capped, pixels
-                )
-            )
+        for text in questions:
+            self._understand(text)
+        pixels, described = self._encode(image) if regions is None else (read_image(image), self._given(regions))
+        limit = max_count and int(max_count)
+        results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
         return results[0] if isinstance(question, str) else results
 
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
 
         Without a question, they are all of the image's patches, with `features`, `boxes` and `region_mask` alone.
-        That is what an export's `from_regions` takes.
+        That is what an export's `from_regions` takes. The counting paper's models give those three for their object
+        proposals, whatever the question.
 
         Returns:
             features: `(1, N, D)`, the backbone's features of each region.
@@ -83,22 +96,50 @@ class LoadedCounter:
             region_mask: `(1, N)`.
             question: `(1, Q)`, the subject as a vector.
         """
-        if question is None:
+        if question is None or not isinstance(self.model, Counter):
             _, patches = self._encode(image)
             features, boxes = patches["features"].numpy(), patches["boxes"].numpy()
             return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
-        subject, _ = _understand(question)
-        regions = self._stages.select_regions(self._encode(image)[1], self._stages.queries(subject))
+        queries = self._stages.queries(self._understand(question)["reading"])
+        regions = self.model.select_regions(self._encode(image)[1], queries)
         return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
 
     def _encode(self, image: ImageLike) -> tuple[np.ndarray, dict[str, Tensor]]:
+        if not self.model.takes_photographs:
+            raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         pixels, last = read_image(image), self._last_image
         if last is None or not np.array_equal(last[0], pixels):
-            last = self._last_image = pixels, self._stages.describe_patches(self._stages.features(pixels))
+            last = self._last_image = pixels, self._stages.describe(self._stages.features(pixels))
         return last
 
+    def _given(self, regions: Mapping[str, ArrayLike]) -> dict[str, Tensor]:
+        if not isinstance(regions, Mapping) or not {"features", "boxes"} <= set(regions):
+            raise ValueError('regions must be a dict with "features" and "boxes".')
+        features, boxes = (np.asarray(regions[name], np.float32) for name in ("features", "boxes"))
+        width, number = self.model.feature_width, boxes.size // 4
+        if not number or (features.shape, boxes.shape) not in (
+            ((*batch, number, width), (*batch, number, 4)) for batch in ((), (1,))
+        ):
+            raise ValueError(
+                f"Expected features (N, {width}) and boxes (N, 4), not {features.shape} and {boxes.shape}."
+            )
+        is_real = np.reshape(regions.get("region_mask", np.ones(number)), boxes.shape[:-1]).astype(bool)
+        features, boxes = features[is_real], boxes[is_real]
+        if not (len(boxes) and np.isfinite(features).all() and np.all((boxes > -0.5) & (boxes < 1.5))):
+            raise ValueError("There must be a region, features must be finite, and boxes in 0-1, not in pixels.")
+        return self._stages.describe(features, boxes)
 
-def _understand(question: object) -> tuple[str, str]:
-    if not isinstance(question, str):
-        raise QuestionError(f"A question must be a string, not {type(question).__name__}.")
-    return understand(question)
+    def _understand(self, question: object) -> dict[str, str]:
+        if not isinstance(question, str):
+            raise QuestionError(f"A question must be a string, not {type(question).__name__}.")
+        return self._stages.understand(question)
+
+
+def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:
+    boxes = (answer.boxes.astype(float) * np.tile(pixels.shape[1::-1], 2)).round(2).tolist()
+    scores, details, steps = answer.scores.astype(float).round(4).tolist(), answer.details, None
+    if {"indices", "logits", "interactions"} <= set(details):
+        picks = details["indices"][: len(boxes)].tolist()
+        steps = Steps(details["region_boxes"], details["logits"], details["interactions"], picks)
+    values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
+    return CountResult(*values, pixels, not answer.is_picked, steps)

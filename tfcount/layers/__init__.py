@@ -9,6 +9,8 @@ from tfcount.layers.areas_of_attention import AreasOfAttention
 from tfcount.layers.gated_tanh import GatedTanh
 from tfcount.layers.irlc import IRLC
 from tfcount.layers.region_scorer import RegionScorer
+from tfcount.layers.soft_count import SoftCount
 from tfcount.layers.spatial_transformer import SpatialTransformer
+from tfcount.layers.up_down import UpDown
 
-__all__ = ["IRLC", "AreasOfAttention", "GatedTanh", "RegionScorer", "SpatialTransformer"]
+__all__ = ["IRLC", "AreasOfAttention", "GatedTanh", "RegionScorer", "SoftCount", "SpatialTransformer", "UpDown"]

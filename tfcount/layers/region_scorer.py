@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-from keras import ops
 
 from tfcount._types import Shape, Tensor
 from tfcount.layers.gated_tanh import GatedTanh, gate
@@ -53,9 +52,12 @@ class RegionScorer(keras.layers.Layer):
 
     def call(self, features: Tensor, question: Tensor, region_mask: Tensor | None = None) -> Tensor:
         mask = mask_or_all(region_mask, features)
-        regions, question = self.from_region(zero_padding(features, mask)), self.from_question(question)
-        question = ops.expand_dims(question, 1)
-        return zero_padding(gate(regions + question) if self.fusion == "concat" else regions * question, mask)
+        return zero_padding(self.score_each(zero_padding(features, mask), question[:, None])[:, 0], mask)
+
+    def score_each(self, features: Tensor, questions: Tensor) -> Tensor:
+        """For a built layer: several `questions (B, C, Q)` per image to `(B, C, N, units)`. Padding is not zeroed."""
+        regions, questions = self.from_region(features)[:, None], self.from_question(questions)[:, :, None]
+        return gate(regions + questions) if self.fusion == "concat" else regions * questions
 
     def compute_output_shape(self, features_shape: Shape, question_shape: Shape) -> Shape:
         return (*features_shape[:-1], self.units)

@@ -7,13 +7,18 @@ from pycocotools import mask
 MATCH_IOU = 0.5
 
 
+def ious(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Each pair's intersection over union, `(len(first), len(second))`, of `[x0, y0, x1, y1]` boxes."""
+    first, second = _corner_and_size(first), _corner_and_size(second)
+    return np.reshape(mask.iou(first, second, [False] * len(second)), (len(first), len(second)))
+
+
 def matches(predicted: ArrayLike, true: ArrayLike) -> int:
     """How many `[x0, y0, x1, y1]` boxes match distinct true ones. As in COCO, each in turn takes its best free box."""
-    predicted, true = _corner_and_size(predicted), _corner_and_size(true)
-    if not len(predicted) or not len(true):
+    if not (all_overlaps := ious(predicted, true)).size:
         return 0
-    free = np.ones(len(true), bool)
-    for overlaps in mask.iou(predicted, true, [False] * len(true)):
+    free = np.ones(all_overlaps.shape[1], bool)
+    for overlaps in all_overlaps:
         best = np.argmax(overlaps * free)
         if free[best] and overlaps[best] >= MATCH_IOU:
             free[best] = False

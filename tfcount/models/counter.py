@@ -12,6 +12,7 @@ from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.configuration import Config
 from tfcount.images.resize import check_pixels, resize
+from tfcount.models import answers
 from tfcount.models.counting_head import CountingHead
 from tfcount.models.subject_encoder import SubjectEncoder
 from tfcount.models.top_regions import TopRegions
@@ -53,28 +54,32 @@ class Counter(keras.Model):
         self.head = CountingHead(config, name="head")
         self.jit_compile = False  # XLA has no string ops.
         self.num_patches = self.image_tower.grid**2
-        self.features_spec = tf.TensorSpec((None, self.num_patches, self.image_tower.width), tf.float16)
-        self.queries_spec = tf.TensorSpec((None, len(config.prompts), self.subject_encoder.width), tf.float32)
+        self.feature_width, self.takes_photographs = self.image_tower.width, True
+        self.features_spec = tf.TensorSpec((None, self.num_patches, self.feature_width), tf.float16)
+        queries_spec = tf.TensorSpec((None, len(config.prompts), self.subject_encoder.width), tf.float32)
         self.built = True
         # Tracing makes the head's weights without running anything.
-        tf.function(self._count_from_features, autograph=False).get_concrete_function(
-            self.features_spec, self.queries_spec
-        )
+        run = tf.function(lambda features, queries: self.answer(self.describe(features), queries), autograph=False)
+        run.get_concrete_function(self.features_spec, queries_spec)
 
     def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         pixels, questions = inputs
         check_pixels(pixels)
+        parts, patches = self.parse(questions), self.describe(self.encode_image(resize(pixels, self.config.image_size)))
+        return answers.with_errors(parts, self.answer(patches, self.encode_question(parts["reading"])))
+
+    def parse(self, questions: Tensor) -> dict[str, Tensor]:
+        """`subject.parse`, with the `reading` that `encode_question` takes: here, the subject."""
         parts = subject.parse(questions)
-        features = self.encode_image(resize(pixels, self.config.image_size))
-        answers = self._count_from_features(features, self.subject_encoder(parts["subject"]))
-        understood = parts["error"] == ""
-        return {
-            **parts,
-            "count": tf.where(understood, answers["count"], -1),
-            "boxes": tf.where(understood[:, None, None], answers["boxes"], 0.0),
-            "scores": tf.where(understood[:, None], answers["scores"], 0.0),
-            "capped": understood & answers["capped"],
-        }
+        return {**parts, "reading": parts["subject"]}
+
+    def understand(self, question: str) -> dict[str, str]:
+        """`parse` for one question. Raises `QuestionError` if it asks for no count."""
+        found, ignored = subject.understand(question)
+        return {"subject": found, "ignored": ignored, "reading": found}
+
+    def encode_question(self, readings: Tensor) -> Tensor:
+        return self.subject_encoder(readings)
 
     def encode_image(self, resized: Tensor) -> Tensor:
         """Resized pixels to backbone features. They are rounded to float16 as in records, so both give one answer."""
@@ -87,19 +92,19 @@ class Counter(keras.Model):
         number = min(wanted, available) if isinstance(available, int) else tf.minimum(wanted, available)
         return self.region_stage(patches, queries, num_regions=number)
 
-    def count_regions(self, regions: dict[str, Tensor], max_count: int | None = None) -> dict[str, Tensor]:
-        outputs = self.head(regions, max_count=max_count and min(max_count, self.num_patches))
-        indices = outputs["indices"]
-        boxes = tf.gather(regions["boxes"], tf.maximum(indices, 0), batch_dims=1)
-        return {
-            "count": outputs["count"],
-            "boxes": tf.where(indices[..., None] >= 0, boxes, 0.0),
-            "scores": outputs["confidences"],
-            "capped": outputs["capped"] | (outputs["count"] == self.num_patches),
-        }
+    def describe(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
+        """All that does not depend on the question. A part of an image's patches comes with its `boxes`."""
+        return self.region_stage.describe_patches(features, boxes)
 
-    def _count_from_features(self, features: Tensor, queries: Tensor) -> dict[str, Tensor]:
-        return self.count_regions(self.select_regions(self.region_stage.describe_patches(features), queries))
+    def answer(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> dict[str, Tensor]:
+        """What `answers.describe` gives."""
+        regions, limit = self.select_regions(patches, queries, max_count), self.answer_width(max_count)
+        answer = answers.describe(self.head(regions, max_count=limit), regions["boxes"], limit, limit)
+        return {**answer, "capped": answer["capped"] | (answer["count"] == self.num_patches)}
+
+    def answer_width(self, max_count: int | None = None) -> int:
+        """How many boxes an answer has room for."""
+        return int(min(max_count, self.num_patches) if max_count else self.config.max_count)
 
     def encode_rivals(self) -> None:
         """Sets up a new model's region stage. A stored model has the result among its weights."""

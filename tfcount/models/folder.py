@@ -1,11 +1,11 @@
-"""The model folder: a config, a captioner's vocabulary, and every weight that training changed. See docs/formats.md."""
+"""The model folder: a config, a vocabulary, and every weight that training changed. See docs/formats.md."""
 
 import dataclasses
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -13,27 +13,35 @@ from tfcount import configuration, storage
 from tfcount._types import PathLike
 from tfcount.configuration import CAPTIONING, COUNTING, Config
 from tfcount.errors import TfcountError
-from tfcount.models import captioner, counter, weights
+from tfcount.models import captioner, counter, heads, proposal_counter, weights
 from tfcount.models.captioner import Captioner
 from tfcount.models.counter import Counter
+from tfcount.models.proposal_counter import ProposalCounter
 from tfcount.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Only a `ProposalCounter` needs it. The others are written as 1, which every release reads.
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"
+SUBJECTS = "subjects.json"
 MODEL_KEYS = {COUNTING: counter.MODEL_KEYS, CAPTIONING: captioner.MODEL_KEYS}
+
+Model: TypeAlias = Counter | ProposalCounter | Captioner
 
 _SHIPPED = Path(__file__).with_name("shipped")
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelFolder:
-    """A model folder whose description has been read. Nothing is built or fetched until `load`."""
+    """A model folder whose description has been read. Nothing is built or fetched until `load`.
+
+    `features` is what a `ProposalCounter`'s training records said of their regions.
+    """
 
     path: Path
     config: Config
     has_tuned_backbone: bool = False
+    features: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def open(cls, model: PathLike, task: str | None = None) -> "ModelFolder":
@@ -51,15 +59,24 @@ class ModelFolder:
         if task not in (None, stored_task):
             raise TfcountError(f"{model}: this model is for {stored_task}, and one for {task} is needed.")
         config = description["config"] if isinstance(description["config"], dict) else {}
-        if missing := [key for key in MODEL_KEYS[stored_task] if key not in config]:
+        features, has_proposals = description.get("features", {}), configuration.counts_proposals(config)
+        keys = proposal_counter.MODEL_KEYS if has_proposals else MODEL_KEYS[stored_task]
+        if missing := [key for key in keys if key not in config]:
             raise TfcountError(f"{path / DESCRIPTION}: damaged (its config has no {', '.join(missing)}).")
+        if has_proposals:
+            if not isinstance(features, dict) or not {"regions", "width"} <= set(features):
+                raise TfcountError(f"{path / DESCRIPTION}: damaged (it does not describe its features).")
+            heads.check_known(config["head"])
         tuples = {key: tuple(value) if isinstance(value, list) else value for key, value in config.items()}
-        return cls(path, ConfigDict({**tuples, "task": stored_task}).lock(), bool(description.get("tuned_backbone")))
+        locked = ConfigDict({**tuples, "task": stored_task}).lock()
+        return cls(path, locked, bool(description.get("tuned_backbone")), features)
 
-    def load(self, backbone_dir: Path | None = None) -> Any:
-        """The `Counter` or the `Captioner`."""
-        model: Counter | Captioner
-        if self.config.task == COUNTING:
+    def load(self, backbone_dir: Path | None = None, for_records: bool = False) -> Any:
+        """The model. `for_records` leaves out a backbone that records do not need."""
+        model: Model
+        if configuration.counts_proposals(self.config):
+            model = ProposalCounter(self.config, self.vocabulary(), self.features, backbone_dir, not for_records)
+        elif self.config.task == COUNTING:
             model = Counter(self.config, backbone_dir)
         else:
             model = Captioner(self.config, self.vocabulary(), self.has_tuned_backbone, backbone_dir)
@@ -72,11 +89,20 @@ class ModelFolder:
             raise TfcountError(f"{self.path / VOCABULARY}: damaged (not a list of words).")
         return Vocabulary(words)
 
+    def subjects(self) -> dict[str, int] | None:
+        """How many training questions asked about each noun, if the folder says."""
+        if not (self.path / SUBJECTS).exists():
+            return None
+        counts = storage.read_json(self.path / SUBJECTS)
+        if not isinstance(counts, dict) or not all(isinstance(count, int) for count in counts.values()):
+            raise TfcountError(f"{self.path / SUBJECTS}: damaged (not a number for each word).")
+        return counts
+
     def fingerprint(self) -> str:
         """Tells these weights from others, wherever the folder is."""
         return hashlib.sha256((self.path / WEIGHTS).read_bytes()).hexdigest()[:32]
 
-    def restore(self, model: Counter | Captioner) -> None:
+    def restore(self, model: Model) -> None:
         weights.restore(self.path / WEIGHTS, model.stored_weights())
 
 
@@ -91,11 +117,16 @@ def open_ensemble(models: Sequence[PathLike]) -> list[ModelFolder]:
     return folders
 
 
-def save(model: Counter | Captioner, path: Path) -> None:
-    description = {"format_version": FORMAT_VERSION, "task": model.config.task, "config": model.config.to_dict()}
+def save(model: Model, path: Path, subjects: Mapping[str, int] | None = None) -> None:
+    description = {"format_version": 1, "task": model.config.task, "config": model.config.to_dict()}
     with storage.atomic_folder(path) as folder:
         weights.write(folder / WEIGHTS, model.stored_weights())
         if isinstance(model, Captioner):
             description["tuned_backbone"] = model.has_tuned_backbone
+        if isinstance(model, ProposalCounter):
+            description |= {"format_version": FORMAT_VERSION, "features": dict(model.features)}
+        if not isinstance(model, Counter):
             storage.write_json(folder / VOCABULARY, list(model.vocabulary.words))
+        if subjects is not None:
+            storage.write_json(folder / SUBJECTS, dict(subjects))
         storage.write_json(folder / DESCRIPTION, description)

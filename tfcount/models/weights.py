@@ -1,5 +1,6 @@
 """Named Keras variables to and from a safetensors file, which holds no code."""
 
+import itertools
 import json
 import zlib
 from collections.abc import Mapping, Sequence
@@ -14,11 +15,18 @@ import safetensors.numpy
 from tfcount import storage
 from tfcount.errors import TfcountError, first_line
 
+# Keras numbers unnamed layers anew in each process, so below a layer with this name, weights go by their order.
+BY_POSITION = "own_head"
+
 
 def named_weights(layer: keras.layers.Layer) -> dict[str, keras.Variable]:
     """The weights by their paths from `layer` down, which do not depend on what `layer` was built inside."""
     marker = f"{layer.name}/"
-    named = {marker + weight.path.rpartition(marker)[2]: weight for weight in layer.weights}
+    named, positions = {}, itertools.count()
+    for weight in layer.weights:
+        before, is_positional, _ = weight.path.partition(f"/{BY_POSITION}/")
+        path = f"{before}/{BY_POSITION}/{next(positions)}" if is_positional else weight.path
+        named[marker + path.rpartition(marker)[2]] = weight
     if len(named) != len(layer.weights):
         raise ValueError(f"Two weights of {layer.name} have the same path. Give its layers distinct names.")
     return named

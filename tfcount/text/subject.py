@@ -3,6 +3,7 @@
 import functools
 import json
 import textwrap
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -12,6 +13,7 @@ from tfcount.text import english as en
 from tfcount.text import nouns
 
 MAX_QUESTION_LENGTH = 1000
+_BATCH = 4096
 
 EMPTY = 'The question is empty. Ask, for example, "How many dogs are there?"'
 TOO_LONG = f"The question is longer than {MAX_QUESTION_LENGTH} characters."
@@ -53,12 +55,36 @@ def parse(questions: Tensor) -> dict[str, Tensor]:
 @functools.lru_cache(maxsize=4096)
 def understand(question: str) -> tuple[str, str]:
     """The subject and the ignored words of one question. Raises `QuestionError` if it asks for no count."""
-    parts = _parse_in_graph([question.encode(errors="replace")])
-    subject, ignored, error = (parts[name][0].numpy().decode() for name in ("subject", "ignored", "error"))
-    if error:
+    parts = parse_one(_parse_in_graph, question)
+    return parts["subject"], parts["ignored"]
+
+
+def parse_one(parse_batch: Callable[[Tensor], dict[str, Tensor]], question: str) -> dict[str, str]:
+    """Gives one question to a function like `parse`, and raises its error as a `QuestionError`."""
+    parts = {name: text[0].numpy().decode() for name, text in parse_batch([question.encode(errors="replace")]).items()}
+    if error := parts["error"]:
         quoted = json.dumps(textwrap.shorten(question, 80, placeholder=" ..."), ensure_ascii=False)
         raise QuestionError(error if error == EMPTY else f"{quoted}: {error}")
-    return subject, ignored
+    return parts
+
+
+def head_nouns(questions: Sequence[str]) -> list[str]:
+    """The one word that each question counts, such as "car" for "red cars", or "" if it names none."""
+    return [subject.partition(" of ")[0].rpartition(" ")[2] for subject in _parse_all(questions, "subject")]
+
+
+def are_qualified(questions: Sequence[str]) -> list[bool]:
+    """Whether each question says more than its subject, such as "on the bench"."""
+    return [bool(ignored) for ignored in _parse_all(questions, "ignored")]
+
+
+def _parse_all(questions: Sequence[str], part: str) -> list[str]:
+    found: dict[str, str] = {}
+    for start in range(0, len(distinct := list(dict.fromkeys(questions))), _BATCH):
+        batch = distinct[start : start + _BATCH]
+        values = _parse_in_graph([text.encode(errors="replace") for text in batch])[part].numpy()
+        found.update(zip(batch, (value.decode() for value in values), strict=True))
+    return [found[question] for question in questions]
 
 
 _parse_in_graph = tf.function(parse, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)

@@ -1,4 +1,4 @@
-"""The words that a captioner can write."""
+"""The words that a captioner can write, or that a question encoder can read."""
 
 import collections
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,7 @@
 """The counting task: which examples a step sees, what they cost, and how a model is judged."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +50,10 @@ def split_by_image(cache: ExampleCache, share: float) -> tuple[Split, Split]:
     return Split(cache, np.flatnonzero(~is_dev)), Split(cache, np.flatnonzero(is_dev))
 
 
-def check(config: Config, folders: Sequence[RecordFolder]) -> None:
+def check(config: Config, folders: Sequence[RecordFolder], start: ModelFolder | None = None) -> None:
     """Refuses, before any work, what cannot be trained."""
     for records in folders:
-        records.check_features(question_records.features_of(config))
+        question_records.check(records, config)
 
 
 def set_up(
@@ -70,9 +70,10 @@ def set_up(
     else:
         model.encode_rivals()
     train = _whole(cache_regions(model, train_folders, cache), "--train")
+    subjects = question_records.subjects(train_folders)
     if dev_folders:
-        return CountingTask(model, train, _whole(cache_regions(model, dev_folders, cache), "--dev"))
-    return CountingTask(model, *split_by_image(train.cache, config.dev_share))
+        return CountingTask(model, train, _whole(cache_regions(model, dev_folders, cache), "--dev"), subjects)
+    return CountingTask(model, *split_by_image(train.cache, config.dev_share), subjects)
 
 
 def _whole(examples: ExampleCache, flag: str) -> Split:
@@ -84,7 +85,8 @@ def _whole(examples: ExampleCache, flag: str) -> Split:
 class CountingTask:
     """Trains a counter's head: self-critically on every count, and by imitation where the boxes are known."""
 
-    def __init__(self, model: Counter, train: Split, dev: Split) -> None:
+    def __init__(self, model: Counter, train: Split, dev: Split, subjects: Mapping[str, int] | None = None) -> None:
+        self._subjects = subjects
         self._model, self._config, self._train, self._dev = model, model.config, train, dev
         self.network = model.head
         self.groups = [Group(model.head, model.config.learning_rate)]
@@ -132,7 +134,7 @@ class CountingTask:
         return {"score": sum(figures.values()) / len(figures), **figures, "rmse": rmse}
 
     def save_model(self, path: Path) -> None:
-        folder.save(self._model, path)
+        folder.save(self._model, path, self._subjects)
 
 
 def _interactions_apart(interactions: Tensor, boxes: Tensor) -> Tensor:

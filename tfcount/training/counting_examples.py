@@ -6,7 +6,7 @@ import hashlib
 import json
 import logging
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import tfcount
-from tfcount.configuration import Config
 from tfcount.data import question_records
 from tfcount.data.example_cache import ExampleCache
 from tfcount.data.examples import Question
@@ -40,8 +39,8 @@ class Kind(enum.IntEnum):
 def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
     """One example per question: its regions, `count`, `true_boxes`, `kind`, and `draw`, its image's lot in 0-1."""
     stages, config = Stages(model), model.config
-    patches = stages.describe_patches(tf.zeros((1, *model.features_spec.shape[1:]), tf.float16))
-    regions = stages.select_regions(patches, stages.queries("object"))
+    select = tf.function(model.select_regions, autograph=False)
+    regions = select(stages.describe(tf.zeros(model.features_spec.shape[1:], tf.float16)), stages.queries("object"))
     dtype = np.dtype(
         [
             *(
@@ -57,15 +56,16 @@ def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Pa
         [f.manifest["fingerprint"] for f in folders],
     ]
     key = hashlib.sha256(json.dumps([*inputs, str(dtype)]).encode()).hexdigest()[:16]
-    return ExampleCache(directory / f"regions-{key}", dtype, _examples(stages, folders, config))
+    return ExampleCache(directory / f"regions-{key}", dtype, _examples(stages, select, folders))
 
 
-def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -> Iterator[dict[str, Any]]:
+def _examples(stages: Stages, select: Callable[..., Any], folders: Sequence[RecordFolder]) -> Iterator[dict[str, Any]]:
+    config = stages.model.config
     left_out, too_high = collections.Counter[str](), 0
     records = (record for folder in folders for record in question_records.read(folder))
     total = sum(folder.manifest["num_images"] for folder in folders)
     for record in tqdm(records, "Selecting regions", total, unit="image", disable=None):
-        patches = stages.describe_patches(record.features[None])
+        patches = stages.describe(record.regions.features)
         for question in (*record.questions, *_unlikely_questions(record, config.unlikely_subjects)):
             try:
                 subject, _ = understand(question.text)
@@ -73,7 +73,7 @@ def _examples(stages: Stages, folders: Sequence[RecordFolder], config: Config) -
                 left_out[question.text] += 1
                 continue
             too_high += question.count > config.max_count
-            regions = stages.select_regions(patches, stages.queries(subject))
+            regions = select(patches, stages.queries(subject))
             yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, config.max_count)
     if too_high:
         _log.warning("%d counts are above --config.max_count, and train as %d.", too_high, config.max_count)

@@ -76,7 +76,7 @@ class Loop:
                     if interrupted.is_set():
                         _log.info("Saved step %d. The same command goes on from there.", progress.step)
                         raise KeyboardInterrupt
-        if progress.step < config.max_steps:
+        if 0 < progress.step < config.max_steps:
             _log.info("Stopped early: no better dev score in %d evaluations.", progress.evaluations_since_best)
 
     def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
@@ -87,8 +87,10 @@ class Loop:
             means = {name: tf.reduce_mean(values) for name, values in self._task.losses(batch).items()}
         pairs = zip(tape.gradient(means["loss"], variables), variables, strict=True)
         gradients = [tf.zeros_like(v) if g is None else tf.convert_to_tensor(g) for g, v in pairs]
-        gradients, norm = tf.clip_by_global_norm(gradients, self._config.clip_norm)
-        self._optimizers.apply(gradients)
+        norm = tf.linalg.global_norm(gradients)
+        if self._config.clip_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, self._config.clip_norm, norm)
+        self._optimizers.apply(gradients, means)
         return {**means, "gradient_norm": norm}
 
     def _seeds(self, step: int) -> np.ndarray:
@@ -107,8 +109,8 @@ class Loop:
         _log.info("Step %d, dev: %s%s", progress.step, describe(figures), " (best)" * is_best)
 
     def _is_done(self, progress: Progress) -> bool:
-        patience = self._config.patience
-        return bool(progress.step >= self._config.max_steps or 0 < patience <= progress.evaluations_since_best)
+        is_out_of_patience = 0 < self._config.patience <= progress.evaluations_since_best
+        return bool(progress.step >= self._config.max_steps or is_out_of_patience or not self._optimizers.variables)
 
 
 def describe(figures: Mapping[str, float]) -> str:

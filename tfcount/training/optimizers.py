@@ -1,12 +1,13 @@
-"""One AdamW for each group of weights, on a shared warm-up and cosine schedule."""
+"""One AdamW for each group of weights, on the config's schedule."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import keras
 
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.models.weights import named_weights
+from tfcount.training import schedules
 from tfcount.training.task import Group
 
 
@@ -15,14 +16,15 @@ class Optimizers:
 
     Attributes:
         variables: The trained weights, in the order in which `apply` takes their gradients.
-        state: All that a checkpoint holds, by name: the weights, the step counts and Adam's moments.
+        state: All that a checkpoint holds, by name: the weights, step counts, Adam's moments and the schedule's state.
         schedules: Each group's learning rate, as a function of the step.
     """
 
     def __init__(self, groups: Sequence[Group], config: Config) -> None:
-        self.schedules = [_schedule(group.learning_rate, config) for group in groups]
+        self._plateaus = schedules.Plateaus(config.plateau_steps) if config.get("schedule") == "plateau" else None
+        self.schedules = [schedules.make(group.learning_rate, config, self._plateaus) for group in groups]
         self.variables = [weight for group in groups for weight in group.layer.trainable_weights]
-        self.state: dict[str, keras.Variable] = {}
+        self.state: dict[str, keras.Variable] = dict(self._plateaus.state) if self._plateaus else {}
         self._parts = []
         for index, (group, schedule) in enumerate(zip(groups, self.schedules, strict=True)):
             optimizer = keras.optimizers.AdamW(schedule, weight_decay=config.weight_decay, name="optimizer")
@@ -30,17 +32,13 @@ class Optimizers:
             self._parts.append((optimizer, group.layer.trainable_weights))
             self.state |= _state(f"optimizer_{index}" if index else "optimizer", optimizer, group.layer)
 
-    def apply(self, gradients: Sequence[Tensor]) -> None:
+    def apply(self, gradients: Sequence[Tensor], figures: Mapping[str, Tensor]) -> None:
+        """`figures` are the means of this step's losses."""
         remaining = iter(gradients)
         for optimizer, variables in self._parts:
             optimizer.apply([next(remaining) for _ in variables], variables)
-
-
-def _schedule(peak: float, config: Config) -> keras.optimizers.schedules.LearningRateSchedule:
-    decay_steps = max(config.max_steps - config.warmup_steps, 1)
-    return keras.optimizers.schedules.CosineDecay(
-        peak / 10, decay_steps, warmup_target=peak, warmup_steps=config.warmup_steps
-    )
+        if self._plateaus:
+            self._plateaus.observe(figures["accuracy"])
 
 
 def _state(prefix: str, optimizer: keras.optimizers.Optimizer, layer: keras.layers.Layer) -> dict[str, keras.Variable]:

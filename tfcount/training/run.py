@@ -3,14 +3,15 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 
-from tfcount.configuration import COUNTING, Config
+from tfcount.configuration import COUNTING, Config, counts_proposals
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
 from tfcount.models.folder import ModelFolder
-from tfcount.training import captioning, counting
+from tfcount.training import captioning, counting, proposal_counting
 from tfcount.training.loop import Loop
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
@@ -28,13 +29,9 @@ def train(
     train_folders, dev_folders = (
         [RecordFolder.open(path, config.task) for path in paths] for paths in (train_paths, dev_paths)
     )
-    is_counting = config.task == COUNTING
-    inherited = counting.INHERITED if is_counting else captioning.INHERITED
-    start = None if init_from is None else _starting_model(init_from, config, inherited)
-    if is_counting:
-        counting.check(config, [*train_folders, *dev_folders])
-    else:
-        captioning.check(config, [*train_folders, *dev_folders], start)
+    kind: Any = captioning if config.task != COUNTING else proposal_counting if counts_proposals(config) else counting
+    start = None if init_from is None else _starting_model(init_from, config, kind.INHERITED)
+    kind.check(config, [*train_folders, *dev_folders], start)
     workdir = Workdir(workdir_path)
     data = {
         "--train": [records.manifest["fingerprint"] for records in train_folders],
@@ -44,8 +41,10 @@ def train(
     with workdir.claimed(config.to_dict(), data):
         keras.utils.set_random_seed(config.seed)
         task: Task
-        if is_counting:
+        if kind is counting:
             task = counting.set_up(config, train_folders, dev_folders, start, backbone_dir, workdir.cache)
+        elif kind is proposal_counting:
+            task = proposal_counting.ProposalCountingTask(config, train_folders, dev_folders, start)
         else:
             task = captioning.CaptioningTask(config, train_folders, dev_folders, start, backbone_dir)
         progress = Loop(task, config, workdir).run()
@@ -55,6 +54,8 @@ def train(
 
 def _starting_model(name: str, config: Config, inherited: Sequence[str]) -> ModelFolder:
     start = ModelFolder.open(name, config.task)
+    if counts_proposals(start.config) != counts_proposals(config):
+        raise TfcountError(f"--init_from={name}: that is another kind of counter than the config's.")
     for key in inherited:
         if start.config[key] != config[key]:
             raise TfcountError(

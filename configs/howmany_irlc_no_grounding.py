@@ -1,0 +1,11 @@
+"""IRLC without caption grounding. The paper reports accuracy 56.1 and RMSE 2.45 on HowMany-QA's test split."""
+
+from ml_collections import ConfigDict
+
+from . import _howmany
+
+
+def get_config() -> ConfigDict:
+    config = _howmany.irlc()
+    config.grounding_weight = 0.0
+    return config

@@ -1,0 +1,52 @@
+"""Object proposals from OWL-ViT, in place of the bottom-up features that nobody can make for a new photograph."""
+
+import json
+import zlib
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from tfcount._types import Tensor
+from tfcount.backbones import owlvit
+from tfcount.backbones.checkpoint import Checkpoint, add_weight
+from tfcount.configuration import Config
+from tfcount.errors import TfcountError
+from tfcount.layers import geometry
+from tfcount.models.subject_encoder import SubjectEncoder
+
+FILES, OWLVIT = "files", "owlvit"  # Where a record folder's or a model's regions come from
+
+
+def description(config: Config) -> dict[str, Any]:
+    """The config values that decide what these proposals are."""
+    classes = zlib.crc32(json.dumps(list(config.proposal_classes)).encode())
+    keys = ("backbone", "backbone_revision", "image_size", "num_regions")
+    return {"regions": OWLVIT, **{key: config[key] for key in keys}, "proposal_classes": f"crc32:{classes:08x}"}
+
+
+class Proposals(keras.layers.Layer):
+    """Patch features `(B, patches, D)` to the `features (B, N, D)` and `boxes (B, N, 4)` of the likeliest objects.
+
+    OWL-ViT has no objectness score, so a patch is ranked by its best logit over a fixed list of classes. Duplicates
+    are left in: telling them apart is the head's job.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, config: Config, **kwargs: Any) -> None:
+        super().__init__(trainable=False, autocast=False, **kwargs)
+        self.box_head = owlvit.BoxHead(checkpoint, config.image_size)
+        self.class_head = owlvit.ClassHead(checkpoint)
+        self.num_regions, patches = config.num_regions, self.box_head.prior_logits.shape[0]
+        if self.num_regions > patches:
+            raise TfcountError(f"num_regions must be at most {patches} at this image_size, not {self.num_regions}.")
+        queries = SubjectEncoder(checkpoint, ["a photo of a {}"])(tf.constant(config.proposal_classes))
+        self.queries = add_weight(self, queries[:, 0])
+        self.built = True
+
+    def call(self, features: Tensor) -> dict[str, Tensor]:
+        patches = ops.cast(features, "float32")
+        boxes = ops.clip(self.box_head(patches), 0.0, 1.0)
+        objectness = ops.max(owlvit.class_logits(self.class_head(patches), self.queries), axis=-1)
+        _, best = ops.top_k(ops.where(geometry.areas(boxes) > 0, objectness, -1e9), self.num_regions)
+        return {"features": tf.gather(patches, best, batch_dims=1), "boxes": tf.gather(boxes, best, batch_dims=1)}
