@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfcount.metrics import boxes, counts
+from tfcount.metrics import boxes, counts, vqa
 
 
 def test_accuracy_and_rmse_by_hand():
@@ -16,12 +16,12 @@ def test_accuracy_and_rmse_by_hand():
 
 @pytest.mark.parametrize(("agreeing", "expected"), [(0, 0), (1, 30), (2, 60), (3, 90), (4, 100), (10, 100)])
 def test_vqa_accuracy_by_hand(agreeing, expected):
-    assert counts.vqa_accuracy(2, ["2"] * agreeing + ["many"] * (10 - agreeing)) == pytest.approx(expected)
+    assert vqa.accuracy("2", ["2"] * agreeing + ["many"] * (10 - agreeing)) == pytest.approx(expected)
 
 
 def test_vqa_answers_are_normalised_unless_they_all_agree():
-    assert counts.vqa_accuracy(2, ["Two.", "2!", "the 2", "2.5", "2-3"] + ["7"] * 5) == pytest.approx(90)
-    assert counts.vqa_accuracy(2, ["two"] * 10) == 0
+    assert vqa.accuracy("2", ["Two.", "2!", "the 2", "2.5", "2-3"] + ["7"] * 5) == pytest.approx(90)
+    assert vqa.accuracy("2", ["two"] * 10) == 0
 
 
 def test_each_true_box_is_matched_once():
@@ -43,7 +43,7 @@ def test_vqa_accuracy_equals_the_official_evaluator(real_data):
     annotations = json.loads(gzip.decompress((real_data / "formats/vqa/annotations_3000.json.gz").read_bytes()))
     annotations = annotations["annotations"] if isinstance(annotations, dict) else annotations
     answers = {row["question_id"]: [answer["answer"] for answer in row["answers"]] for row in annotations}
-    predictions = [row for row in json.loads((reference / "predictions.json").read_text()) if row["answer"].isdigit()]
-    ours = [counts.vqa_accuracy(int(row["answer"]), answers[row["question_id"]]) for row in predictions]
-    assert len(ours) > 300
+    predictions = json.loads((reference / "predictions.json").read_text())
+    ours = [vqa.accuracy(row["answer"], answers[row["question_id"]]) for row in predictions]
+    assert len(ours) == 966
     assert ours == pytest.approx([official[str(row["question_id"])] for row in predictions])

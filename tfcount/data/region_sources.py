@@ -74,7 +74,7 @@ class _Backbone:
     def description(self) -> dict[str, Any]:
         if not counts_proposals(self._config):
             return question_records.features_of(self._config)
-        return {**proposals.description(self._config), "width": self._files.config["vision_config"]["hidden_size"]}
+        return {**proposals.description(self._config), "width": proposals.feature_width(self._files)}
 
     def regions(self, given: Regions) -> Regions:
         """Chooses the proposals among an image's patches, if the config wants them."""

@@ -26,11 +26,18 @@ def description(config: Config) -> dict[str, Any]:
     return {"regions": OWLVIT, **{key: config[key] for key in keys}, "proposal_classes": f"crc32:{classes:08x}"}
 
 
+def feature_width(checkpoint: Checkpoint) -> int:
+    return int(checkpoint.config["projection_dim"]) + 1
+
+
 class Proposals(keras.layers.Layer):
-    """Patch features `(B, patches, D)` to the `features (B, N, D)` and `boxes (B, N, 4)` of the likeliest objects.
+    """Patch features `(B, patches, D)` to the `features (B, N, E + 1)` and `boxes (B, N, 4)` of the likeliest objects.
 
     OWL-ViT has no objectness score, so a patch is ranked by its best logit over a fixed list of classes. Duplicates
     are left in: telling them apart is the head's job.
+
+    A proposal's features are its class embedding, at a mean square of 1, and that logit. The patch's own features
+    would train worse: nearly all of their length is a mean that every patch shares.
     """
 
     def __init__(self, checkpoint: Checkpoint, config: Config, **kwargs: Any) -> None:
@@ -47,6 +54,9 @@ class Proposals(keras.layers.Layer):
     def call(self, features: Tensor) -> dict[str, Tensor]:
         patches = ops.cast(features, "float32")
         boxes = ops.clip(self.box_head(patches), 0.0, 1.0)
-        objectness = ops.max(owlvit.class_logits(self.class_head(patches), self.queries), axis=-1)
+        classes = self.class_head(patches)
+        objectness = ops.max(owlvit.class_logits(classes, self.queries), axis=-1)
+        described = ops.concatenate([classes["embeddings"] * self.queries.shape[-1] ** 0.5, objectness[..., None]], -1)
         _, best = ops.top_k(ops.where(geometry.areas(boxes) > 0, objectness, -1e9), self.num_regions)
-        return {"features": tf.gather(patches, best, batch_dims=1), "boxes": tf.gather(boxes, best, batch_dims=1)}
+        chosen = ops.cast(tf.gather(described, best, batch_dims=1), "float16")  # As in records, so both give one answer
+        return {"features": ops.cast(chosen, "float32"), "boxes": tf.gather(boxes, best, batch_dims=1)}

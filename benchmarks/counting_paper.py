@@ -1,0 +1,70 @@
+"""Trains every model of the counting paper's Table 2 at a reduced width, and prints the table of docs/counting-paper.md.
+
+Usage: python benchmarks/counting_paper.py FOLDER ANNOTATIONS
+
+FOLDER has the record folders `train` and `dev`, and `vectors.txt`. ANNOTATIONS is the COCO instances file of dev. Early
+stopping uses a share of train. It goes on from where it was interrupted, and several copies can share the work.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tfcount import TfcountError, configuration
+from tfcount.metrics.statistics import paired_t_test
+from tfcount.training import run
+
+SEEDS = (0, 1, 2)
+REDUCED = {"embedding_units": 512, "lstm_units": 128, "units": 128, "max_words": 12, "captions_per_image": 8}
+REDUCED |= {"max_steps": 2400, "checkpoint_steps": 150, "plateau_steps": 75, "patience": 6, "dev_share": 0.15}
+LEARNING_RATES = {"guess1": 1e-3, "lstm": 1e-3, "softcount": 1e-3, "updown": 1e-3, "irlc": 1e-3}
+CONFIGS = [
+    *("guess1", "lstm", "softcount", "softcount_no_grounding", "updown", "updown_no_grounding"),
+    *("irlc", "irlc_no_grounding", "irlc_stable"),
+]
+
+
+def train(folder: Path, name: str, workdir: Path, **changes):
+    settings = {**REDUCED, "learning_rate": LEARNING_RATES[name.split("_")[0]], "word_vectors": folder / "vectors.txt"}
+    config = configuration.load(f"howmany_{name}", {key: str(value) for key, value in (settings | changes).items()})
+    return run.train(config, [folder / "train"], [], workdir)
+
+
+def main(path: str, annotations: str) -> None:
+    folder, busy = Path(path).resolve(), []
+    runs = {(name, seed): folder / "runs" / f"{name}_{seed}" for seed in SEEDS for name in CONFIGS}
+    for (name, seed), workdir in runs.items():
+        try:
+            train(folder, name, workdir, seed=seed)
+        except TfcountError as error:
+            busy.append(str(error))
+    if busy:
+        sys.exit("\n".join(busy))
+    flags = {"data": folder / "dev", "annotations": annotations, "word_vectors": folder / "vectors.txt"}
+    command = [sys.executable, "-m", "tfcount", "evaluate", "--json", f"--report={folder / 'report.html'}"]
+    command += [*(f"--{name}={value}" for name, value in flags.items()), *(f"--model={run}" for run in runs.values())]
+    (folder / "scores.jsonl").write_bytes(lines := subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    print_table(dict(zip(runs, map(json.loads, lines.splitlines()), strict=True)))
+
+
+def print_table(scores: dict) -> None:
+    grounding = {}
+    for name in CONFIGS:
+        own, cells = [scores[name, seed] for seed in SEEDS], []
+        for key, digits in (("accuracy", 1), ("vqa_accuracy", 1), ("rmse", 2), ("grounding_quality", 3)):
+            values = [row[key] for row in own]
+            cells.append(
+                "" if None in values else f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
+            )
+        print(f"| {name} | {' | '.join(cells)} |")
+        rows = [row["grounding_by_category"] or {} for row in own]
+        grounding[name] = {key: np.mean([row[key] for row in rows if key in row]) for key in set().union(*rows)}
+    for first, second in (("irlc", "softcount"), *((name, f"{name}_no_grounding") for name in ("softcount", "irlc"))):
+        print(f"Grounding quality, {first} less {second}:", paired_t_test(grounding[first], grounding[second]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
