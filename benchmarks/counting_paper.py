@@ -1,4 +1,4 @@
-"""Trains every model of the counting paper's Table 2 at a reduced width, and prints the table of docs/counting-paper.md.
+"""Trains every model of the counting paper's Table 2 at a reduced width, for the table in docs/counting-paper.md.
 
 Usage: python benchmarks/counting_paper.py FOLDER ANNOTATIONS
 

@@ -39,7 +39,7 @@ def write_vqa(folder, subset, rows):
 
 
 def write_genome(folder, version, coco_ids, pairs=(), regions=()):
-    """Images of 200 by 100. A pair is an id, an image, a question and an answer; a region an image, a phrase and a box."""
+    """Images of 200 by 100. A pair is (id, image, question, answer), and a region (image, phrase, box)."""
     image_key, pair_key = ("id", "id") if version == "1.0" else ("image_id", "qa_id")
     images = [{image_key: key, "coco_id": coco_id, "width": 200, "height": 100} for key, coco_id in coco_ids.items()]
     write_json(folder / "image_data.json", images)

@@ -44,7 +44,12 @@ def counted(skipped):
 @pytest.mark.parametrize(
     ("answer", "count"),
     {
-        "Two.": 2, "There are 2.": 2, "None.": 0, "Just one.": 1, "4 chairs": 4, "Twenty": 20,
+        "Two.": 2,
+        "There are 2.": 2,
+        "None.": 0,
+        "Just one.": 1,
+        "4 chairs": 4,
+        "Twenty": 20,
         **dict.fromkeys(("More than one.", "3 or 4.", "Two dozen.", "Many.", "2.5", "Twenty one.", "1-2", "")),
     }.items(),
 )
@@ -55,7 +60,11 @@ def test_a_free_answer_is_a_count_only_if_it_is_one_exact_number(answer, count):
 @given(st.text())
 def test_any_text_can_be_filtered(text):
     assert count_in(text) is None or count_in(text) >= 0
-    assert asks_for_a_count(f"How  MANY {text}") or "number of the" in " ".join(text.lower().split())
+    assert asks_for_a_count(f"How MANY {text}") or "number of the" in text.lower()
+
+
+def test_the_filter_takes_its_phrases_to_the_letter():
+    assert not asks_for_a_count("How  many horse are there?")
 
 
 @pytest.mark.parametrize("version", ["1.0", "1.2"])

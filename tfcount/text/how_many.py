@@ -13,7 +13,9 @@ _VAGUE = re.compile(rf"\b(?:{_NUMBER}|or|to|plus|least|most|more|maybe|half|doze
 
 
 def asks_for_a_count(question: str) -> bool:
-    return has_phrase(question) and "number of the" not in " ".join(question.lower().split())
+    """To the letter, as the authors' ids show: they leave out "How  many" with two spaces."""
+    lowered = question.lower()
+    return any(phrase in lowered for phrase in PHRASES) and "number of the" not in lowered
 
 
 def has_phrase(question: str) -> bool:
