@@ -109,6 +109,7 @@ def test_from_downloads_and_feature_files_to_a_saved_model_with_a_head_of_one_s_
     own = f"--import={ROOT / 'examples/own_head/shared_count.py'}"
     trained = cli("train", config, own, f"--train={data}", f"--dev={data}", f"--workdir={model}", *flags(SMALL))
     assert trained.status == 0 and "Embeddings start at random" in trained.err and "1 of 1 region" in trained.err
+    assert "7 of the 7 images in --dev" in trained.err
     assert cli("evaluate", own, f"--model={model}", f"--data={data}", "--json").rows[0]["questions"] == 7
 
     count = ("count", photos / "1.png", "dogs", own, f"--model={model}", "--json")
@@ -126,6 +127,12 @@ def test_from_downloads_and_feature_files_to_a_saved_model_with_a_head_of_one_s_
     command = [sys.executable, "-m", "tfcount", "evaluate", f"--model={model}", f"--data={data}"]
     refused = subprocess.run(command, capture_output=True, text=True)
     assert refused.returncode == 1 and "--import" in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_records_pick_their_questions_from_a_larger_result_file(cli, records, tmp_path):
+    (tmp_path / "p.json").write_text(json.dumps([{"question_id": i, "answer": "1"} for i in range(15)]))
+    run = cli("evaluate", f"--predictions={tmp_path / 'p.json'}", f"--references={records}", "--json")
+    assert (run.rows[0]["questions"], run.rows[0]["accuracy"]) == (10, 30) and "Left out 5 predictions" in run.err
 
 
 def test_records_and_models_of_different_kinds_are_refused(cli, model_of, records, tiny_model, tiny_records):

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from tests.sample_files import write_json, zip_up
 from tfcount import TfcountError
-from tfcount.data.coco import read_instances
+from tfcount.data.coco import read_instances, read_objects
 from tfcount.data.examples import Question
 
 
@@ -51,3 +52,8 @@ def test_a_bad_entry_is_named(tmp_path, instances, section, field, value, messag
     instances[section][0][field] = value
     with pytest.raises(TfcountError, match=f"instances.json: {message}"):
         read(tmp_path, instances)
+
+
+def test_a_zipped_file_is_read_as_the_plain_one(tmp_path, instances):
+    plain = read_objects(file := write_json(tmp_path / "instances.json", instances))
+    assert plain and read_objects(zip_up(file)) == plain

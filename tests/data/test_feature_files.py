@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -53,13 +54,16 @@ def test_a_damaged_row_is_named_and_the_others_are_read(tmp_path):
         "not finite": tsv_row(3, features * np.nan, boxes),
         "have length 5, and the others 6": tsv_row(4, features[:, :5], boxes),
         "size is 0 by 100": tsv_row(5, features, boxes, (0, 100)),
+        "must be x0, y0, x1, y1": tsv_row(6, features, np.tile([50, 50, 20, 20], (3, 1))),
+        "must be in pixels": tsv_row(7, features, boxes / 200),
+        "outside the image": tsv_row(8, features, boxes + 300),
     }
-    files = write_tsv(tmp_path / "a.tsv", [*rows.values(), "rubbish", *(tsv_row(i, features, boxes) for i in (8, 9))])
+    files = write_tsv(tmp_path / "a.tsv", [*rows.values(), "rubbish", *(tsv_row(i, features, boxes) for i in (11, 12))])
     for line, cause in enumerate(rows, 1):
         with pytest.raises(ImageError, match=rf"a\.tsv, line {line}: damaged .*{cause}"):
             files(f"{line}.jpg")
-    assert_holds(files("9.jpg"), features, boxes)
-    assert "line 6" in files.skipped[0].detail
+    assert_holds(files("12.jpg"), features, boxes)
+    assert "line 9" in files.skipped[0].detail
 
 
 def test_an_npz_file_is_never_unpickled(tmp_path):
@@ -84,6 +88,42 @@ def test_a_name_that_could_be_two_images_is_neither():
     assert [find(name) for name in ("1.jpg", "b/1.png", "2", "VG_100K/2.jpg")] == [
         *(None, "b/1.jpg", "COCO_train2014_000000000002.jpg", None)
     ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "fits"),
+    [
+        ("cam1/0001.npz", "cam2/0001.jpg", False),
+        ("0001.npz", "1.jpg", False),
+        ("cam1/0001.npz", "photos/cam1/0001.jpg", True),
+        ("cam1/0001.npz", "0001.jpg", True),
+        ("features/9.npz", "train2014/COCO_train2014_000000000009.jpg", True),
+        ("images2/2345678.jpg", "VG_100K_2/2345678.jpg", True),
+    ],
+)
+def test_a_folder_tells_images_apart_unless_their_names_are_public(stored, asked, fits):
+    assert Finder([stored])(asked) == (stored if fits else None)
+
+
+def test_two_images_never_share_features(tmp_path):
+    features, boxes = random_regions(0)
+    np.savez(tmp_path / "_DSC1.npz", x=features, boxes=boxes, image_w=200, image_h=100)
+    with pytest.raises(TfcountError, match=r"_DSC1\.npz: fits both a/_DSC1\.jpg and b/_DSC1\.jpg"):
+        FeatureFiles(tmp_path).order(["a/_DSC1.jpg", "b/_DSC1.jpg"])
+
+
+def test_a_zip_s_list_of_files_is_read_once(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for index in range(3):
+            features, boxes = random_regions(index)
+            with archive.open(f"wrapper/{index}.npz", "w") as file:
+                np.savez(file, x=features, boxes=boxes, image_w=200, image_h=100)
+    opened, real = [], zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda file, **options: opened.append(file) or real(file, **options))
+    files = FeatureFiles(tmp_path / "all.zip")
+    for index in range(3):
+        assert_holds(files(f"photos/{index}.jpg"), *random_regions(index))
+    assert opened.count(tmp_path / "all.zip") == 1
 
 
 def test_real_npz_files_equal_their_tsv(real_data):

@@ -51,6 +51,7 @@ def counted(skipped):
         "4 chairs": 4,
         "Twenty": 20,
         **dict.fromkeys(("More than one.", "3 or 4.", "Two dozen.", "Many.", "2.5", "Twenty one.", "1-2", "")),
+        **dict.fromkeys(("Twenty something.", "Ten ish", "One thirty.", "Two o'clock.")),
     }.items(),
 )
 def test_a_free_answer_is_a_count_only_if_it_is_one_exact_number(answer, count):

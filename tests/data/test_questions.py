@@ -10,7 +10,10 @@ from tfcount import TfcountError
 from tfcount.data.examples import Question
 from tfcount.data.questions import read_questions, read_requests
 
-EXPECTED = [Question("in/a.jpg", "How many cafés, roughly?", 2), Question("b.jpg", "dogs", 0)]
+EXPECTED = [
+    Question("in/a.jpg", "How many cafés, roughly?", 2, question_id=1),
+    Question("b.jpg", "dogs", 0, question_id=2),
+]
 ROWS = [{"image": question.image, "question": question.text, "count": question.count} for question in EXPECTED]
 CSV = 'image,question,count\nin/a.jpg,"How many cafés, roughly?",2\nb.jpg,dogs,0\n'
 
@@ -65,6 +68,6 @@ def test_a_bad_table_is_refused_with_its_line(tmp_path, content, message):
 
 def test_splits_and_answers(tmp_path):
     (tmp_path / "table.csv").write_text("image,question,count,split,answers\na,b,1,train,\nc,d,2,dev,\"['2', 3]\"")
-    assert read_questions(tmp_path / "table.csv", "dev") == [Question("c", "d", 2, ("2", "3"))]
+    assert read_questions(tmp_path / "table.csv", "dev") == [Question("c", "d", 2, ("2", "3"), question_id=2)]
     with pytest.raises(TfcountError, match="its splits are dev, train"):
         read_questions(tmp_path / "table.csv", "test")

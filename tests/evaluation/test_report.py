@@ -11,7 +11,7 @@ from tfcount.data.examples import Question
 from tfcount.evaluation import count_scores
 from tfcount.evaluation.counting import Answered, Evaluation
 from tfcount.models.stages import Answer
-from tfcount.report import page, series
+from tfcount.report import gallery, page, series
 
 MARKUP = "_$\\x$ <b>犬"
 
@@ -56,6 +56,13 @@ def test_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
     overview, by_count, by_subject, grounding, sweep, *ordinality = written.plots()
     assert all(MARKUP in plot for plot in (overview, by_count, by_subject, grounding))
     assert sweep.count("25.0") >= 2 and "0.5" in sweep and len(ordinality) == 2
+
+
+def test_the_gallery_has_each_head_before_a_second_of_any():
+    names = ("lstm", "softcount", "softcount", "updown", "updown", "irlc")
+    runs = [evaluation(f"{name}{index}", head=name, units=index) for index, name in enumerate(names)]
+    worst = gallery.worst_errors(series.by_seed(runs), None)[0]
+    assert [panel.model for panel in worst.panels] == ["softcount1", "softcount2", "updown3", "irlc5"]
 
 
 def test_seeds_are_taken_together_but_other_training_data_is_not():

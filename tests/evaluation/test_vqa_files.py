@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -34,6 +35,17 @@ def test_a_result_file_by_hand(cli, tmp_path, annotations):
 def test_a_bad_row_is_named(cli, tmp_path, annotations, answers, message):
     run = score(cli, tmp_path, annotations, answers)
     assert (run.status, run.out) == (1, "") and f"p.json, {message}" in run.err
+
+
+def test_a_year_is_no_count_and_a_result_file_may_be_gzipped(cli, tmp_path):
+    references = write_vqa(tmp_path, "val2014", [(1, 1, "How many?", "2"), (2, 1, "What year?", "2014")])[1]
+    (file := tmp_path / "p.csv.gz").write_bytes(gzip.compress(b"question_id,answer\n1,3\n2,1990\n"))
+    (scores,) = cli("evaluate", f"--predictions={file}", f"--references={references}", "--json").rows
+    assert (scores["questions"], scores["rmse"], scores["vqa_questions"]) == (1, 1, 2)
+
+
+def test_an_empty_result_file_is_named(cli, tmp_path, annotations):
+    assert "p.json: the file has no predictions" in score(cli, tmp_path, annotations, []).err
 
 
 def test_the_official_evaluator_s_overall_score(cli, real_data):

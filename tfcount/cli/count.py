@@ -126,7 +126,7 @@ def _check_questions(questions: Sequence[str]) -> None:
 def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult | str]:
     """A result or an error message for each request. Nothing slow is loaded until an input turns out to need it."""
     counter: Callable[[], LoadedCounter] = functools.cache(_load_counter)
-    files = FeatureFiles(command.path(FLAGS.features)) if FLAGS.features else None
+    files = _feature_files(command.path(FLAGS.features), requests) if FLAGS.features else None
     for image, group in itertools.groupby(requests, lambda request: request.image):
         pixels = functools.cache(functools.partial(read_image, folder / image))
         for request in group:
@@ -139,6 +139,14 @@ def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult 
                 yield counter().count(pixels(), request.question, max_count=FLAGS.max_count, regions=regions)
             except (ImageError, QuestionError) as error:
                 yield f"{request.where}: {error}" if request.where else str(error)
+
+
+def _feature_files(path: Path, requests: Sequence[Request]) -> FeatureFiles:
+    if (path / "manifest.json").exists():
+        raise TfcountError(f"{path}: --features takes TSV or .npz files. `tfcount evaluate` reads a record folder.")
+    files = FeatureFiles(path)
+    files.check_distinct(Path(request.image).as_posix() for request in requests)
+    return files
 
 
 def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
@@ -168,7 +176,7 @@ def _load_counter() -> "LoadedCounter":
 
     folder = _model_folder()
     head, from_files = folder.config.get("head", "irlc"), folder.features.get("regions") == proposals.FILES
-    if FLAGS.steps and head in heads.WITHOUT_STEPS:
+    if FLAGS.steps and head != "irlc":
         raise TfcountError(f"--steps: {NO_STEPS}")
     if FLAGS.features and not from_files:
         raise TfcountError(

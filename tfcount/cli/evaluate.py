@@ -18,6 +18,7 @@ from absl import flags
 
 from tfcount import configuration
 from tfcount.cli import command, output, quiet, score_tables
+from tfcount.data.examples import Question
 from tfcount.errors import TfcountError
 from tfcount.evaluation import result_files, vqa_files
 
@@ -41,7 +42,7 @@ flags.DEFINE_multi_string(
 )
 _string("write_predictions", None, "Also write the answers to this VQA result file, or the captions to a COCO one.")
 _string("predictions", None, "A VQA or COCO result file to score, or what `tfcount caption --output` writes.")
-_string("references", None, "VQA's annotations, or any file that `tfcount prepare questions` or `captions` reads.")
+_string("references", None, "VQA's annotations, counting records, or a file of questions or of captions.")
 command.define_backbone_dir(FLAGS)
 command.define_import(FLAGS)
 
@@ -62,7 +63,20 @@ def _score_files() -> Iterable[dict[str, Any]]:
         raise command.UsageError("give both --predictions and --references.")
     _refuse(("model", "data", "write_predictions", *_FOR_CAPTIONERS, *_FOR_COUNTERS), "does not go with --predictions")
     predictions, references = command.path(FLAGS.predictions), command.path(FLAGS.references)
-    return [(vqa_files if vqa_files.holds_answers(predictions) else result_files).score(predictions, references)]
+    if not vqa_files.holds_answers(predictions):
+        return [result_files.score(predictions, references)]
+    if not references.is_dir():
+        return [vqa_files.score(predictions, references)]
+    quiet.import_tensorflow()
+    from tfcount.data.records import RecordFolder
+
+    return [vqa_files.score(predictions, references, _questions(RecordFolder.open(references, configuration.COUNTING)))]
+
+
+def _questions(records: "RecordFolder") -> list[Question]:
+    from tfcount.data import question_records
+
+    return [question for record in question_records.read(records) for question in record.questions]
 
 
 def _score_models() -> Iterable[dict[str, Any]]:
@@ -104,7 +118,7 @@ def _score_counters(
     if (images := command.optional_path(FLAGS.images)) and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
     if predictions:
-        vqa_files.check_ids((q for record in question_records.read(records) for q in record.questions), records.path)
+        vqa_files.check_ids(_questions(records), records.path)
     trained_on = question_records.subjects([records.open(command.path(p), configuration.COUNTING) for p in FLAGS.train])
     probe, evaluations = None, []
     if FLAGS.annotations:

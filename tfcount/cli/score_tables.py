@@ -37,7 +37,7 @@ def _counting(scores: dict[str, Any]) -> str:
     lines = [_title(scores), f"  {'':<24}{'questions':>9}{'accuracy':>10}{'RMSE':>7}"]
     for name, group in groups.items():
         if group["questions"]:
-            lines.append(f"  {name:<24}{group['questions']:>9}{group['accuracy']:>9.1f}%{group['rmse']:>7.2f}")
+            lines.append(f"  {name:<24}{group['questions']:>9}{group['accuracy']:>9.1f}% {group['rmse']:>6.2f}")
     return "\n".join([*lines, *(f"  {note}" for note in _notes(scores))])
 
 
@@ -59,6 +59,8 @@ def _notes(scores: dict[str, Any]) -> Iterator[str]:
         )
     if categories := scores.get("grounding_by_category"):
         yield f"Grounding quality, over {len(categories)} categories: {scores['grounding_quality']:.3f}"
+    elif categories is not None:
+        yield "Grounding quality: none, since it counted nothing"
     if (test := scores.get("grounding_test")) and test["p"] is not None:
         yield "  {mean_difference:+.3f} on {against}, over the {pairs} that both have: p = {p:.2g}".format(**test)
     for key, answers in (("gap_below_5", "below 5"), ("gap_from_5", "of 5 or more")):

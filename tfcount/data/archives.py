@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import gzip
+import json
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -39,7 +41,7 @@ class Member:
             with contextlib.ExitStack() as stack:
                 file: Any
                 if self.inner:
-                    file = stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.inner))
+                    file = stack.enter_context(_zip(self.path).open(self.inner))
                 else:
                     file = stack.enter_context(open(self.path, "rb"))
                 if file.peek(2)[:2] == b"\x1f\x8b":
@@ -58,6 +60,14 @@ class Member:
             except (ijson.JSONError, UnicodeDecodeError) as error:
                 raise TfcountError(f"{self}: not valid JSON ({first_line(error).rstrip('.')}).") from error
 
+    def json(self) -> Any:
+        with self.open() as file:
+            content = file.read()
+        try:
+            return json.loads(content)
+        except ValueError as error:
+            raise TfcountError(f"{self}: not valid JSON ({first_line(error)}).") from error
+
     def start(self, size: int = 2**16) -> bytes:
         with self.open() as file:
             return file.read(size)
@@ -70,7 +80,7 @@ def members(path: Path, depth: int = 1) -> list[Member]:
     """
     if not path.exists():
         raise TfcountError(f"{path}: no such file or folder.")
-    levels = (path.glob("/".join(["[!._]*"] * level)) for level in range(1, depth + 1))
+    levels = (path.glob("/".join(["[!.]*"] * level)) for level in range(1, depth + 1))
     files = sorted(file for level in levels for file in level if file.is_file()) if path.is_dir() else [path]
     plain = [Member(file) for file in files if file.suffix.lower() != ".zip"]
     names = {member.name for member in plain}
@@ -78,10 +88,26 @@ def members(path: Path, depth: int = 1) -> list[Member]:
     return [*plain, *(member for member in zipped if member.name not in names)]
 
 
+def only_member(path: Path, what: str) -> Member:
+    if path.is_dir() or len(found := members(path)) != 1:
+        raise TfcountError(f"{path}: name the one file of {what}. It may be gzipped, or alone in a zip.")
+    return found[0]
+
+
+def _zip(path: Path) -> zipfile.ZipFile:
+    status = path.stat()
+    return _kept_open(path.resolve(), (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@functools.lru_cache(maxsize=4)
+def _kept_open(path: Path, version: object) -> zipfile.ZipFile:
+    """Opening a zip reads its whole list of files, which is too slow to do for each of them."""
+    return zipfile.ZipFile(path)
+
+
 def _in_zip(path: Path) -> list[Member]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            names = sorted(entry.filename for entry in archive.infolist() if not entry.is_dir())
+        names = sorted(entry.filename for entry in _zip(path).infolist() if not entry.is_dir())
     except READ_ERRORS as error:
         raise TfcountError(f"{path}: not a whole zip file ({first_line(error)}). Download it again.") from error
     return [Member(path, name) for name in names if not PurePosixPath(name).name.startswith(".")]

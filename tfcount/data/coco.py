@@ -13,7 +13,7 @@ import inflect
 import numpy as np
 from pycocotools.coco import COCO
 
-from tfcount import storage
+from tfcount.data import archives
 from tfcount.data.examples import Box, Question, RegionCaption, Skipped
 from tfcount.errors import TfcountError
 
@@ -70,7 +70,7 @@ def read_objects(path: Path) -> dict[str, list[RegionCaption]]:
 
 
 def _load(path: Path) -> COCO:
-    dataset = storage.read_json(path)
+    dataset = archives.only_member(path, "COCO instances").json()
     for section, fields in _REQUIRED.items():
         if not isinstance(dataset, dict) or not isinstance(dataset.get(section), list):
             raise TfcountError(f'{path}: not a COCO instances file (it has no "{section}" list).')

@@ -8,7 +8,7 @@ import dataclasses
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from tfcount.data import archives
 from tfcount.data.examples import Regions, Skipped
-from tfcount.data.image_names import Finder
+from tfcount.data.image_names import Finder, is_public
 from tfcount.errors import ImageError, TfcountError, first_line
 
 _COLUMNS = "image_id, image_w, image_h, num_boxes, boxes, features"
@@ -28,6 +28,7 @@ _NPZ_NAMES = {
     "height": ("image_h", "img_h", "image_height"),
 }
 _MOST_BOXES = 1000
+_MOST_IN_FRACTIONS = 1.5  # A detector's boxes may reach a little past the edge.
 _SAMPLED = 15  # How many images' widths decide what the width is
 
 
@@ -58,11 +59,13 @@ class FeatureFiles:
         self.path, self.skipped = path, list[Skipped]()
         self._entries = collections.defaultdict[str, list[_Entry]](list)
         self._open_file, self._opened = contextlib.ExitStack(), dict[archives.Member, IO[bytes]]()
-        for member in archives.members(path, depth=2):
-            if member.name.endswith(".npz"):
-                name = member.inner or (member.path.relative_to(path).as_posix() if path.is_dir() else path.name)
-                self._entries[name].append(_Entry(member))
-            elif re.search(r"\.tsv(\.\d+)?$", member.name) or (member.path == path and not member.inner):
+        members = archives.members(path, depth=2)
+        arrays = [member for member in members if member.name.endswith(".npz")]
+        for name, member in zip(_npz_names(path, arrays), arrays, strict=True):
+            self._entries[name].append(_Entry(member))
+        for member in members:
+            is_named_alone = member == archives.Member(path) and not arrays
+            if is_named_alone or re.search(r"\.tsv(\.\d+)?$", member.name):
                 self._index(member)
         if not self._entries:
             raise TfcountError(f"{path}: no .npz file, no TSV row of {_COLUMNS}, and not a record folder.")
@@ -82,7 +85,18 @@ class FeatureFiles:
         def place(image: str) -> tuple[Any, ...]:
             return [(str(entry.file), entry.line) for entry in self._entries_of(image)], image
 
-        return sorted(images, key=place)
+        self.check_distinct(ordered := sorted(images, key=place))
+        return ordered
+
+    def check_distinct(self, images: Iterable[str]) -> None:
+        """Refuses images that would get the same features."""
+        owners = dict[str, str]()
+        for image in images:
+            name = self._find(image)
+            if name and (owner := owners.setdefault(name, image)) != image and not is_public(image):
+                raise TfcountError(
+                    f"{self._entries[name][0]}: fits both {owner} and {image}. Give each image's features its path."
+                )
 
     def version(self, image: str) -> object:
         return [entry.checksum if entry.line else _file_checksum(entry.file) for entry in self._entries_of(image)]
@@ -128,6 +142,15 @@ class FeatureFiles:
             self._opened = {entry.file: self._open_file.enter_context(entry.file.open())}
         self._opened[entry.file].seek(entry.offset)
         return self._opened[entry.file].readline()
+
+
+def _npz_names(path: Path, members: Sequence[archives.Member]) -> list[str]:
+    """Their paths from `path`. The one folder that a zip is wrapped in is no part of them."""
+    if path.is_dir():
+        return [member.inner or member.path.relative_to(path).as_posix() for member in members]
+    names = [member.inner or path.name for member in members]
+    is_wrapped = len({name.partition("/")[0] for name in names}) == 1
+    return [name.split("/", 1)[-1] for name in names] if is_wrapped else names
 
 
 def _parse_row(line: bytes) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -182,6 +205,12 @@ def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: floa
     if not (1 <= width < 1e7 and 1 <= height < 1e7):
         raise ValueError(f"the image's size is {width:g} by {height:g}")
     frame = np.array([width, height] * 2, np.float32)
+    if np.any(boxes[:, 2:] < boxes[:, :2]):
+        raise ValueError("a box ends before it starts: boxes must be x0, y0, x1, y1")
+    if boxes.max() <= _MOST_IN_FRACTIONS < frame.min():
+        raise ValueError("the boxes must be in pixels, and these are in 0-1")
+    if np.any(boxes[:, :2] > frame[:2]) or np.any(boxes[:, 2:] < 0):
+        raise ValueError(f"a box lies outside the image, of {width:g} by {height:g} pixels")
     return Regions(features.astype(np.float16), np.clip(boxes / frame, 0, 1), (round(width), round(height)))
 
 

@@ -19,12 +19,10 @@ def read(
 
     Visual Genome's need its image_data.json, which is looked for in the folder `image_data`, or else beside them.
     """
-    if path.is_dir() or len(found := archives.members(path)) != 1:
-        raise TfcountError(f"{path}: name the one file of region descriptions.")
-    find, skipped = Finder(images), Tally()
+    member, find, skipped = archives.only_member(path, "region descriptions"), Finder(images), Tally()
     captions = collections.defaultdict[str, list[RegionCaption]](list)
-    if found[0].start().lstrip().startswith(b"["):
-        described = _from_visual_genome(found[0], image_data or path.parent, skipped)
+    if member.start().lstrip().startswith(b"["):
+        described = _from_visual_genome(member, image_data or path.parent, skipped)
     else:
         described = (([name], objects) for name, objects in coco.read_objects(path).items())
     for names, own in described:

@@ -2,9 +2,11 @@
 
 import csv
 import dataclasses
+import gzip
 import io
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,8 +86,9 @@ def read_rows(path: Path, columns: Sequence[str], text: str | None = None) -> li
 def read_text(path: Path) -> str:
     try:
         content = path.read_bytes()
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
         return content.decode(json.detect_encoding(content))
-    except OSError as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise TfcountError(f"{path}: {first_line(error)}.") from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1

@@ -19,6 +19,7 @@ from tfcount.evaluation.grounding import Probe
 from tfcount.metrics import boxes, statistics
 from tfcount.metrics.grounding import GroundingQuality
 from tfcount.models.folder import ModelFolder
+from tfcount.models.heads import BLIND
 from tfcount.models.stages import Answer, Stages
 from tfcount.text import subject
 
@@ -66,7 +67,7 @@ def evaluate(
         answered, by_category = _run(Stages(folder.load(backbone_dir, for_records=True)), records, probe)
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
-        scores |= _grounding(by_category, first)
+        scores |= _grounding(by_category, first, was_measured=bool(probe) and folder.config.get("head") not in BLIND)
         first = first or (scores if by_category else {})
         yield Evaluation(folder.config, folder.subjects(), subjects, answered, scores)
 
@@ -110,12 +111,12 @@ def _outcome(row: Answered, is_qualified: bool, picks: bool) -> Outcome:
     )
 
 
-def _grounding(by_category: Mapping[str, float], first: Mapping[str, Any]) -> dict[str, Any]:
+def _grounding(by_category: Mapping[str, float], first: Mapping[str, Any], was_measured: bool) -> dict[str, Any]:
     test = None
     if by_category and first:
         test = {"against": first["model"], **statistics.paired_t_test(by_category, first["grounding_by_category"])}
     return {
         "grounding_quality": float(np.mean(list(by_category.values()))) if by_category else None,
-        "grounding_by_category": dict(by_category) or None,
+        "grounding_by_category": dict(by_category) if was_measured else None,
         "grounding_test": test,
     }

@@ -17,20 +17,20 @@ from tfcount.metrics import statistics
 from tfcount.metrics.vqa import normalise
 
 _Id: TypeAlias = int | str
+_Reference: TypeAlias = tuple[_Id | None, str, int, Sequence[str]]  # The id, image, true count and people's answers
 _COLUMNS = ("question_id", "answer")
 _NO_COUNT = -1
+_MOST_COUNTED = 20  # As in HowMany-QA. VQA's larger numbers are mostly years and the numbers on buses.
 
 _log = logging.getLogger(__name__)
 
 
 def holds_answers(path: Path) -> bool:
     """Tells a VQA result file from one of captions."""
-    try:
-        with open(path, "rb") as file:
-            start = file.read(2**12).replace(b"\0", b"").lower()
-    except OSError:
-        return False
-    return b"question_id" in start or (b"answer" in start and b"caption" not in start)
+    start = tables.read_text(path)[: 2**12].lower()
+    if not start.strip("[] \t\r\n"):
+        raise TfcountError(f"{path}: the file has no predictions.")
+    return "question_id" in start or ("answer" in start and "caption" not in start)
 
 
 def check_ids(asked: Iterable[Question], where: Path) -> None:
@@ -51,18 +51,23 @@ def write(path: Path, answers: Iterable[tuple[Question, int | None]]) -> None:
     storage.write_json(path, rows)
 
 
-def score(predictions: Path, references: Path) -> dict[str, Any]:
-    """Scores each question that has a prediction by VQA accuracy, and those whose label is a count as counts too."""
+def score(predictions: Path, references: Path, subset: Sequence[Question] | None = None) -> dict[str, Any]:
+    """Scores each question that has a prediction by VQA accuracy, and those whose label is a count as counts too.
+
+    `subset` is the questions of the record folder `references`. Predictions for any others are then left out.
+    """
     waiting, outcomes, total = _read_predictions(predictions), [], 0
-    for question_id, image, label, answers in _references(references):
+    labelled = _read_references(references) if subset is None else _from_questions(subset, references)
+    for question_id, image, true, answers in labelled:
         total += 1
         if question_id in waiting:
-            said, true = waiting.pop(question_id)[0], _count_in(label)
-            outcomes.append(
-                Outcome(_NO_COUNT if true is None else true, _count_in(said), answers=answers, image=image, said=said)
-            )
-    for question_id, (_, where) in waiting.items():
+            said = waiting.pop(question_id)[0]
+            outcomes.append(Outcome(true, _count_in(said), answers=answers, image=image, said=said))
+    if waiting and (subset is None or not outcomes):
+        question_id, (_, where) = next(iter(waiting.items()))
         raise TfcountError(f"{where}: {references} has no question {question_id} ({len(waiting)} are missing there).")
+    if waiting:
+        _log.warning("Left out %d predictions for questions that %s does not have.", len(waiting), references)
     if len(outcomes) < total:
         _log.warning(
             "Only %d of the %d questions in %s have a prediction, and are scored.", len(outcomes), total, references
@@ -95,16 +100,21 @@ def _read_predictions(path: Path) -> dict[_Id, tuple[str, str]]:
     return found
 
 
-def _references(path: Path) -> Iterator[tuple[_Id | None, str, str, Sequence[str]]]:
-    """Each question's id, image, label and human answers, from VQA's annotations or from a table of questions."""
-    if path.is_dir() or len(members := archives.members(path)) != 1:
-        raise TfcountError(f"{path}: name one file of VQA annotations, zipped or not, or a table of questions.")
-    if re.search(rb'"annotations"\s*:', members[0].start()) or path.suffix.lower() in (".zip", ".gz"):
-        for entry in vqa.annotations(members[0]):
-            yield entry.question_id, str(entry.image_id or entry.question_id), entry.answer, entry.answers
-    else:
-        check_ids(rows := questions.read_questions(path), path)
-        yield from ((row.question_id, row.image, str(row.count), row.answers) for row in rows)
+def _read_references(path: Path) -> Iterator[_Reference]:
+    """From VQA's annotations, or from a table of questions."""
+    member = archives.only_member(path, "VQA annotations, or of questions")
+    if not (member.inner or re.search(rb'"annotations"\s*:', member.start())):
+        yield from _from_questions(questions.read_questions(path), path)
+        return
+    for entry in vqa.annotations(member):
+        count = _count_in(entry.answer)
+        true = count if count is not None and count <= _MOST_COUNTED else _NO_COUNT
+        yield entry.question_id, str(entry.image_id or entry.question_id), true, entry.answers
+
+
+def _from_questions(asked: Sequence[Question], where: Path) -> Iterator[_Reference]:
+    check_ids(asked, where)
+    return ((row.question_id, row.image, row.count, row.answers) for row in asked)
 
 
 def _count_in(answer: str) -> int | None:

@@ -16,9 +16,15 @@ from tfcount.losses import IRLCLoss
 from tfcount.models.weights import BY_POSITION
 
 BLIND = ("guess1", "lstm")  # These never look at the regions.
-WITHOUT_STEPS = (*BLIND, "softcount", "updown")
-_BUILT_IN = (*WITHOUT_STEPS, "irlc")
+_BUILT_IN = (*BLIND, "softcount", "updown", "irlc")
 CALL = "call(scores, question, features, boxes, region_mask)"
+_OUTPUTS = {
+    "count": ("B",),
+    "weights": ("B", "N"),
+    "indices": ("B", "max_count"),
+    "confidences": ("B", "max_count"),
+    "count_logits": ("B", "max_count + 1"),
+}
 
 
 class _Guess1(keras.layers.Layer):
@@ -89,20 +95,29 @@ def takes_limit(head: keras.layers.Layer) -> bool:
 
 
 def count_loss(head: keras.layers.Layer, config: Config, outputs: dict[str, Tensor], counts: Tensor) -> Tensor:
-    """Each example's loss. A count above the limit is taken as the limit."""
+    """Each example's loss, with the head's regularisers and `add_loss`. A count above the limit is the limit."""
     try:
         losses = ops.cast(head.count_loss(outputs, ops.minimum(counts, config.max_count)), "float32")
     except Exception as error:  # It may be the user's own code.
         raise failure(config.head, "count_loss(outputs, counts)", error) from error
     if tuple(losses.shape) != tuple(counts.shape):
         raise TfcountError(f"The head {config.head!r} must give a count_loss of shape (B,), not {losses.shape}.")
-    return losses
+    return losses + sum(ops.sum(ops.cast(extra, "float32")) for extra in head.losses)
 
 
 def check_outputs(name: str, outputs: Any) -> None:
-    for key, rank in (("count", 1), ("weights", 2)):
-        if not isinstance(outputs, Mapping) or len(getattr(outputs.get(key), "shape", ())) != rank:
-            raise TfcountError(f'The head {name!r} must return a dict with "count" (B,) and "weights" (B, N).')
+    """`outputs` are from a call in which B and N are unknown."""
+    if not isinstance(outputs, Mapping) or not {"count", "weights"} <= set(outputs):
+        raise TfcountError(f'The head {name!r} must return a dict with "count" (B,) and "weights" (B, N).')
+    for key, value in answering(name, outputs).items():
+        shape, wanted = tuple(getattr(value, "shape", ())), _OUTPUTS.get(key)
+        if wanted and (len(shape) != len(wanted) or (key == "weights" and shape[1] is not None)):
+            raise TfcountError(f'The head {name!r} must give "{key}" the shape ({", ".join(wanted)}), not {shape}.')
+
+
+def answering(name: str, outputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Leaves out what a user's head gives for its own loss, whose names may mean something else here."""
+    return {key: value for key, value in outputs.items() if key in _OUTPUTS or name in _BUILT_IN}
 
 
 def failure(name: str, call: str, error: Exception) -> TfcountError:

@@ -104,7 +104,7 @@ class ProposalCounter(keras.Model):
 
     def answer(self, regions: dict[str, Tensor], word_ids: Tensor, max_count: int | None = None) -> dict[str, Tensor]:
         limit = self.answer_width(max_count) if self.picks else max_count or self.config.max_count
-        outputs = self.head(regions, word_ids, max_count=limit)
+        outputs = heads.answering(self.config.head, self.head(regions, word_ids, max_count=limit))
         return answers.describe(outputs, regions["boxes"], limit, self.answer_width(max_count))
 
     def answer_width(self, max_count: int | None = None) -> int:

@@ -41,9 +41,8 @@ class Error:
 
 
 def worst_errors(all_series: Sequence[Series], photographs: Path | None) -> list[Error]:
-    """Of the first few models that look at the image, by their mean miss, and at most one for each image."""
-    seeing = [series for series in all_series if series.runs[0].config.get("head") not in heads.BLIND]
-    shown = (seeing or all_series)[:_MOST_MODELS]
+    """By the mean miss of the models shown, and at most one for each image."""
+    shown = _shown(all_series)
     rows, worst = zip(*(series.runs[0].answered for series in shown), strict=True), dict[str, tuple[Answered, ...]]()
     for row in sorted(filter(_miss, rows), key=_miss, reverse=True):
         worst.setdefault(row[0].question.image, row)
@@ -52,6 +51,14 @@ def worst_errors(all_series: Sequence[Series], photographs: Path | None) -> list
         panels = [_panel(series.name, answered, pixels) for series, answered in zip(shown, row, strict=True)]
         errors.append(Error(row[0].question.image, row[0].question.text, row[0].question.count, panels))
     return errors
+
+
+def _shown(all_series: Sequence[Series]) -> list[Series]:
+    """A few that look at the image. Each head gets a place before any gets a second."""
+    names = [series.runs[0].config.get("head") for series in all_series]
+    seeing = [index for index, name in enumerate(names) if name not in heads.BLIND] or list(range(len(names)))
+    by_turn = sorted(seeing, key=lambda index: names[:index].count(names[index]))
+    return [all_series[index] for index in sorted(by_turn[:_MOST_MODELS])]
 
 
 def _miss(row: Sequence[Answered]) -> int:

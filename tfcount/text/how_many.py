@@ -9,7 +9,8 @@ _WORDS = """zero one two three four five six seven eight nine ten eleven twelve 
 _NUMBERS = {word: value for value, word in enumerate(_WORDS)} | {"none": 0}
 _NUMBER = f"[0-9]+|{'|'.join(_NUMBERS)}"
 _ONE_NUMBER = re.compile(rf"(?:(?:there|are|is|there's|i|can|see|just|only|exactly) )*({_NUMBER})((?: [a-z']+)*)")
-_VAGUE = re.compile(rf"\b(?:{_NUMBER}|or|to|plus|least|most|more|maybe|half|dozens?|hundreds?|thousands?|millions?)\b")
+_HEDGES = "or|to|plus|least|most|more|maybe|ish|something|odd|half|dozens?|hundreds?|thousands?|millions?|o'clock"
+_VAGUE = re.compile(rf"\b(?:{_NUMBER}|{_HEDGES}|(?:thir|for|fif|six|seven|eigh|nine)ty)\b")
 
 
 def asks_for_a_count(question: str) -> bool:

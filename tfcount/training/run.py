@@ -1,5 +1,6 @@
 """Sets up a training run: checks its inputs, builds the task, and starts the loop."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from tfcount.training import captioning, counting, proposal_counting
 from tfcount.training.loop import Loop
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
+
+_log = logging.getLogger(__name__)
 
 
 def train(
@@ -32,6 +35,7 @@ def train(
     kind: Any = captioning if config.task != COUNTING else proposal_counting if counts_proposals(config) else counting
     start = None if init_from is None else _starting_model(init_from, config, kind.INHERITED)
     kind.check(config, [*train_folders, *dev_folders], start)
+    _warn_of_shared_images(train_folders, dev_folders)
     workdir = Workdir(workdir_path)
     data = {
         "--train": [records.manifest["fingerprint"] for records in train_folders],
@@ -50,6 +54,16 @@ def train(
         progress = Loop(task, config, workdir).run()
         shutil.rmtree(workdir.cache, ignore_errors=True)
     return progress
+
+
+def _warn_of_shared_images(train: Sequence[RecordFolder], dev: Sequence[RecordFolder]) -> None:
+    in_train, in_dev = ({image for records in folders for image in records.images()} for folders in (train, dev))
+    if shared := in_train & in_dev:
+        _log.warning(
+            "%d of the %d images in --dev have the name of one in --train, such as %s. If they are the same, dev "
+            "scores will be too high.",
+            *(len(shared), len(in_dev), min(shared)),
+        )
 
 
 def _starting_model(name: str, config: Config, inherited: Sequence[str]) -> ModelFolder:
