@@ -18,9 +18,9 @@ from tfcount.metrics.statistics import paired_t_test
 from tfcount.training import run
 
 SEEDS = (0, 1, 2)
-REDUCED = {"embedding_units": 512, "lstm_units": 128, "units": 128, "max_words": 12, "captions_per_image": 8}
-REDUCED |= {"max_steps": 2400, "checkpoint_steps": 150, "plateau_steps": 75, "patience": 6, "dev_share": 0.15}
-LEARNING_RATES = {"guess1": 1e-3, "lstm": 1e-3, "softcount": 1e-3, "updown": 1e-3, "irlc": 1e-3}
+REDUCED = {"embedding_units": 512, "lstm_units": 64, "units": 64, "interaction_units": 16, "max_words": 10}
+REDUCED |= {"captions_per_image": 8, "learning_rate": 1e-3, "dev_share": 0.15}
+REDUCED |= {"max_steps": 1000, "checkpoint_steps": 125, "plateau_steps": 125, "patience": 4}
 CONFIGS = [
     *("guess1", "lstm", "softcount", "softcount_no_grounding", "updown", "updown_no_grounding"),
     *("irlc", "irlc_no_grounding", "irlc_stable"),
@@ -28,7 +28,9 @@ CONFIGS = [
 
 
 def train(folder: Path, name: str, workdir: Path, **changes):
-    settings = {**REDUCED, "learning_rate": LEARNING_RATES[name.split("_")[0]], "word_vectors": folder / "vectors.txt"}
+    settings = {**REDUCED, "word_vectors": folder / "vectors.txt"}
+    if name != "irlc_stable":  # Its dropout is part of what it is.
+        settings["dropout"] = 0
     config = configuration.load(f"howmany_{name}", {key: str(value) for key, value in (settings | changes).items()})
     return run.train(config, [folder / "train"], [], workdir)
 

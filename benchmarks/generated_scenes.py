@@ -25,7 +25,7 @@ CLASSES = ("dogs", "cars", "birds", "chairs")
 WIDTH, SIDE = 24, 500
 MOST_OBJECTS, MOST_OVERLAP = 7, 0.25
 SCALED_DOWN = {"embedding_units": 16, "lstm_units": 32, "units": 64, "max_words": 6, "max_count": 8}
-SCHEDULE = {"max_steps": 5000, "checkpoint_steps": 500, "plateau_steps": 500, "patience": 0}
+SCHEDULE = {"max_steps": 5000, "checkpoint_steps": 500, "plateau_steps": 500, "patience": 0, "xla": True}
 _LOOKS = np.random.default_rng(0).normal(size=(len(CLASSES) + 1, WIDTH))  # The last is the background's.
 
 

@@ -60,7 +60,7 @@ def base(head: str) -> ConfigDict:
     config.max_steps = 50 * _EPOCH
     config.checkpoint_steps = _EPOCH  # Also how often dev is scored
     config.patience = 10  # Stop after this many dev scores without a new best. 0 never stops early.
-    config.xla = True
+    config.xla = False  # On a CPU, this step is faster without.
     config.seed = 0
     return config
 
