@@ -98,7 +98,8 @@ def test_mixed_precision_stays_finite(make, names, policy):
     with tf.GradientTape() as tape:
         outputs = layer(*arrays_for(names), training=True)
         if isinstance(outputs, dict):
-            outputs = next(outputs[name] for name in ("rollouts", "word_log_probs", "features") if name in outputs)
+            trained = ("rollouts", "soft_count", "count_logits", "word_log_probs", "features")
+            outputs = next(outputs[name] for name in trained if name in outputs)
         loss = tf.reduce_sum(tf.cast(outputs, tf.float32))
     assert all(np.isfinite(value).all() for value in [loss, *tape.gradient(loss, layer.trainable_weights)])
 
@@ -110,16 +111,14 @@ def test_a_users_model_of_every_layer_fits_saves_and_exports(tmp_path):
     inputs = {name: keras.Input(values.shape[1:], dtype=values.dtype.name, name=name) for name, values in data.items()}
     regions = SpatialTransformer(6, 2)(inputs["feature_map"])
     features, question = GatedTanh(8)(regions["features"]), inputs["question"]
-    counted = IRLC(4, 2)(RegionScorer(8)(features, question), question, features, regions["boxes"])
+    for_heads = RegionScorer(8)(features, question), question, features, regions["boxes"]
     words = AreasOfAttention(7, 5, dropout=0.1)(inputs["token_ids"], features, question)["word_log_probs"]
-    model = keras.Model(inputs, {"rollouts": counted["rollouts"], "words": words})
-    losses = [
-        tfcount.losses.IRLCLoss(entropy_weight=0.25),
-        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-    ]
-    model.compile("adam", dict(zip(["rollouts", "words"], losses, strict=True)))
+    heads = {"rollouts": IRLC(4, 2), "soft_count": SoftCount(4), "count_logits": UpDown(5, 4)}
+    model = keras.Model(inputs, {name: head(*for_heads)[name] for name, head in heads.items()} | {"words": words})
+    losses = {name: keras.losses.SparseCategoricalCrossentropy(from_logits=True) for name in ("count_logits", "words")}
+    model.compile("adam", losses | {"rollouts": tfcount.losses.IRLCLoss(entropy_weight=0.25), "soft_count": "huber"})
     before = model.get_weights()
-    model.fit(data, {"rollouts": np.array([1, 2]), "words": data["token_ids"]}, epochs=2, verbose=0)
+    model.fit(data, dict.fromkeys(heads, np.array([1, 2])) | {"words": data["token_ids"]}, epochs=2, verbose=0)
     assert not any(np.array_equal(*pair) for pair in zip(before, model.get_weights(), strict=True))
 
     model.save(tmp_path / "model.keras")
