@@ -44,7 +44,11 @@ def main(path: str, annotations: str) -> None:
         except TfcountError as error:
             busy.append(str(error))
     if busy:
-        sys.exit("\n".join(busy))
+        sys.exit("\n".join([*busy, "When the other copies are done, run this once more for the table."]))
+    score(folder, runs, annotations)
+
+
+def score(folder: Path, runs: dict, annotations: str) -> None:
     flags = {"data": folder / "dev", "annotations": annotations, "word_vectors": folder / "vectors.txt"}
     command = [sys.executable, "-m", "tfcount", "evaluate", "--json", f"--report={folder / 'report.html'}"]
     command += [*(f"--{name}={value}" for name, value in flags.items()), *(f"--model={run}" for run in runs.values())]

@@ -21,7 +21,7 @@ IMAGES, QUESTIONS, DEV_QUESTIONS = 31_932, 83_642, 640
 REGIONS, WIDTH, SIDE = 36, 2048, 500
 DESCRIPTIONS, WORDS = 50, 20_000  # For every second image, since Visual Genome has fewer than half of COCO's
 FIRST_STEP, LAST_STEP = 25, 50
-CONFIGS = ("lstm", "softcount", "updown", "irlc_no_grounding", "irlc")
+CONFIGS = ("softcount", "irlc")
 
 
 def write_files(folder: Path, images: int) -> None:

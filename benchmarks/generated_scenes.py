@@ -1,6 +1,6 @@
 """Trains the paper's heads, from counts alone, on generated scenes whose truth is known.
 
-Usage: python benchmarks/generated_scenes.py FOLDER
+Usage: python benchmarks/generated_scenes.py FOLDER [SEED]
 
 Each object has one to three proposals that look alike, and objects may overlap. So no proposal can tell by itself
 what fraction of an object it is. It goes on from where it was interrupted.
@@ -77,14 +77,13 @@ def train_and_score(folder: Path, head: str, test, **changes) -> dict:
     return next(counting.evaluate([str(workdir)], test)).scores
 
 
-def main(path: str) -> None:
+def main(path: str, seed: str = "0") -> None:
     (folder := Path(path)).mkdir(parents=True, exist_ok=True)
     *_, test = (write(folder, *split) for split in (("train", 6000, 1), ("dev", 300, 2), ("test", 1000, 3)))
-    for seed in range(3):
-        for head in ("irlc", "softcount"):
-            scores = train_and_score(folder, head, test, seed=seed)
-            figures = {key: scores[key] for key in ("questions", "accuracy", "rmse", "box_f1")}
-            print(json.dumps({"head": head, "seed": seed, **figures}), flush=True)
+    for head in ("irlc", "softcount"):
+        scores = train_and_score(folder, head, test, seed=seed)
+        figures = {key: scores[key] for key in ("questions", "accuracy", "rmse", "box_f1")}
+        print(json.dumps({"head": head, **figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 import pytest
 
 from tfcount import TfcountError, configuration
+from tfcount.models import proposal_counter
 from tfcount.models.folder import MODEL_KEYS
 
 
 @pytest.mark.parametrize("name", configuration.names())
 def test_packaged_configs_are_complete(name):
     config = configuration.load(name)
-    assert {"max_steps", "checkpoint_steps", "seed", *MODEL_KEYS[config.task]} <= set(config.keys())
-    assert config.keys() == configuration.load(configuration.DEFAULTS[config.task]).keys()
+    keys, like = MODEL_KEYS[config.task], configuration.DEFAULTS[config.task]
+    if name.startswith("howmany_"):
+        keys, like = proposal_counter.MODEL_KEYS, "howmany_softcount"
+    assert {"max_steps", "checkpoint_steps", "seed", *keys} <= set(config.keys())
+    assert config.keys() == configuration.load(like).keys()
 
 
 def test_switches_take_true_and_false_only():
