@@ -1,5 +1,6 @@
 """A counter's signatures."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,9 @@ from .rows import Outputs, Signature
 class CounterSignatures:
     def __init__(self, model: AnyCounter, xla: bool = False, max_count: int | None = None) -> None:
         self._model, self._max_count = model, max_count
-        self._encode_images = rows.backbone_graph(model.encode_image, model.config.image_size, xla)
+        self._encode_images = rows.backbone_graph(
+            functools.partial(model.encode_image, xla=xla), model.config.image_size, xla
+        )
         self._encode_questions = tf.function(
             lambda readings: model.encode_question(readings), [rows.strings("readings")], autograph=False
         )

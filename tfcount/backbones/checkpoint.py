@@ -7,8 +7,12 @@ from typing import Any
 import keras
 import numpy as np
 import safetensors
+import tensorflow as tf
 
+from tfcount._types import Tensor
 from tfcount.errors import TfcountError, first_line
+
+_ALIGNMENT = 64  # TensorFlow's, in bytes
 
 
 class Checkpoint:
@@ -24,7 +28,11 @@ class Checkpoint:
                 f"{folder}: cannot read the backbone's weights ({first_line(error)}). Download them again."
             ) from error
 
-    def array(self, name: str) -> np.ndarray:
+    def array(self, *names: str) -> np.ndarray:
+        """The named tensors, end to end."""
+        return self._read(names[0]) if len(names) == 1 else np.concatenate([self._read(name) for name in names])
+
+    def _read(self, name: str) -> np.ndarray:
         try:
             return np.asarray(self._tensors.get_tensor(name), np.float32)
         except safetensors.SafetensorError as error:
@@ -32,16 +40,22 @@ class Checkpoint:
 
     def weight(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
         """Gives `layer` a weight that holds the named tensors, end to end."""
-        return add_weight(layer, np.concatenate([self.array(name) for name in names]))
+        return add_weight(layer, self.array(*names))
 
     def kernel(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
         """The same for dense kernels, which PyTorch stores as (outputs, inputs)."""
-        stacked = np.concatenate([self.array(f"{name}.weight") for name in names])
-        return add_weight(layer, keras.ops.transpose(stacked))
+        return add_weight(layer, self.array(*(f"{name}.weight" for name in names)).T)
+
+
+def _as_tensor(value: np.ndarray) -> Tensor:
+    """In float32, with one copy where `tf.constant` would make two."""
+    memory = np.empty(4 * value.size + _ALIGNMENT, np.uint8)
+    aligned = memory[-memory.ctypes.data % _ALIGNMENT :][: 4 * value.size].view(np.float32).reshape(value.shape)
+    aligned[...] = value
+    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
 
 
 def add_weight(layer: keras.layers.Layer, value: Any) -> keras.Variable:
     """Gives `layer` a weight that starts at `value`."""
-    weight = layer.add_weight(shape=tuple(value.shape), initializer="zeros")
-    weight.assign(value)
-    return weight
+    waiting = [_as_tensor(np.asarray(value))]  # Handed over, so that nothing keeps a second copy
+    return layer.add_weight(shape=tuple(value.shape), initializer=lambda shape, dtype: waiting.pop())

@@ -4,11 +4,12 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from tfcount._types import Tensor
 from tfcount.backbones.checkpoint import Checkpoint, add_weight
-from tfcount.backbones.transformer import LayerNorm, Linear, Transformer
+from tfcount.backbones.transformer import ImageTransformer, LayerNorm, Linear, TextTransformer
 from tfcount.errors import TfcountError
 
 FILES = ("config.json", "merges.txt", "vocab.json", "model.safetensors")
@@ -52,18 +53,18 @@ class ImageTower(keras.layers.Layer):
         self.patch_positions = add_weight(self, patch_positions.reshape(-1, width))
         self.class_token = add_weight(self, checkpoint.array(f"{name}.embeddings.class_embedding") + positions[0])
         self.input_norm = LayerNorm(checkpoint, f"{name}.pre_layernorm", epsilon)
-        self.transformer = Transformer(checkpoint, f"{name}.encoder", shape, causal=False)
+        self.transformer = ImageTransformer(checkpoint, f"{name}.encoder", shape, self.grid**2 + 1)
         self.output_norm = LayerNorm(checkpoint, f"{name}.post_layernorm", epsilon)
         self.merged_norm = LayerNorm(checkpoint, "layer_norm", epsilon)
         self.built = True
 
-    def call(self, pixels: Tensor) -> Tensor:
+    def call(self, pixels: Tensor, xla: bool = False) -> Tensor:
         pixels = (ops.cast(pixels, self.compute_dtype) - _PIXEL_MEAN) / _PIXEL_STD
         rows = ops.reshape(pixels, (-1, self.grid, self.patch_size, self.grid, self.patch_size * 3))
         patches = ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (-1, self.grid**2, self.patch_size**2 * 3))
         tokens = ops.matmul(patches, self.patch_kernel) + self.patch_positions
         tokens = ops.concatenate([ops.zeros_like(tokens[:, :1]) + self.class_token, tokens], axis=1)
-        tokens = self.output_norm(self.transformer(self.input_norm(tokens)))
+        tokens = self.output_norm(self.transformer(self.input_norm(tokens), xla=xla))
         return self.merged_norm(tokens[:, 1:] * tokens[:, :1])
 
 
@@ -75,19 +76,31 @@ class TextTower(keras.layers.Layer):
         shape, name = checkpoint.config["text_config"], "owlvit.text_model"
         self.token_embeddings = checkpoint.weight(self, f"{name}.embeddings.token_embedding.weight")
         self.positions = checkpoint.weight(self, f"{name}.embeddings.position_embedding.weight")
-        self.transformer = Transformer(checkpoint, f"{name}.encoder", shape, causal=True)
+        self.transformer = TextTransformer(checkpoint, f"{name}.encoder", shape)
         self.output_norm = LayerNorm(checkpoint, f"{name}.final_layer_norm", shape["layer_norm_eps"])
         self.projection = checkpoint.kernel(self, "owlvit.text_projection")
         self.built = True
 
     def call(self, token_ids: Tensor) -> Tensor:
-        # The end token has the highest id. Attention is causal, so what follows the last one need not be computed.
-        end = ops.argmax(token_ids, axis=1)
-        length = ops.max(end, initial=0) + 1
-        tokens = ops.take(self.token_embeddings, token_ids[:, :length], axis=0) + self.positions[:length]
-        tokens = self.transformer(tokens)
-        pooled = ops.take_along_axis(tokens, end[:, None, None], axis=1)[:, 0]
-        return _unit_length(ops.matmul(self.output_norm(pooled), self.projection))
+        texts, places = _share_beginnings(tf.cast(token_ids, tf.int32))
+        length = tf.shape(texts)[1]
+        words = tf.gather(self.token_embeddings, tf.gather(tf.reshape(token_ids[:, :length], (-1,)), places))
+        tokens = self.transformer(words + tf.gather(self.positions, places % length), texts, places)
+        return _unit_length(tf.matmul(self.output_norm(tf.gather(tokens, texts[:, -1])), self.projection))
+
+
+def _share_beginnings(token_ids: Tensor) -> tuple[Tensor, Tensor]:
+    """`TextTransformer`'s `texts` and `places`. Attention is causal, so a token depends only on those before it.
+
+    What follows a text's end token, which has the highest id, repeats that token.
+    """
+    ends = tf.argmax(token_ids, axis=1, output_type=tf.int32)
+    position = tf.range(tf.maximum(tf.reduce_max(ends), 0) + 1)
+    is_seen = position <= tf.minimum(position, ends[:, None])[..., None]
+    beginnings = tf.where(is_seen, token_ids[:, None, : tf.size(position)], -1)
+    distinct, texts = tf.raw_ops.UniqueV2(x=tf.reshape(beginnings, (-1, tf.size(position))), axis=[0])
+    places = tf.math.unsorted_segment_min(tf.range(tf.size(texts)), texts, tf.shape(distinct)[0])
+    return tf.reshape(texts, (-1, tf.size(position))), places
 
 
 class BoxHead(keras.layers.Layer):

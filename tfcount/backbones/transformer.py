@@ -1,14 +1,28 @@
-"""CLIP's transformer, which both of OWL-ViT's towers use."""
+"""CLIP's transformer, which both of OWL-ViT's towers use.
 
+A block is a function of its weights, so it is traced and compiled once for all layers. That is most of a cold start.
+"""
+
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
-from keras import ops
+import tensorflow as tf
 
 from tfcount._types import Tensor
 from tfcount.backbones.checkpoint import Checkpoint
 
 _MASKED = -1e9
+# Each part of a block, with the names under which a checkpoint has it. Several are fused into one product.
+_PARTS = {
+    "attention_norm": ("layer_norm1",),
+    "query_key_value": tuple(f"self_attn.{part}_proj" for part in "qkv"),
+    "attention_output": ("self_attn.out_proj",),
+    "mlp_norm": ("layer_norm2",),
+    "expand": ("mlp.fc1",),
+    "contract": ("mlp.fc2",),
+}
 
 
 class Linear(keras.layers.Layer):
@@ -21,7 +35,7 @@ class Linear(keras.layers.Layer):
         self.built = True
 
     def call(self, inputs: Tensor) -> Tensor:
-        return ops.matmul(inputs, self.kernel) + self.bias
+        return tf.matmul(inputs, self.kernel) + self.bias
 
 
 class LayerNorm(keras.layers.Layer):
@@ -35,54 +49,103 @@ class LayerNorm(keras.layers.Layer):
         self.built = True
 
     def call(self, inputs: Tensor) -> Tensor:
-        centred = inputs - ops.mean(inputs, axis=-1, keepdims=True)
-        variance = ops.mean(ops.square(centred), axis=-1, keepdims=True)
-        return centred * ops.rsqrt(variance + self.epsilon) * self.scale + self.offset
+        return _normalize(inputs, self.epsilon, axis=-1) * self.scale + self.offset
 
 
-class Block(keras.layers.Layer):
-    """Pre-norm self-attention and MLP. Shapes: `(B, T, width)` to the same."""
+class _Transformer(keras.layers.Layer):
+    """Pre-norm blocks of self-attention and an MLP. `shape` is one tower's section of the checkpoint's config.
 
-    def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], causal: bool, **kwargs: Any) -> None:
+    Kernels stay as the checkpoint has them, `(outputs, inputs)`, since transposing them would take a second at each
+    start. Without XLA, a CPU multiplies by those up to five times faster when the tokens are columns.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.causal = causal
         self.width, self.heads = shape["hidden_size"], shape["num_attention_heads"]
-        self.attention_norm = LayerNorm(checkpoint, f"{name}.layer_norm1", shape["layer_norm_eps"])
-        self.query_key_value = Linear(checkpoint, *(f"{name}.self_attn.{part}_proj" for part in "qkv"))
-        self.attention_output = Linear(checkpoint, f"{name}.self_attn.out_proj")
-        self.mlp_norm = LayerNorm(checkpoint, f"{name}.layer_norm2", shape["layer_norm_eps"])
-        self.expand = Linear(checkpoint, f"{name}.mlp.fc1")
-        self.contract = Linear(checkpoint, f"{name}.mlp.fc2")
-        self.built = True
-
-    def call(self, tokens: Tensor) -> Tensor:
-        tokens = tokens + self._attend(self.attention_norm(tokens))
-        hidden = self.expand(self.mlp_norm(tokens))
-        return tokens + self.contract(hidden * ops.sigmoid(1.702 * hidden))  # CLIP's "quick GELU"
-
-    def _attend(self, tokens: Tensor) -> Tensor:
-        length, head_width = ops.shape(tokens)[1], self.width // self.heads
-        projected = ops.reshape(self.query_key_value(tokens), (-1, length, 3, self.heads, head_width))
-        query, key, value = ops.unstack(ops.transpose(projected, (2, 0, 3, 1, 4)), num=3)
-        logits = ops.einsum("bhqd,bhkd->bhqk", query * head_width**-0.5, key)
-        if self.causal:
-            position = ops.arange(length)
-            logits = ops.where(position[:, None] >= position[None, :], logits, _MASKED)
-        attended = ops.transpose(ops.matmul(ops.softmax(logits), value), (0, 2, 1, 3))
-        return self.attention_output(ops.reshape(attended, (-1, length, self.width)))
-
-
-class Transformer(keras.layers.Layer):
-    """A stack of blocks. `shape` is one tower's section of the checkpoint's `config.json`."""
-
-    def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], causal: bool, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        self.head_width, self.epsilon = self.width // self.heads, shape["layer_norm_eps"]
         self.blocks = [
-            Block(checkpoint, f"{name}.layers.{index}", shape, causal) for index in range(shape["num_hidden_layers"])
+            {
+                f"{part}_{kind}": checkpoint.weight(self, *(f"{name}.layers.{index}.{own}.{kind}" for own in names))
+                for part, names in _PARTS.items()
+                for kind in ("weight", "bias")
+            }
+            for index in range(shape["num_hidden_layers"])
         ]
+        self._graph = functools.cache(
+            lambda xla: tf.function(functools.partial(self._block, xla), autograph=False, jit_compile=xla or None)
+        )
         self.built = True
 
-    def call(self, tokens: Tensor) -> Tensor:
-        for block in self.blocks:
-            tokens = block(tokens)
-        return tokens
+    def _run(self, tokens: Tensor, xla: bool, *others: Tensor) -> Tensor:
+        """`(tokens, width)` to the same. `others` go to `_attend`."""
+        tokens = tokens if xla else tf.transpose(tokens)
+        for weights in self.blocks:
+            values = {name: tf.convert_to_tensor(weight) for name, weight in weights.items()}
+            tokens = self._graph(xla)(tokens, values, *others)
+        return tokens if xla else tf.transpose(tokens)
+
+    def _block(self, as_rows: bool, tokens: Tensor, weights: dict[str, Tensor], *others: Tensor) -> Tensor:
+        def vector(name: str) -> Tensor:
+            return weights[name] if as_rows else weights[name][:, None]
+
+        def dense(inputs: Tensor, part: str) -> Tensor:
+            kernel = weights[f"{part}_weight"]
+            product = tf.matmul(inputs, kernel, transpose_b=True) if as_rows else tf.matmul(kernel, inputs)
+            return product + vector(f"{part}_bias")
+
+        def normalized(inputs: Tensor, part: str) -> Tensor:
+            return _normalize(inputs, self.epsilon, int(as_rows)) * vector(f"{part}_weight") + vector(f"{part}_bias")
+
+        turned: Callable[[Tensor], Tensor] = tf.identity if as_rows else tf.transpose
+        projected = dense(normalized(tokens, "attention_norm"), "query_key_value")
+        tokens += dense(turned(self._attend(turned(projected), *others)), "attention_output")
+        hidden = dense(normalized(tokens, "mlp_norm"), "expand")
+        return tokens + dense(hidden * tf.sigmoid(1.702 * hidden), "contract")  # CLIP's "quick GELU"
+
+    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
+        """Each token's query, key and value, `(tokens, 3 * width)`, to what it attends to, `(tokens, width)`."""
+        raise NotImplementedError
+
+    def _attend_in_sequences(self, projected: Tensor, length: int | Tensor, mask: Tensor | None = None) -> Tensor:
+        projected = tf.reshape(projected, (-1, length, 3, self.heads, self.head_width))
+        query, key, value = tf.unstack(tf.transpose(projected, (2, 0, 3, 1, 4)), num=3)
+        logits = tf.matmul(query * self.head_width**-0.5, key, transpose_b=True)
+        attention = tf.nn.softmax(logits if mask is None else logits + mask)
+        return tf.reshape(tf.transpose(tf.matmul(attention, value), (0, 2, 1, 3)), (-1, self.width))
+
+
+class ImageTransformer(_Transformer):
+    """`(B, length, width)` to the same. `xla` compiles the block, anew for each batch size."""
+
+    def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], length: int, **kwargs: Any) -> None:
+        super().__init__(checkpoint, name, shape, **kwargs)
+        self.length = length
+
+    def call(self, tokens: Tensor, xla: bool = False) -> Tensor:
+        return tf.reshape(self._run(tf.reshape(tokens, (-1, self.width)), xla), (-1, self.length, self.width))
+
+    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
+        return self._attend_in_sequences(projected, self.length)
+
+
+class TextTransformer(_Transformer):
+    """Causal attention over texts that may share tokens, as those with a common beginning do.
+
+    Call arguments:
+        tokens: `(P, width)`, each distinct token once. The result has this shape.
+        texts: `(B, T)`, each text as rows of `tokens`.
+        places: `(P,)`, the first place of each token in the flattened `texts`.
+    """
+
+    def call(self, tokens: Tensor, texts: Tensor, places: Tensor) -> Tensor:
+        position = tf.range(tf.shape(texts)[1])
+        return self._run(tokens, False, texts, places, tf.where(position[:, None] >= position, 0.0, _MASKED))
+
+    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
+        texts, places, mask = others
+        return tf.gather(self._attend_in_sequences(tf.gather(projected, texts), tf.shape(texts)[1], mask), places)
+
+
+def _normalize(inputs: Tensor, epsilon: float, axis: int) -> Tensor:
+    centred = inputs - tf.reduce_mean(inputs, axis, keepdims=True)
+    return centred * tf.math.rsqrt(tf.reduce_mean(tf.square(centred), axis, keepdims=True) + epsilon)

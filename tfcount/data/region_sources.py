@@ -86,7 +86,7 @@ class _Backbone:
     @functools.cached_property
     def tower(self) -> Callable[[Tensor], Tensor]:
         layer = owlvit.ImageTower(self._files, self._config.image_size)
-        return tf.function(lambda pixels: layer(pixels[None])[0], jit_compile=True)
+        return tf.function(lambda pixels: layer(pixels[None], xla=True)[0], autograph=False)
 
     @functools.cached_property
     def _proposals(self) -> Callable[[Tensor], dict[str, Tensor]]:

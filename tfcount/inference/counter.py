@@ -1,7 +1,8 @@
 """Answers questions about photographs with a loaded counter."""
 
+import concurrent.futures
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from tfcount._types import Tensor
 from tfcount.drawing.regions import Steps
 from tfcount.errors import QuestionError, TfcountError
-from tfcount.images.decode import ImageLike, read_image
+from tfcount.images.decode import ImageLike
+from tfcount.images.last_file import LastFile
 from tfcount.models.counter import Counter
 from tfcount.models.proposal_counter import NEEDS_REGIONS
 from tfcount.models.stages import Answer, AnyCounter, Stages
@@ -28,7 +30,7 @@ class LoadedCounter:
 
     def __init__(self, model: AnyCounter) -> None:
         self.model = model
-        self._stages = Stages(model)
+        self._stages, self._reader = Stages(model), LastFile()
         self._last_image: tuple[np.ndarray, dict[str, Tensor]] | None = None
 
     @overload
@@ -77,8 +79,11 @@ class LoadedCounter:
         questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
         for text in questions:
             self._understand(text)
-        pixels, described = self._encode(image) if regions is None else (read_image(image), self._given(regions))
         limit = max_count and int(max_count)
+        if regions is None:
+            pixels, described = self._encode(image, lambda: self._stages.get_ready(questions[:1], limit))
+        else:
+            pixels, described = self._reader.read(image), self._given(regions)
         results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
         return results[0] if isinstance(question, str) else results
 
@@ -104,12 +109,17 @@ class LoadedCounter:
         regions = self.model.select_regions(self._encode(image)[1], queries)
         return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
 
-    def _encode(self, image: ImageLike) -> tuple[np.ndarray, dict[str, Tensor]]:
+    def _encode(
+        self, image: ImageLike, meanwhile: Callable[[], None] = lambda: None
+    ) -> tuple[np.ndarray, dict[str, Tensor]]:
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
-        pixels, last = read_image(image), self._last_image
-        if last is None or not np.array_equal(last[0], pixels):
-            last = self._last_image = pixels, self._stages.describe(self._stages.features(pixels))
+        pixels, last = self._reader.read(image), self._last_image
+        if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                features = pool.submit(self._stages.features, pixels)
+                meanwhile()
+            last = self._last_image = pixels, self._stages.describe(features.result())
         return last
 
     def _given(self, regions: Mapping[str, ArrayLike]) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from tfcount.images.resize import check_pixels, resize
 from tfcount.models import answers
 from tfcount.models.counting_head import CountingHead
 from tfcount.models.subject_encoder import SubjectEncoder
-from tfcount.models.top_regions import TopRegions
+from tfcount.models.top_regions import TopRegions, evidence_width
 from tfcount.models.weights import named_weights
 from tfcount.text import subject
 
@@ -56,11 +56,14 @@ class Counter(keras.Model):
         self.num_patches = self.image_tower.grid**2
         self.feature_width, self.takes_photographs = self.image_tower.width, True
         self.features_spec = tf.TensorSpec((None, self.num_patches, self.feature_width), tf.float16)
-        queries_spec = tf.TensorSpec((None, len(config.prompts), self.subject_encoder.width), tf.float32)
+        self.head.build(
+            {
+                "features": (None, None, self.feature_width),
+                "evidence": (None, None, evidence_width(len(config.prompts))),
+                "question": (None, self.subject_encoder.width),
+            }
+        )
         self.built = True
-        # Tracing makes the head's weights without running anything.
-        run = tf.function(lambda features, queries: self.answer(self.describe(features), queries), autograph=False)
-        run.get_concrete_function(self.features_spec, queries_spec)
 
     def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         pixels, questions = inputs
@@ -81,9 +84,9 @@ class Counter(keras.Model):
     def encode_question(self, readings: Tensor) -> Tensor:
         return self.subject_encoder(readings)
 
-    def encode_image(self, resized: Tensor) -> Tensor:
+    def encode_image(self, resized: Tensor, xla: bool = False) -> Tensor:
         """Resized pixels to backbone features. They are rounded to float16 as in records, so both give one answer."""
-        return tf.cast(self.image_tower(resized), tf.float16)
+        return tf.cast(self.image_tower(resized, xla=xla), tf.float16)
 
     def select_regions(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> Any:
         """A high limit brings more regions than the config asks for, so that they do not run out first."""

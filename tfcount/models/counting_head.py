@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount._types import Shape, Tensor
 from tfcount.configuration import Config
 from tfcount.layers import IRLC, GatedTanh, RegionScorer, geometry
 
@@ -31,8 +31,16 @@ class CountingHead(keras.layers.Layer):
         self.summarize = dense(_SUMMARY_UNITS, name="summarize")
         self.irlc = IRLC(config.max_count, config.samples, config.interaction_units, name="irlc")
 
-    def build(self, regions_shape: Any) -> None:
-        """The layers inside build themselves in the first call."""
+    def build(self, regions_shape: dict[str, Shape]) -> None:
+        """Builds every layer now, since building them in a first call would take two more traces of it."""
+        self.project_features.build(regions_shape["features"])
+        self.project_question.build(regions_shape["question"])
+        width = regions_shape["evidence"][-1] + self.project_features.units
+        self.encode_region.build((None, None, width))
+        self.scorer.build((None, None, width + self.encode_region.units), (None, self.project_question.units))
+        scores_shape, pairs_shape = (None, None, self.scorer.units), (None, None, None, 3 + 2 * _SUMMARY_UNITS)
+        self.summarize.build(scores_shape)
+        self.irlc.build(scores_shape, boxes_shape=(None, None, 4), pair_features_shape=pairs_shape)
 
     def call(
         self, regions: dict[str, Tensor], *, max_count: int | None = None, training: bool = False

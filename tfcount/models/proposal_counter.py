@@ -86,12 +86,12 @@ class ProposalCounter(keras.Model):
     def understand(self, question: str) -> dict[str, str]:
         return subject.parse_one(self._parse_in_graph, question)
 
-    def encode_image(self, resized: Tensor) -> Tensor:
+    def encode_image(self, resized: Tensor, xla: bool = False) -> Tensor:
         if not self.takes_photographs:
             raise TfcountError(NEEDS_REGIONS)
         if self.is_blind:
             return tf.zeros((tf.shape(resized)[0], 1, self.feature_width), tf.float16)
-        return tf.cast(self.image_tower(resized), tf.float16)
+        return tf.cast(self.image_tower(resized, xla=xla), tf.float16)
 
     def describe(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
         """The proposals among `encode_image`'s patches. With `boxes`, they are proposals already."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -48,7 +49,7 @@ class Stages:
             lambda pixels: resize(pixels[None], model.config.image_size),
             input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
         )
-        self._encode_image = graph(model.encode_image, jit_compile=True)
+        self._encode_image = graph(functools.partial(model.encode_image, xla=True))
         encode_question = graph(lambda texts: model.encode_question(texts), [tf.TensorSpec((1,), tf.string)])
         self._describe = graph(model.describe, reduce_retracing=True)
         self._answer = graph(model.answer, reduce_retracing=True)
@@ -62,6 +63,13 @@ class Stages:
     def describe(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
         """All that does not depend on the question, from one image's `features`, or from its proposals."""
         return self._describe(*(tf.convert_to_tensor(v)[None] for v in (features, boxes) if v is not None))
+
+    def get_ready(self, questions: Sequence[str], max_count: int | None = None) -> None:
+        """Does what need not wait for the image: encodes the questions and, the first time, traces the other stages."""
+        for question in questions:
+            self.queries(self.understand(question)["reading"])
+            if isinstance(self.model, Counter) and not self._answer.experimental_get_tracing_count():
+                self.answer(self.describe(tf.zeros(self.model.features_spec.shape[1:], tf.float16)), question, max_count)
 
     def answer(self, described: dict[str, Tensor], question: str, max_count: int | None = None) -> Answer:
         """Raises `QuestionError` if the question asks for no count."""

@@ -72,6 +72,10 @@ class TopRegions(keras.layers.Layer):
         }
 
 
+def evidence_width(num_prompts: int) -> int:
+    return 27 + num_prompts
+
+
 def _gather(values: Tensor, indices: Tensor) -> Tensor:
     """Rows `(B, N)` of `(B, patches, D)`. One image's values, with a batch of 1, serve any number of questions."""
     batch, patches, width = ops.shape(values)

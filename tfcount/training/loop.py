@@ -1,4 +1,4 @@
-"""The training loop: clipping, seeds, logging, checkpoints and early stopping. It knows nothing of the task."""
+"""The training loop: logging, checkpoints and early stopping. It knows nothing of the task."""
 
 import collections
 import contextlib
@@ -15,7 +15,7 @@ from tqdm import tqdm
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError
-from tfcount.training.optimizers import Optimizers
+from tfcount.training.step import TrainStep
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
 
@@ -29,11 +29,9 @@ class Loop:
 
     def __init__(self, task: Task, config: Config, workdir: Workdir) -> None:
         self._task, self._config, self._workdir = task, config, workdir
-        self._optimizers = Optimizers(task.groups, config)
+        self._step = TrainStep(task, config)
+        self._optimizers = self._step.optimizers
         self._state = self._optimizers.state
-        variables = (variable for group in task.groups for variable in group.layer.variables)
-        self._seed_states = [state for state in variables if state.name == "seed_generator_state"]
-        self._compiled_step = tf.function(self._step, jit_compile=config.xla)
 
     def run(self) -> Progress:
         progress = self._workdir.restore_checkpoint(self._state) or Progress()
@@ -53,10 +51,10 @@ class Loop:
         batches = iter(self._task.batches(progress.step))
         with tqdm(total=config.max_steps, initial=progress.step, desc="Training", unit="step", disable=None) as bar:
             while not self._is_done(progress):
-                values = self._compiled_step(next(batches), self._seeds(progress.step))
+                values = self._step(next(batches), progress.step)
                 for name, value in values.items():
-                    recent[name].append(float(value))
-                    if not math.isfinite(recent[name][-1]):
+                    recent[name].append(value)
+                    if not math.isfinite(value):
                         raise TfcountError(
                             f"The {name.replace('_', ' ')} is not finite at step {progress.step + 1}. The last "
                             "checkpoint and the best model are kept. Try a lower --config.learning_rate."
@@ -78,24 +76,6 @@ class Loop:
                         raise KeyboardInterrupt
         if 0 < progress.step < config.max_steps:
             _log.info("Stopped early: no better dev score in %d evaluations.", progress.evaluations_since_best)
-
-    def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
-        for index, state in enumerate(self._seed_states):
-            state.assign(tf.cast(seeds[index], state.dtype))
-        variables = self._optimizers.variables
-        with tf.GradientTape() as tape:
-            means = {name: tf.reduce_mean(values) for name, values in self._task.losses(batch).items()}
-        pairs = zip(tape.gradient(means["loss"], variables), variables, strict=True)
-        gradients = [tf.zeros_like(v) if g is None else tf.convert_to_tensor(g) for g, v in pairs]
-        norm = tf.linalg.global_norm(gradients)
-        if self._config.clip_norm:
-            gradients, _ = tf.clip_by_global_norm(gradients, self._config.clip_norm, norm)
-        self._optimizers.apply(gradients, means)
-        return {**means, "gradient_norm": norm}
-
-    def _seeds(self, step: int) -> np.ndarray:
-        """Randomness comes from the seed and the step alone, so a resumed run draws what an unbroken one would."""
-        return np.random.default_rng([self._config.seed, step, 1]).integers(2**30, size=(len(self._seed_states), 2))
 
     def _evaluate(self, progress: Progress) -> None:
         figures = self._task.evaluate()

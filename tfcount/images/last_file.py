@@ -1,0 +1,36 @@
+"""Decodes a file once for a run of questions about it. For a large photograph that takes longer than an answer."""
+
+import contextlib
+import os
+
+import numpy as np
+
+from tfcount.images.decode import ImageLike, read_image
+
+_MAX_BYTES = 64 * 2**20
+
+
+class LastFile:
+    """`read_image`, which keeps the last file's pixels. Files are told apart by content, as one may be rewritten."""
+
+    def __init__(self) -> None:
+        self._last: tuple[bytes, np.ndarray] | None = None
+
+    def read(self, image: ImageLike) -> np.ndarray:
+        content, last = _content(image), self._last
+        if content is None:
+            return read_image(image)
+        if last is None or last[0] != content:
+            name = os.fspath(image) if isinstance(image, str | os.PathLike) else "image"
+            last = self._last = content, read_image(content, name)
+        return last[1]
+
+
+def _content(image: ImageLike) -> bytes | None:
+    """None for what is not a plain file of a usual size. `read_image` then reads it, or says what is wrong."""
+    if isinstance(image, bytes):
+        return image
+    if isinstance(image, str | os.PathLike) and os.path.isfile(image):
+        with contextlib.suppress(OSError), open(image, "rb") as file:
+            return file.read() if os.fstat(file.fileno()).st_size <= _MAX_BYTES else None
+    return None
