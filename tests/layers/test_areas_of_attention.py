@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.layers.helpers import randomize, to_numpy
 from tfcount.layers import AreasOfAttention, joint_softmax
+from tfcount.layers.products import Product
 
 VARIANTS = list(itertools.product([False, True], [False, True], ["none", "conditional", "marginal"]))
 
@@ -54,11 +55,12 @@ def literal(layer, token_ids, features, code):
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
-def test_values_and_gradients_are_those_of_the_literal_joint_softmax(variant):
+@pytest.mark.parametrize("training", [False, True])
+def test_values_and_gradients_are_those_of_the_literal_joint_softmax(variant, training):
     layer, (token_ids, features, code) = built(*variant), inputs()
     features, results = tf.Variable(features), []
     for run in (
-        lambda: {name: value[1] for name, value in layer(token_ids, features[:], code).items()},
+        lambda: {name: value[1] for name, value in layer(token_ids, features[:], code, training=training).items()},
         lambda: literal(layer, token_ids[1], features[1], code[1]),
     ):
         with tf.GradientTape() as tape:
@@ -70,11 +72,16 @@ def test_values_and_gradients_are_those_of_the_literal_joint_softmax(variant):
         np.testing.assert_allclose(ours, expected, atol=1e-4, rtol=1e-3)
 
 
+def marginals(a, b, c):
+    best, factors = joint_softmax.pair_factors(tf.constant(0.0) + c, np.ones(c.shape[:2], bool))
+    words = joint_softmax.word_log_probs(a + best, b, Product(factors))
+    return words, joint_softmax.attention(a + best, b, Product(factors, transposed=True))
+
+
 def test_marginals_by_hand():
     # The joint table, words by regions, is [[1, 6], [2, 4]] / 13.
     a, b, c = np.log([[[1, 2]]], dtype="f"), np.log([[[1, 2]]], dtype="f"), np.log([[[1, 1], [3, 1]]], dtype="f")
-    best, factors = joint_softmax.pair_factors(c, np.ones((1, 2), bool))
-    words, regions = joint_softmax.marginals(a + best, b, factors)
+    words, regions = marginals(a, b, c)
     np.testing.assert_allclose([np.exp(words)[0, 0], regions[0, 0]], np.array([[7, 6], [3, 10]]) / 13, rtol=1e-5)
 
 
@@ -85,8 +92,7 @@ def factored_and_literal(seed, scales):
     )
     with tf.GradientTape() as tape:
         tape.watch([a, b, c])
-        best, factors = joint_softmax.pair_factors(c[None], np.ones((1, 6), bool))
-        words, regions = joint_softmax.marginals(a + best, b[None, None], factors)
+        words, regions = marginals(a, b[None, None], c[None])
         loss = words[0, 0, 0] + regions[0, 0, 0]
     scores = a.numpy().astype(float) + b.numpy()[:, None] + c.numpy()
     scores -= np.logaddexp.reduce(scores, axis=None)

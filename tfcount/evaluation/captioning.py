@@ -21,7 +21,7 @@ from tfcount.models.captioner import Captioner
 from tfcount.models.ensemble import Ensemble
 from tfcount.models.folder import open_ensemble
 
-_BATCH_SIZE = 16
+BATCH_SIZE = 16
 
 
 def evaluate(
@@ -69,7 +69,7 @@ def write_captions(
         iter(tqdm(records, "Captioning", total, False, unit="image", disable=None)),
         ensemble.num_proposals,
     )
-    while batch := list(itertools.islice(remaining, _BATCH_SIZE)):
+    while batch := list(itertools.islice(remaining, BATCH_SIZE)):
         if from_pixels:
             rows = [ensemble.encode(read_image(record.encoded)) for record in batch]
         else:

@@ -8,11 +8,21 @@ from keras import ops
 from tfcount._types import Shape, Tensor
 from tfcount.layers import joint_softmax, recurrence
 from tfcount.layers.masking import mask_or_all, zero_padding
+from tfcount.layers.products import Product, Uses
 
 FEEDBACKS = ("none", "conditional", "marginal")
 
+# Each image's own matrices, by the name of the product with them, and whether that transposes them
+_PER_IMAGE = {
+    "over_regions": ("pair_factors", False),
+    "over_words": ("pair_factors", True),
+    "to_regions": ("state_keys", True),
+    "word_to_regions": ("word_keys", True),
+    "pool": ("features", False),
+}
+
 # What stays the same from one word of a caption to the next
-Context: TypeAlias = dict[str, Tensor]
+Context: TypeAlias = dict[str, Any]
 
 
 @keras.saving.register_keras_serializable(package="tfcount")
@@ -119,18 +129,29 @@ class AreasOfAttention(keras.layers.Layer):
     ) -> dict[str, Tensor]:
         is_single = len(token_ids.shape) == 2
         token_ids = ops.cast(token_ids[:, None] if is_single else token_ids, "int32")
-        context, state = self.start(features, image_code, region_mask, ops.shape(token_ids)[1], training)
+        steps = token_ids.shape[-1] if training else None
+        context, state = self.start(features, image_code, region_mask, ops.shape(token_ids)[1], training, steps)
+        all_at_once = {**context, **self._products(context)}
+        context = context if steps else all_at_once
 
-        def step(state: Tensor, words: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-            prediction = self.predict(context, state)
-            return self.advance(context, state, prediction, words), prediction
+        def step(state: Tensor, embedded: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+            """Only what feeds the next state. The rest is quicker for all positions at once."""
+            scores = {"output": state * context["output_mask"] if "output_mask" in context else state}
+            if self.feedback != "none":
+                scores["region_scores"] = self._region_scores(context, scores["output"])
+            if self.feedback == "marginal" and self.word_region:
+                scores["word_scores"] = self._word_scores(context, scores["output"])
+            if self.feedback == "marginal":
+                scores["attention"] = self._attention(context, scores)
+            return self._advance(context, state, scores, embedded), scores
 
-        predictions = recurrence.scan(step, state, token_ids)
-        outputs = {
-            "word_log_probs": predictions["word_log_probs"],
-            "attention": predictions["attention"],
-            "word_attention": self.word_attention(context, predictions["region_scores"], token_ids),
-        }
+        embedded = self._embed(token_ids)
+        stacked = recurrence.scan(step, state, ops.moveaxis(embedded, 2, 0))
+        shape = ops.shape(token_ids)
+        scores = {n: ops.reshape(v, (shape[0], shape[1] * shape[2], ops.shape(v)[-1])) for n, v in stacked.items()}
+        prediction = self._predict(all_at_once, scores)
+        outputs = {name: ops.reshape(v, (*shape, ops.shape(v)[-1])) for name, v in prediction.items()}
+        outputs["word_attention"] = self._word_attention(all_at_once, outputs.pop("region_scores"), embedded)
         return {name: value[:, 0] for name, value in outputs.items()} if is_single else outputs
 
     def start(
@@ -140,8 +161,12 @@ class AreasOfAttention(keras.layers.Layer):
         region_mask: Tensor | None = None,
         captions: int | Tensor = 1,
         training: bool | None = None,
+        steps: int | None = None,
     ) -> tuple[Context, Tensor]:
-        """Returns the context, and the first state of each image's `captions`, `(B, C, units)`."""
+        """Returns the context, and the first state of each image's `captions`, `(B, C, units)`.
+
+        A Python loop of at most `steps` words is differentiated faster if it gives that number.
+        """
         mask = mask_or_all(region_mask, features)
         features = zero_padding(ops.cast(features, self.compute_dtype), mask)
         mask = mask | ~ops.any(mask, axis=-1, keepdims=True)  # An image without regions attends to zeros.
@@ -160,37 +185,69 @@ class AreasOfAttention(keras.layers.Layer):
             for name, width in (("input_mask", self.gru.input_kernel.shape[0]), ("output_mask", self.units)):
                 ones = ops.ones((*ops.shape(state)[:2], width), self.compute_dtype)
                 context[name] = keras.random.dropout(ones, self.dropout, seed=self.seed_generator)
-        return context, state
+        uses = (steps, *ops.shape(state)[:2]) if steps else None
+        return {**context, **self._products(context, uses, bool(steps) or not training), "next_state": self.gru.updater(uses)}, state
 
     def predict(self, context: Context, state: Tensor) -> dict[str, Tensor]:
         """The next word's `word_log_probs (B, C, V)`, `attention (B, C, N)` and `region_scores (B, C, N)`."""
-        if "output_mask" in context:
-            state = state * context["output_mask"]
-        query = self._project(state, self.theta_wh) + self._cast(self.theta_w)
-        word_scores = _float32(ops.matmul(query, context["word_columns"]))
-        region_scores = ops.tile(context["region_bias"], (1, ops.shape(state)[1], 1))
-        if self.region_state:
-            region_scores += _float32(ops.einsum("bcu,bnu->bcn", state, context["state_keys"]))
-        if self.word_region:
-            word_scores += context["word_bias"]
-        word_log_probs, attention = joint_softmax.marginals(word_scores, region_scores, context.get("pair_factors"))
-        return {"word_log_probs": word_log_probs, "attention": attention, "region_scores": region_scores}
+        return self._predict(context, {"output": state * context["output_mask"] if "output_mask" in context else state})
 
     def advance(self, context: Context, state: Tensor, prediction: dict[str, Tensor], words: Tensor) -> Tensor:
         """The state after `words (B, C)`, given what `predict` returned for `state`."""
-        inputs = self._embed(words) * self.units**0.5  # To unit variance, which is too much for scoring
-        if self.feedback != "none":
-            attention = prediction["attention"]
-            if self.feedback == "conditional":
-                attention = self.word_attention(context, prediction["region_scores"], words)
-            inputs = ops.concatenate([inputs, ops.matmul(self._cast(attention), context["features"])], axis=-1)
-        return self.gru(inputs * context["input_mask"] if "input_mask" in context else inputs, state)
+        return self._advance(context, state, prediction, self._embed(words))
 
     def word_attention(self, context: Context, region_scores: Tensor, words: Tensor) -> Tensor:
         """`p(r | w, h)`, `(B, ..., N)`, for `words (B, ...)` and the `region_scores` that they were chosen with."""
+        return self._word_attention(context, region_scores, self._embed(words))
+
+    def _products(self, context: Context, uses: Uses = None, few_rows: bool = False) -> dict[str, Any]:
+        """The large matrices that every word meets."""
+        to_query = Product(self._cast(self.theta_wh), uses=uses)
+        to_scores, bias = Product(context["word_columns"], uses=uses), self._cast(self.theta_w)
+        products: dict[str, Any] = {"to_words": lambda output: to_scores(to_query(output) + bias)}
+        for name, (matrix, transposed) in _PER_IMAGE.items():
+            if matrix in context:
+                products[name] = Product(context[matrix], transposed, uses, few_rows)
+        return products
+
+    def _predict(self, context: Context, scores: dict[str, Tensor]) -> dict[str, Tensor]:
+        """`scores` has the GRU's `output`, and whatever is known of the rest."""
+        if "region_scores" not in scores:
+            scores["region_scores"] = self._region_scores(context, scores["output"])
+        if "word_scores" not in scores:
+            scores["word_scores"] = self._word_scores(context, scores["output"])
+        words, regions = scores["word_scores"], scores["region_scores"]
+        return {
+            "word_log_probs": joint_softmax.word_log_probs(words, regions, context.get("over_regions")),
+            "attention": scores["attention"] if "attention" in scores else self._attention(context, scores),
+            "region_scores": regions,
+        }
+
+    def _word_scores(self, context: Context, output: Tensor) -> Tensor:
+        scores = _float32(context["to_words"](output))
+        return scores + context["word_bias"] if self.word_region else scores
+
+    def _region_scores(self, context: Context, output: Tensor) -> Tensor:
+        if self.region_state:
+            return context["region_bias"] + _float32(context["to_regions"](output))
+        return ops.tile(context["region_bias"], (1, ops.shape(output)[1], 1))
+
+    def _attention(self, context: Context, scores: dict[str, Tensor]) -> Tensor:
         if self.word_region:
-            pairs = ops.einsum("b...u,bnu->b...n", self._embed(words), context["word_keys"])
-            region_scores = region_scores + _float32(pairs)
+            return joint_softmax.attention(scores["word_scores"], scores["region_scores"], context["over_words"])
+        return ops.softmax(scores["region_scores"])
+
+    def _advance(self, context: Context, state: Tensor, scores: dict[str, Tensor], embedded: Tensor) -> Tensor:
+        inputs = embedded * self.units**0.5  # To unit variance, which is too much for scoring
+        if self.feedback != "none":
+            is_marginal = self.feedback == "marginal"
+            seen = scores["attention"] if is_marginal else self._word_attention(context, scores["region_scores"], embedded)
+            inputs = ops.concatenate([inputs, context["pool"](self._cast(seen))], axis=-1)
+        return context["next_state"](inputs * context["input_mask"] if "input_mask" in context else inputs, state)
+
+    def _word_attention(self, context: Context, region_scores: Tensor, embedded: Tensor) -> Tensor:
+        if self.word_region:
+            region_scores = region_scores + _float32(context["word_to_regions"](embedded))
         return ops.softmax(region_scores)
 
     def _embed(self, words: Tensor) -> Tensor:

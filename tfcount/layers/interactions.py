@@ -75,5 +75,6 @@ class Interactions(keras.layers.Layer):
 
 
 def _cosines(features: Tensor) -> Tensor:
-    unit = features * ops.rsqrt(ops.maximum(ops.sum(ops.square(features), axis=-1, keepdims=True), 1e-12))
-    return ops.matmul(unit, ops.swapaxes(unit, 1, 2))
+    products = ops.einsum("bid,bjd->bij", features, features)
+    scales = ops.rsqrt(ops.maximum(ops.sum(ops.square(features), axis=-1), 1e-12))
+    return products * scales[:, :, None] * scales[:, None, :]

@@ -11,6 +11,7 @@ Shapes: B images with C captions each, V words and N regions. Everything is floa
 from keras import ops
 
 from tfcount._types import Tensor
+from tfcount.layers.products import Product
 
 EXCLUDED = -1e9
 # Region scores count as at most this far below the best one, which keeps every sum above float32's smallest number.
@@ -20,24 +21,33 @@ _MAX_SPREAD = 70.0
 
 def pair_factors(pair_scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Splits `c (B, N, V)` into each word's best score, `(B, 1, V)`, and `E` relative to that, `(B, N, V)`."""
-    real = mask[..., None]
-    best = ops.stop_gradient(ops.max(pair_scores + ops.where(real, 0.0, EXCLUDED), axis=1, keepdims=True))
-    return best, ops.exp(ops.where(real, pair_scores - best, EXCLUDED))
+    pair_scores += ops.where(mask[..., None], 0.0, EXCLUDED)
+    best = ops.stop_gradient(ops.max(pair_scores, axis=1, keepdims=True))
+    return best, ops.exp(pair_scores - best)
 
 
-def marginals(word_scores: Tensor, region_scores: Tensor, factors: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Returns `log p(w)`, `(B, C, V)`, and `p(r)`, `(B, C, N)`.
+def word_log_probs(word_scores: Tensor, region_scores: Tensor, over_regions: Product | None) -> Tensor:
+    """`log p(w)`, `(B, C, V)`.
 
     Args:
         word_scores: `a`, plus the best scores from `pair_factors`.
         region_scores: `b`, which is `EXCLUDED` for padding.
-        factors: `E` from `pair_factors`, or None if there is no `c`, so that words and regions are independent.
+        over_regions: Multiplies by `E`. None if there is no `c`, so that words and regions are independent.
     """
-    if factors is None:
-        return ops.log_softmax(word_scores), ops.softmax(region_scores)
-    relative = region_scores - ops.stop_gradient(ops.max(region_scores, axis=-1, keepdims=True))
-    region_factors = ops.exp(ops.maximum(relative, -_MAX_SPREAD))
-    log_sums = ops.log(ops.matmul(region_factors, factors))
-    word_log_probs = ops.log_softmax(word_scores + log_sums)
-    word_factors = ops.exp(word_log_probs - log_sums)
-    return word_log_probs, region_factors * ops.einsum("bcv,bnv->bcn", word_factors, factors)
+    if over_regions is None:
+        return ops.log_softmax(word_scores)
+    return ops.log_softmax(word_scores + ops.log(over_regions(_region_factors(region_scores))))
+
+
+def attention(word_scores: Tensor, region_scores: Tensor, over_words: Product) -> Tensor:
+    """`p(r)`, `(B, C, N)`. `over_words` multiplies by the transpose of `E`."""
+    weights = _region_factors(region_scores) * over_words(ops.exp(_below_best(word_scores)))
+    return weights / ops.sum(weights, axis=-1, keepdims=True)
+
+
+def _region_factors(region_scores: Tensor) -> Tensor:
+    return ops.exp(ops.maximum(_below_best(region_scores), -_MAX_SPREAD))
+
+
+def _below_best(scores: Tensor) -> Tensor:
+    return scores - ops.stop_gradient(ops.max(scores, axis=-1, keepdims=True))

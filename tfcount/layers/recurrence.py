@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from tfcount._types import Shape, Tensor
+from tfcount.layers.products import Product, Uses
 
 # Takes the state and one step's input, and returns the next state and that step's outputs.
 Step: TypeAlias = Callable[[Tensor, Tensor], tuple[Tensor, dict[str, Tensor]]]
@@ -17,7 +18,7 @@ class GRU(keras.layers.Layer):
 
         z, r = sigmoid(W [h, x])        h' = (1 - z) h + z tanh(U [r h, x])
 
-    Shapes: `inputs (..., features)` and `state (..., units)` to the next state.
+    `updater` gives a function from `inputs (..., features)` and `state (..., units)` to the next state.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
@@ -31,19 +32,25 @@ class GRU(keras.layers.Layer):
         self.candidate_kernel = self.add_weight(shape=(units, units), name="candidate_kernel")
         self.bias = self.add_weight(shape=(3 * units,), initializer="zeros", name="bias")
 
-    def call(self, inputs: Tensor, state: Tensor) -> Tensor:
-        projected = ops.matmul(inputs, self.input_kernel) + self.bias
-        for_gates, for_candidate = ops.split(projected, [2 * self.units], axis=-1)
-        update, reset = ops.split(ops.sigmoid(for_gates + ops.matmul(state, self.gate_kernel)), 2, axis=-1)
-        candidate = ops.tanh(for_candidate + ops.matmul(reset * state, self.candidate_kernel))
-        return state + update * (candidate - state)
+    def updater(self, uses: Uses = None) -> Callable[[Tensor, Tensor], Tensor]:
+        """`uses` is as for `Product`."""
+        kernels = (self.input_kernel, self.gate_kernel, self.candidate_kernel)
+        from_input, to_gates, to_candidate = (Product(ops.cast(k, self.compute_dtype), uses=uses) for k in kernels)
+        bias = ops.cast(self.bias, self.compute_dtype)
+
+        def next_state(inputs: Tensor, state: Tensor) -> Tensor:
+            for_gates, for_candidate = ops.split(from_input(inputs) + bias, [2 * self.units], axis=-1)
+            update, reset = ops.split(ops.sigmoid(for_gates + to_gates(state)), 2, axis=-1)
+            return state + update * (ops.tanh(for_candidate + to_candidate(reset * state)) - state)
+
+        return next_state
 
 
 def scan(step: Step, state: Tensor, inputs: Tensor) -> dict[str, Tensor]:
-    """Runs `step` along the last axis of `inputs (B, C, T)`, and stacks its outputs as `(B, C, T, ...)`."""
-    if inputs.shape[-1] is not None:  # Unrolled, because XLA cannot differentiate `ops.scan`
+    """Runs `step` along the first axis of `inputs (T, ...)`, and stacks its outputs `(B, C, ...)` as `(B, C, T, ...)`."""
+    if inputs.shape[0] is not None:  # Unrolled, because XLA cannot differentiate `ops.scan`
         steps = []
-        for current in ops.unstack(inputs, axis=-1):
+        for current in ops.unstack(inputs):
             state, outputs = step(state, current)
             steps.append(outputs)
         return {name: ops.stack([outputs[name] for outputs in steps], axis=2) for name in steps[0]}
@@ -52,5 +59,5 @@ def scan(step: Step, state: Tensor, inputs: Tensor) -> dict[str, Tensor]:
         carried = step(carried[0], current)  # `ops.scan` stacks only what it also carries.
         return carried, carried
 
-    _, (_, stacked) = ops.scan(carry_outputs, (state, step(state, inputs[..., 0])[1]), ops.moveaxis(inputs, -1, 0))
+    _, (_, stacked) = ops.scan(carry_outputs, (state, step(state, inputs[0])[1]), inputs)
     return {name: ops.moveaxis(values, 0, 2) for name, values in stacked.items()}

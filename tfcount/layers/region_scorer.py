@@ -52,11 +52,14 @@ class RegionScorer(keras.layers.Layer):
 
     def call(self, features: Tensor, question: Tensor, region_mask: Tensor | None = None) -> Tensor:
         mask = mask_or_all(region_mask, features)
-        return zero_padding(self.score_each(zero_padding(features, mask), question[:, None])[:, 0], mask)
+        regions, question = self.from_region(zero_padding(features, mask)), self.from_question(question)
+        return zero_padding(self._fuse(regions, question[:, None]), mask)
 
     def score_each(self, features: Tensor, questions: Tensor) -> Tensor:
         """For a built layer: several `questions (B, C, Q)` per image to `(B, C, N, units)`. Padding is not zeroed."""
-        regions, questions = self.from_region(features)[:, None], self.from_question(questions)[:, :, None]
+        return self._fuse(self.from_region(features)[:, None], self.from_question(questions)[:, :, None])
+
+    def _fuse(self, regions: Tensor, questions: Tensor) -> Tensor:
         return gate(regions + questions) if self.fusion == "concat" else regions * questions
 
     def compute_output_shape(self, features_shape: Shape, question_shape: Shape) -> Shape:

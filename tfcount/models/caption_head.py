@@ -63,9 +63,9 @@ class CaptionHead(keras.layers.Layer):
         return self.decoder(token_ids, *self._decoder_inputs(regions, training), training=training)
 
     def start(
-        self, regions: dict[str, Tensor], captions: int | Tensor, training: bool = False
+        self, regions: dict[str, Tensor], captions: int | Tensor, training: bool = False, steps: int | None = None
     ) -> tuple[Context, Tensor]:
-        return self.decoder.start(*self._decoder_inputs(regions, training), captions, training)
+        return self.decoder.start(*self._decoder_inputs(regions, training), captions, training, steps)
 
     def _decoder_inputs(self, regions: dict[str, Tensor], training: bool | None) -> tuple[Tensor, Tensor, Tensor]:
         features = self.dropout(self.region_norm(regions["features"]), training=training)

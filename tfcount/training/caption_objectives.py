@@ -101,7 +101,7 @@ def write(
     writes one caption greedily. Returns the token ids, padded with -1 after END, and their log-probability `(B, C)`.
     """
     decoder, steps = head.decoder, head.max_words + 1
-    context, state = head.start(regions, 1 if uniforms is None else uniforms.shape[1], training=uniforms is not None)
+    context, state = head.start(regions, 1) if uniforms is None else head.start(regions, uniforms.shape[1], True, steps)
 
     def step(state: Tensor, number: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         prediction = decoder.predict(context, state)

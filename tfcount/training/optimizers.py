@@ -3,12 +3,32 @@
 from collections.abc import Mapping, Sequence
 
 import keras
+import tensorflow as tf
 
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.models.weights import named_weights
 from tfcount.training import schedules
 from tfcount.training.task import Group
+
+
+class _FusedAdamW(keras.optimizers.Adam):
+    """Keras's update in one kernel. Its own takes a dozen passes over the weights, which was a fifth of a step."""
+
+    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
+        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
 
 
 class Optimizers:
@@ -27,7 +47,7 @@ class Optimizers:
         self.state: dict[str, keras.Variable] = dict(self._plateaus.state) if self._plateaus else {}
         self._parts = []
         for index, (group, schedule) in enumerate(zip(groups, self.schedules, strict=True)):
-            optimizer = keras.optimizers.AdamW(schedule, weight_decay=config.weight_decay, name="optimizer")
+            optimizer = _FusedAdamW(schedule, weight_decay=config.weight_decay or None, name="optimizer")
             optimizer.build(group.layer.trainable_weights)
             self._parts.append((optimizer, group.layer.trainable_weights))
             self.state |= _state(f"optimizer_{index}" if index else "optimizer", optimizer, group.layer)
