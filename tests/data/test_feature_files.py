@@ -7,6 +7,7 @@ import pytest
 
 from tests.sample_files import random_regions, tsv_row
 from tfcount import ImageError, TfcountError
+from tfcount.data import feature_files
 from tfcount.data.feature_files import FeatureFiles
 from tfcount.data.image_names import Finder
 
@@ -64,6 +65,26 @@ def test_a_damaged_row_is_named_and_the_others_are_read(tmp_path):
             files(f"{line}.jpg")
     assert_holds(files("12.jpg"), features, boxes)
     assert "line 9" in files.skipped[0].detail
+
+
+def test_an_image_has_at_most_1000_regions(tmp_path):
+    files = write_tsv(tmp_path / "a.tsv", [tsv_row(number, *random_regions(0, number)) for number in (1000, 1001)])
+    assert len(files("1000.jpg").boxes) == 1000
+    with pytest.raises(ImageError, match="line 2: it has 1,001 regions, and the limit is 1,000"):
+        files("1001.jpg")
+    features, boxes = random_regions(0, 1001)
+    np.savez(tmp_path / "1.npz", x=features, boxes=boxes, image_w=200, image_h=100)
+    with pytest.raises(TfcountError, match=r"1\.npz: it has 1,001 regions"):
+        FeatureFiles(tmp_path / "1.npz")
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(feature_files, "_MOST_BYTES", 2**20)
+    np.savez_compressed(tmp_path / "1.npz", x=np.zeros((1, 2**18)), boxes=[[0, 0, 9, 9]], image_w=20, image_h=20)
+    (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(b"A" * 2**21))
+    for name, cause in {"1.npz": 'the array "x"', "a.tsv.gz": "line 1: the line"}.items():
+        with pytest.raises(TfcountError, match=f"{name}.*{cause} is larger than the limit of 1 MiB"):
+            FeatureFiles(tmp_path / name)
 
 
 def test_an_npz_file_is_never_unpickled(tmp_path):

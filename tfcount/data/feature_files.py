@@ -5,6 +5,7 @@ import binascii
 import collections
 import contextlib
 import dataclasses
+import functools
 import re
 import zipfile
 import zlib
@@ -28,8 +29,13 @@ _NPZ_NAMES = {
     "height": ("image_h", "img_h", "image_height"),
 }
 _MOST_BOXES = 1000
+_MOST_BYTES = 2**28  # Of one image's row or array: 1,000 regions of 50,000 features
 _MOST_IN_FRACTIONS = 1.5  # A detector's boxes may reach a little past the edge.
 _SAMPLED = 15  # How many images' widths decide what the width is
+
+
+class _PastLimitError(Exception):
+    """An image's features may be whole, but are too large to take."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +113,10 @@ class FeatureFiles:
     def _index(self, member: archives.Member) -> None:
         with member.open() as file:
             offset = file.tell()
-            for number, line in enumerate(tqdm(file, f"Indexing {member.name}", leave=False, disable=None), 1):
+            lines = iter(functools.partial(file.readline, _MOST_BYTES + 1), b"")
+            for number, line in enumerate(tqdm(lines, f"Indexing {member.name}", leave=False, disable=None), 1):
+                if len(line) > _MOST_BYTES:
+                    raise TfcountError(f"{member}, line {number}: {_too_large('the line')}.")
                 name, is_row, _ = line[:300].partition(b"\t")
                 entry = _Entry(member, number, offset, zlib.crc32(line))
                 if is_row and name.strip() and name != b"image_id":
@@ -132,7 +141,9 @@ class FeatureFiles:
     def _read(self, entry: _Entry, width: int | None = None) -> Regions:
         try:
             return _checked(*(_parse_row(self._line(entry)) if entry.line else _parse_npz(entry.file)), width)
-        except (ValueError, TypeError) as error:
+        except _PastLimitError as error:
+            raise ImageError(f"{entry}: {error}.") from error
+        except (ValueError, TypeError, MemoryError) as error:
             raise ImageError(f"{entry}: damaged ({first_line(error).rstrip('.')}).") from error
 
     def _line(self, entry: _Entry) -> bytes:
@@ -160,6 +171,7 @@ def _parse_row(line: bytes) -> tuple[np.ndarray, np.ndarray, float, float]:
     if not all(re.fullmatch(rb"\s*[0-9]{1,7}(\.0*)?\s*", field) for field in fields[1:4]):
         raise ValueError("image_w, image_h and num_boxes must be whole numbers")
     width, height, number = (int(float(field)) for field in fields[1:4])
+    _check_number(number)
     boxes, features = (_floats(name, field, number) for name, field in (("boxes", fields[4]), ("features", fields[5])))
     return features, boxes, width, height
 
@@ -180,6 +192,9 @@ def _parse_npz(member: archives.Member) -> tuple[np.ndarray, np.ndarray, float, 
             names = {key: [name for name in known if name in arrays] for key, known in _NPZ_NAMES.items()}
             if missing := [key for key, found in names.items() if not found]:
                 raise ValueError(f"it has no {' or '.join(_NPZ_NAMES[missing[0]])}")
+            sizes = {entry.filename.removesuffix(".npy"): entry.file_size for entry in arrays.zip.infolist()}
+            if large := [found[0] for found in names.values() if sizes.get(found[0], 0) > _MOST_BYTES]:
+                raise _PastLimitError(_too_large(f'the array "{large[0]}"'))
             features, boxes, width, height = (np.asarray(arrays[found[0]], np.float32) for found in names.values())
     except TfcountError as error:
         raise ImageError(str(error)) from error
@@ -196,8 +211,9 @@ def _npz(file: IO[bytes]) -> Iterator[Any]:
 
 
 def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: float, wanted: int | None) -> Regions:
-    if features.ndim != 2 or not features.size or boxes.shape != (len(features), 4) or len(boxes) > _MOST_BOXES:
+    if features.ndim != 2 or not features.size or boxes.shape != (len(features), 4):
         raise ValueError(f"features of shape {features.shape} do not go with boxes of shape {boxes.shape}")
+    _check_number(len(boxes))
     if wanted not in (None, features.shape[1]):
         raise ValueError(f"its features have length {features.shape[1]}, and the others {wanted}")
     if not (np.all(np.abs(features) <= np.finfo(np.float16).max) and np.isfinite(boxes).all()):
@@ -212,6 +228,15 @@ def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: floa
     if np.any(boxes[:, :2] > frame[:2]) or np.any(boxes[:, 2:] < 0):
         raise ValueError(f"a box lies outside the image, of {width:g} by {height:g} pixels")
     return Regions(features.astype(np.float16), np.clip(boxes / frame, 0, 1), (round(width), round(height)))
+
+
+def _check_number(boxes: int) -> None:
+    if boxes > _MOST_BOXES:
+        raise _PastLimitError(f"it has {boxes:,} regions, and the limit is {_MOST_BOXES:,}")
+
+
+def _too_large(what: str) -> str:
+    return f"{what} is larger than the limit of {_MOST_BYTES / 2**20:g} MiB for one image"
 
 
 def _file_checksum(member: archives.Member) -> int | None:

@@ -48,7 +48,7 @@ def _numbers(row: tables.Row, column: str) -> np.ndarray:
     value: Any = row.fields.get(column) or []
     try:
         return np.array(json.loads(value) if isinstance(value, str) else value, np.float32, ndmin=1)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError, RecursionError):
         raise ValueError(f'"{column}" must be a list of numbers, or of boxes with four numbers each.') from None
 
 
