@@ -27,6 +27,7 @@ setup(
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[
         "absl-py>=2.1",
+        "defusedxml>=0.7",  # openpyxl parses with it, if it is there, and then refuses XML bombs.
         "filelock>=3.13",
         "huggingface_hub>=1.0",
         "ijson>=3.2",
@@ -37,6 +38,7 @@ setup(
         "matplotlib>=3.10",
         "ml-collections>=1.0",
         "numpy>=1.26",
+        "openpyxl>=3.1",
         "pillow>=11.3",  # The first whose wheels read AVIF
         "pillow-heif>=1.0",
         "pycocotools>=2.0.8",

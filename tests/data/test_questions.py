@@ -2,11 +2,13 @@ import csv
 import io
 import json
 
+import inflect
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tfcount import TfcountError
+from tfcount.data import counts, questions
 from tfcount.data.examples import Question
 from tfcount.data.questions import read_questions, read_requests
 
@@ -24,6 +26,10 @@ CSV = 'image,question,count\nin/a.jpg,"How many cafés, roughly?",2\nb.jpg,dogs,
         "\n\n".join(map(json.dumps, ROWS)).encode(),
         json.dumps(ROWS, indent=2).encode("utf-16"),
         CSV.encode(),
+        CSV.encode("cp1252"),
+        CSV.replace(",2\n", ",Two\n").replace(",0\n", ",0e+00\n").encode(),
+        ("[Draft] counts" + "\n,," * 30 + "\n" + CSV).encode(),
+        json.dumps({"tags": ["a"], "questions": ROWS}, indent=1).encode(),
         CSV.replace("\n", "\r\n").encode("utf-8-sig"),
         CSV.replace("\n", "\r").encode(),
         "My counts\n\n Image ;QUESTION;Answer\nin\\a.jpg;How many cafés, roughly?;2,0\n;;\nb.jpg;dogs;0.0".encode(),
@@ -48,7 +54,6 @@ def test_any_text_survives_csv(tmp_path, texts):
     [
         (b"", "has no rows"),
         (b"photo,text\na,b", "columns image and question"),
-        (CSV.encode("cp1252"), "line 2: not UTF-8"),
         (b"image,question,count,count\na,b,1,2", 'line 1: there are two columns named "count"'),
         (b"image,question,count\na.jpg,cats, dogs,2", "line 2: 4 cells under 3 headings"),
         (b'image,question,count\na.jpg,"cats,2\nb.jpg,dogs,3', "line 2: not valid CSV"),
@@ -71,3 +76,26 @@ def test_splits_and_answers(tmp_path):
     assert read_questions(tmp_path / "table.csv", "dev") == [Question("c", "d", 2, ("2", "3"), question_id=2)]
     with pytest.raises(TfcountError, match="its splits are dev, train"):
         read_questions(tmp_path / "table.csv", "test")
+
+
+def test_counts_in_words_are_those_that_inflect_spells():
+    words = [inflect.engine().number_to_words(number) for number in range(100)]
+    assert [counts.parse(word) for word in words] == list(range(100))
+    assert counts.parse(" Forty Two ") == 42
+
+
+@pytest.mark.parametrize("text", ["None", "one two", "twenty-zero", "twenty ten", "two dozen", "3 dogs", "2.5e0", "²"])
+def test_what_is_not_one_whole_number_is_no_count(text):
+    assert counts.parse(text) is None
+
+
+def test_a_long_question_fails_alone(tmp_path):
+    (tmp_path / "table.csv").write_text(f"image,question\na,{'é' * 1001}\nb,{'é' * 1000}", "utf-8")
+    errors = [request.error for request in read_requests(tmp_path / "table.csv")]
+    assert errors == ["The question is longer than 1000 characters.", ""]
+
+
+def test_the_models_have_the_same_limit_on_a_question():
+    from tfcount.text import subject
+
+    assert questions.MAX_QUESTION_LENGTH == subject.MAX_QUESTION_LENGTH

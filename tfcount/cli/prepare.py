@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("questions", None, "A JSON Lines or CSV file with image, question and count, and optionally answers.")
+_string("questions", None, "A CSV, xlsx or JSON table with image, question and count, and optionally answers.")
 _string("annotations", None, "A COCO instances file.")
 _string("vqa", None, "The folder with VQA 2.0's questions and annotations, zipped or not.")
 _string("visual_genome", None, "The folder with Visual Genome's question_answers and image_data, to add to training.")
@@ -48,7 +48,7 @@ _string("region_descriptions", None, "For caption grounding: Visual Genome's reg
 _string(
     "captions",
     None,
-    "COCO captions, Karpathy's split, a Flickr token file, a JSON Lines or CSV file with image and caption, or "
+    "COCO captions, Karpathy's split, a Flickr token file, a CSV, xlsx or JSON table with image and caption, or "
     "tfds:coco_captions, which needs no --images.",
 )
 command.define_config(FLAGS)

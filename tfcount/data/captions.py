@@ -1,17 +1,14 @@
 """Reads files of captions, and tells their format from their content. Does not import TensorFlow."""
 
-import ast
-import contextlib
 import dataclasses
 import io
-import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tfcount.data import tables
+from tfcount.data import table_files, table_warnings, tables
 from tfcount.data.examples import Captioned, Skipped
 from tfcount.errors import TfcountError
 from tfcount.text import ptb
@@ -38,17 +35,7 @@ def read_entries(path: Path, ids_as_names: bool = False) -> list[Entry]:
 
     With `ids_as_names`, an image that has only an "image_id", as in COCO's result files, goes by that.
     """
-    text, rows = tables.read_text(path), None
-    if text.lstrip().startswith("{"):
-        try:
-            rows = _from_object(path, json.loads(text))
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data":  # As in JSON Lines
-                raise TfcountError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-    elif _TOKEN_LINE.fullmatch(text.lstrip().partition("\n")[0].rstrip("\r")):
-        rows = _token_rows(path, text)
-    if rows is None:
-        rows = _one_caption_each(tables.read_rows(path, ("caption",) if ids_as_names else ("image", "caption"), text))
+    rows = _rows(path, ids_as_names)
     return tables.convert_all(_without_failures(rows), lambda row: _entry(row, ids_as_names))
 
 
@@ -67,6 +54,24 @@ def by_image(entries: Iterable[Entry]) -> tuple[list[Captioned], list[Skipped]]:
     return images, skipped
 
 
+def _rows(path: Path, ids_as_names: bool) -> Iterable[tables.Row]:
+    columns = ("caption",) if ids_as_names else ("image", "caption")
+    if isinstance(content := table_files.read(path), str):
+        if content.lstrip().startswith("{") and tables.is_json(path, content, columns):
+            if (whole := tables.parse_json(path, content)) is not None and (rows := _from_object(path, whole, columns)):
+                return rows
+        elif token := _TOKEN_LINE.fullmatch(content.lstrip().partition("\n")[0].rstrip("\r")):
+            is_title = not token[2] and tables.has_header(path, content, columns)  # Such as "Batch #3"
+            if not is_title:
+                return _token_rows(path, content)
+    table = tables.read_rows(path, columns, content)
+    table_warnings.check_id_column(table, "image_id")
+    if not ids_as_names:  # Scoring opens no image, and takes no split.
+        table_warnings.check_paths(table)
+        table_warnings.check_splits(table)
+    return _one_caption_each(table)
+
+
 def _without_failures(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
     """`tfcount caption --output` writes a row with an error for an image that it cannot read."""
     for row in rows:
@@ -77,6 +82,7 @@ def _without_failures(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
 
 
 def _entry(row: tables.Row, ids_as_names: bool) -> Entry:
+    row.check_usable("split")
     image_id, split = row.identifier("image_id"), row.fields.get("split")
     has_id_alone = image_id is not None and "image" not in row.fields
     image = (str(image_id) if ids_as_names else "") if has_id_alone else row.image()
@@ -84,13 +90,13 @@ def _entry(row: tables.Row, ids_as_names: bool) -> Entry:
     return Entry(row.where, image, caption, image_id, str(split) if split else None)
 
 
-def _from_object(path: Path, content: dict[str, Any]) -> Iterable[tables.Row] | None:
-    """The rows of a file that is one JSON object, or None if that object is itself a table's only row."""
+def _from_object(path: Path, content: dict[str, Any], columns: tuple[str, ...]) -> Iterator[tables.Row] | None:
+    """The rows of a file that is one JSON object, or None if that object is a table, or a table's only row."""
     if "images" in content and "annotations" in content:
         return _coco_rows(path, _objects(path, content, "images"), _objects(path, content, "annotations"))
     if "images" in content:
         return _karpathy_rows(path, _objects(path, content, "images"))
-    if {"image", "image_id"} & {key.lower() for key in content}:
+    if {"image", "image_id"} & {key.lower() for key in content} or tables.wrapped_rows(content, columns):
         return None
     if not content or not all(isinstance(value, list | str) for value in content.values()):
         raise TfcountError(f"{path}: not {_FORMATS}.")
@@ -142,7 +148,6 @@ def _one_caption_each(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
     for row in rows:
         value = row.fields.get("caption", row.fields.get("captions"))
         if isinstance(value, str) and re.match(r"""\[\s*["']""", value):
-            with contextlib.suppress(ValueError, SyntaxError):
-                value = ast.literal_eval(value)
+            value = tables.list_in(value)
         for caption in value if isinstance(value, list) else [value]:
             yield dataclasses.replace(row, fields={**row.fields, "caption": caption})

@@ -1,17 +1,16 @@
 """Reads tables of questions: rows of `image` and `question`, with `count` and `answers` where they are labelled."""
 
-import ast
 import contextlib
 import dataclasses
-import re
 from pathlib import Path
 from typing import Any
 
-from tfcount.data import tables
+from tfcount.data import counts, table_warnings, tables
 from tfcount.data.examples import Question
 from tfcount.errors import TfcountError
 
 MAX_TRUE_COUNT = 1_000_000
+MAX_QUESTION_LENGTH = 1000  # As in `text.subject`, which takes seconds to import
 _COLUMNS = ("image", "question")
 
 
@@ -27,10 +26,15 @@ class Request:
 
 def read_requests(path: Path) -> list[Request]:
     """One request per row, so that a bad row does not hold up the others."""
-    requests = []
-    for row in tables.read_rows(path, _COLUMNS):
+    rows, requests = tables.read_rows(path, _COLUMNS), []
+    table_warnings.check_paths(rows)
+    for row in rows:
         try:
-            requests.append(Request(row.image(), row.text("question"), row.where))
+            image, question = row.image(), row.text("question")
+            too_long = f"The question is longer than {MAX_QUESTION_LENGTH} characters."
+            requests.append(
+                Request(image, question, row.where, too_long if len(question) > MAX_QUESTION_LENGTH else "")
+            )
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
             requests.append(Request(image, question, row.where, str(error)))
@@ -43,9 +47,13 @@ def read_questions(path: Path, split: str | None = None) -> list[Question]:
     In a table without a `question_id` column, a row's id is its number, from 1.
     """
     rows = tables.read_rows(path, _COLUMNS)
+    table_warnings.check_paths(rows)
+    table_warnings.check_id_column(rows, "question_id")
     if not any("question_id" in row.fields for row in rows):
         rows = [dataclasses.replace(row, fields={**row.fields, "question_id": n}) for n, row in enumerate(rows, 1)]
     if split is not None:
+        tables.convert_all(rows, lambda row: row.check_usable("split"))
+        table_warnings.check_splits(rows)
         splits = sorted({str(row.fields["split"]) for row in rows if "split" in row.fields})
         if split not in splits:
             known = f"its splits are {', '.join(splits)}" if splits else 'it has no "split" column'
@@ -57,6 +65,7 @@ def read_questions(path: Path, split: str | None = None) -> list[Question]:
 def from_row(row: tables.Row) -> Question:
     """Raises `ValueError` with the cause."""
     question_id = None
+    row.check_usable("question_id")
     with contextlib.suppress(ValueError):  # Only result files need it.
         question_id = row.identifier("question_id")
     return Question(row.image(), row.text("question"), _count(row), _answers(row), question_id=question_id)
@@ -66,20 +75,18 @@ def _count(row: tables.Row) -> int:
     value = row.fields.get("count", row.fields.get("answer"))
     if value is None or value == "":
         raise ValueError('"count" is missing or empty.')
-    # Three zeros are refused: "1.000" is a thousand in much of the world.
-    number = re.fullmatch(r"([0-9]{1,7})(?:[.,]00?)?", str(value).strip())
-    if not number or int(number[1]) > MAX_TRUE_COUNT:
-        raise ValueError(f'"count" must be a whole number from 0 to {MAX_TRUE_COUNT}, in digits, not {value!r}.')
-    return int(number[1])
+    if (count := counts.parse(str(value))) is None or count > MAX_TRUE_COUNT:
+        wanted = f"a whole number from 0 to {MAX_TRUE_COUNT}, such as 1200 or three"
+        raise ValueError(f'"count" must be {wanted}, not {tables.quote(value)}.')
+    return count
 
 
 def _answers(row: tables.Row) -> tuple[str, ...]:
     answers: Any = row.fields.get("answers") or []
     if isinstance(answers, str) and answers.startswith("["):
-        with contextlib.suppress(ValueError, SyntaxError):
-            answers = ast.literal_eval(answers)  # A CSV cell, in JSON's quotes or in Python's
+        answers = tables.list_in(answers)
     if isinstance(answers, list):
         answers = [answer.get("answer") if isinstance(answer, dict) else answer for answer in answers]  # VQA's form
         if all(isinstance(answer, str | int) for answer in answers):
             return tuple(map(str, answers))
-    raise ValueError(f'"answers" must be a list such as ["2", "2", "3"], not {row.fields["answers"]!r}.')
+    raise ValueError(f'"answers" must be a list such as ["2", "2", "3"], not {tables.quote(row.fields["answers"])}.')
