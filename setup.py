@@ -23,7 +23,11 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs", "tfcount.export"],
     package_dir={"tfcount": "tfcount", "tfcount.configs": "configs", "tfcount.export": "export"},
-    package_data={"tfcount": ["py.typed"], "tfcount.models": ["shipped/*/*"], "tfcount.report": ["*.html"]},
+    package_data={
+        "tfcount": ["py.typed"],
+        "tfcount.models": ["shipped/*/*", "*.safetensors"],
+        "tfcount.report": ["*.html"],
+    },
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[
         "absl-py>=2.1",

@@ -59,12 +59,22 @@ class ImageTower(keras.layers.Layer):
         self.built = True
 
     def call(self, pixels: Tensor, xla: bool = False) -> Tensor:
+        """`xla` compiles it in parts, which takes a fraction of the time that the whole would."""
+        embed, merge = (
+            tf.function(f, autograph=False, jit_compile=True) if xla else f for f in (self._embed, self._merge)
+        )
+        return merge(self.transformer(embed(pixels), xla=xla))
+
+    def _embed(self, pixels: Tensor) -> Tensor:
         pixels = (ops.cast(pixels, self.compute_dtype) - _PIXEL_MEAN) / _PIXEL_STD
         rows = ops.reshape(pixels, (-1, self.grid, self.patch_size, self.grid, self.patch_size * 3))
         patches = ops.reshape(ops.transpose(rows, (0, 1, 3, 2, 4)), (-1, self.grid**2, self.patch_size**2 * 3))
         tokens = ops.matmul(patches, self.patch_kernel) + self.patch_positions
         tokens = ops.concatenate([ops.zeros_like(tokens[:, :1]) + self.class_token, tokens], axis=1)
-        tokens = self.output_norm(self.transformer(self.input_norm(tokens), xla=xla))
+        return self.input_norm(tokens)
+
+    def _merge(self, tokens: Tensor) -> Tensor:
+        tokens = self.output_norm(tokens)
         return self.merged_norm(tokens[:, 1:] * tokens[:, :1])
 
 

@@ -81,7 +81,7 @@ class LoadedCounter:
             self._understand(text)
         limit = max_count and int(max_count)
         if regions is None:
-            pixels, described = self._encode(image, lambda: self._stages.get_ready(questions[:1], limit))
+            pixels, described = self._encode(image, lambda: self._stages.rehearse(questions[:1], limit))
         else:
             pixels, described = self._reader.read(image), self._given(regions)
         results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
@@ -110,16 +110,15 @@ class LoadedCounter:
         return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
 
     def _encode(
-        self, image: ImageLike, meanwhile: Callable[[], None] = lambda: None
+        self, image: ImageLike, first_time: Callable[[], None] = lambda: None
     ) -> tuple[np.ndarray, dict[str, Tensor]]:
+        """The first image waits for a compiler, which leaves Python free for `first_time`."""
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         pixels, last = self._reader.read(image), self._last_image
         if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
-            with concurrent.futures.ThreadPoolExecutor(1) as pool:
-                features = pool.submit(self._stages.features, pixels)
-                meanwhile()
-            last = self._last_image = pixels, self._stages.describe(features.result())
+            features = self._stages.features(pixels) if last else _beside(first_time, self._stages.features, pixels)
+            last = self._last_image = pixels, self._stages.describe(features)
         return last
 
     def _given(self, regions: Mapping[str, ArrayLike]) -> dict[str, Tensor]:
@@ -143,6 +142,13 @@ class LoadedCounter:
         if not isinstance(question, str):
             raise QuestionError(f"A question must be a string, not {type(question).__name__}.")
         return self._stages.understand(question)
+
+
+def _beside(other_work: Callable[[], None], work: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        result = pool.submit(work, pixels)
+        other_work()
+    return result.result()
 
 
 def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:

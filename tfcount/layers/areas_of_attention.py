@@ -186,7 +186,11 @@ class AreasOfAttention(keras.layers.Layer):
                 ones = ops.ones((*ops.shape(state)[:2], width), self.compute_dtype)
                 context[name] = keras.random.dropout(ones, self.dropout, seed=self.seed_generator)
         uses = (steps, *ops.shape(state)[:2]) if steps else None
-        return {**context, **self._products(context, uses, bool(steps) or not training), "next_state": self.gru.updater(uses)}, state
+        return {
+            **context,
+            **self._products(context, uses, bool(steps) or not training),
+            "next_state": self.gru.updater(uses),
+        }, state
 
     def predict(self, context: Context, state: Tensor) -> dict[str, Tensor]:
         """The next word's `word_log_probs (B, C, V)`, `attention (B, C, N)` and `region_scores (B, C, N)`."""
@@ -241,7 +245,9 @@ class AreasOfAttention(keras.layers.Layer):
         inputs = embedded * self.units**0.5  # To unit variance, which is too much for scoring
         if self.feedback != "none":
             is_marginal = self.feedback == "marginal"
-            seen = scores["attention"] if is_marginal else self._word_attention(context, scores["region_scores"], embedded)
+            seen = (
+                scores["attention"] if is_marginal else self._word_attention(context, scores["region_scores"], embedded)
+            )
             inputs = ops.concatenate([inputs, context["pool"](self._cast(seen))], axis=-1)
         return context["next_state"](inputs * context["input_mask"] if "input_mask" in context else inputs, state)
 

@@ -47,9 +47,10 @@ class Counter(keras.Model):
         self.config = config
         checkpoint = Checkpoint(hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES, backbone_dir))
         self.image_tower = owlvit.ImageTower(checkpoint, config.image_size)
-        self.subject_encoder = SubjectEncoder(checkpoint, config.prompts)
+        self._checkpoint = checkpoint
+        self._subject_encoder: SubjectEncoder | None = None
         self.region_stage = TopRegions(checkpoint, config.image_size, len(config.rival_classes))
-        for frozen in (self.image_tower, self.subject_encoder, self.region_stage):
+        for frozen in (self.image_tower, self.region_stage):
             frozen.trainable = False
         self.head = CountingHead(config, name="head")
         self.jit_compile = False  # XLA has no string ops.
@@ -60,10 +61,19 @@ class Counter(keras.Model):
             {
                 "features": (None, None, self.feature_width),
                 "evidence": (None, None, evidence_width(len(config.prompts))),
-                "question": (None, self.subject_encoder.width),
+                "question": (None, checkpoint.config["projection_dim"]),
             }
         )
         self.built = True
+
+    @property
+    def subject_encoder(self) -> SubjectEncoder:
+        """Loaded on first use, since questions about `common_subjects` do without it."""
+        if self._subject_encoder is None:
+            with tf.init_scope():
+                self._subject_encoder = SubjectEncoder(self._checkpoint, self.config.prompts)
+            self._subject_encoder.trainable = False
+        return self._subject_encoder
 
     def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         pixels, questions = inputs

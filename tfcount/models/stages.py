@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfcount._types import Tensor
 from tfcount.images.resize import resize
+from tfcount.models import common_subjects
 from tfcount.models.counter import Counter
 from tfcount.models.proposal_counter import ProposalCounter
 
@@ -53,7 +54,10 @@ class Stages:
         encode_question = graph(lambda texts: model.encode_question(texts), [tf.TensorSpec((1,), tf.string)])
         self._describe = graph(model.describe, reduce_retracing=True)
         self._answer = graph(model.answer, reduce_retracing=True)
-        self.queries = functools.lru_cache(_QUESTIONS_KEPT)(lambda reading: encode_question([reading]))
+        common = common_subjects.read(model.config) if isinstance(model, Counter) else {}
+        self.queries = functools.lru_cache(_QUESTIONS_KEPT)(
+            lambda reading: tf.constant(common[reading]) if reading in common else encode_question([reading])
+        )
         self.understand = functools.lru_cache(_QUESTIONS_KEPT)(model.understand)
 
     def features(self, pixels: Tensor) -> Tensor:
@@ -64,12 +68,12 @@ class Stages:
         """All that does not depend on the question, from one image's `features`, or from its proposals."""
         return self._describe(*(tf.convert_to_tensor(v)[None] for v in (features, boxes) if v is not None))
 
-    def get_ready(self, questions: Sequence[str], max_count: int | None = None) -> None:
-        """Does what need not wait for the image: encodes the questions and, the first time, traces the other stages."""
-        for question in questions:
-            self.queries(self.understand(question)["reading"])
-            if isinstance(self.model, Counter) and not self._answer.experimental_get_tracing_count():
-                self.answer(self.describe(tf.zeros(self.model.features_spec.shape[1:], tf.float16)), question, max_count)
+    def rehearse(self, questions: Sequence[str], max_count: int | None = None) -> None:
+        """Answers about a blank image, so that the stages after the backbone are traced before they are needed."""
+        if isinstance(self.model, Counter):
+            blank = self.describe(tf.zeros(self.model.features_spec.shape[1:], tf.float16))
+            for question in questions:
+                self.answer(blank, question, max_count)
 
     def answer(self, described: dict[str, Tensor], question: str, max_count: int | None = None) -> Answer:
         """Raises `QuestionError` if the question asks for no count."""

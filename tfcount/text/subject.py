@@ -61,7 +61,7 @@ def understand(question: str) -> tuple[str, str]:
 
 def parse_one(parse_batch: Callable[[Tensor], dict[str, Tensor]], question: str) -> dict[str, str]:
     """Gives one question to a function like `parse`, and raises its error as a `QuestionError`."""
-    parts = {name: text[0].numpy().decode() for name, text in parse_batch([question.encode(errors="replace")]).items()}
+    parts = {name: text.numpy()[0].decode() for name, text in parse_batch([question.encode(errors="replace")]).items()}
     if error := parts["error"]:
         quoted = json.dumps(textwrap.shorten(question, 80, placeholder=" ..."), ensure_ascii=False)
         raise QuestionError(error if error == EMPTY else f"{quoted}: {error}")
