@@ -1,6 +1,7 @@
 import dataclasses
 import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 
 import tfcount
 from tfcount.backbones.owlvit import ImageTower
+from tfcount.images import last_file
 from tfcount.layers import IRLC, RegionScorer
 from tfcount.models.stages import Stages
 
@@ -55,6 +57,21 @@ def test_an_image_is_encoded_once_and_never_mistaken_for_another(loaded, monkeyp
     assert (loaded.count(pixels, "cats"), len(encodings)) == (cats, 1)
     pixels[:15] = 0
     assert loaded.count(pixels, "dogs") != dogs
+
+
+def test_a_file_is_decoded_once_until_its_content_changes(loaded, photos, tmp_path, monkeypatch):
+    path, decoded, decode = tmp_path / "photo.bmp", [], last_file.read_image
+    monkeypatch.setattr(last_file, "read_image", lambda *arguments: decoded.append(1) or decode(*arguments))
+    pixels = np.array(Image.open(photos / "0.png"))
+    Image.fromarray(pixels).save(path)
+    first, status = loaded.count(path, "dogs"), path.stat()
+    assert (loaded.count(path, "dogs"), len(decoded)) == (first, 1)
+    Image.fromarray(~pixels).save(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert loaded.count(path, "dogs") == loaded.count(~pixels, "dogs") != first
+    path.write_bytes(b"BM")
+    with pytest.raises(tfcount.ImageError, match=r"photo\.bmp"):
+        loaded.count(path, "dogs")
 
 
 def test_a_new_size_of_image_is_not_traced_again(loaded, photos, monkeypatch):

@@ -4,10 +4,13 @@ import io
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
+import tfcount
 from tests.conftest import ROOT
 from tfcount import configuration
+from tfcount.models import common_subjects
 from tfcount.models.folder import ModelFolder
 
 COINS = ROOT / "examples/coins.jpg"
@@ -29,6 +32,21 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
     coins, *absent = counter.count(COINS, ["How many coins are there?", "dogs", "bicycles", "penguins"])
     assert (cells(coins), coins.capped) == (list(np.ndindex(3, 6)), False)
     assert [result.count for result in absent] == [0, 0, 0]
+
+
+def test_the_common_subjects_queries_are_the_text_tower_s(counter):
+    stored = common_subjects.read(counter.model.config)
+    subjects = ["person", *list(stored)[::80]]
+    expected = counter.model.encode_question(tf.constant(subjects))
+    np.testing.assert_allclose(np.concatenate([stored[subject] for subject in subjects]), expected, atol=1e-5)
+    assert not common_subjects.read(configuration.load("counter", {"backbone_revision": "main"}))
+
+
+def test_after_a_first_count_nothing_is_traced(real_backbone, monkeypatch):
+    counter = tfcount.load("counter")
+    counter.count(COINS, "people")
+    monkeypatch.setattr(tf.Graph, "__init__", None)
+    assert counter.count(np.zeros((33, 70, 3), np.uint8), "very large spotted hyenas of the plains").count == 0
 
 
 @pytest.mark.parametrize("form", ["turned", "16-bit", "CMYK", "GIF", "HEIF", "AVIF", "50 megapixels"])

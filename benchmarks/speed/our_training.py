@@ -46,7 +46,7 @@ def main(case: str, path: str, *changes: str) -> None:
     np.savez(folder / "batches.npz", **{name: np.stack([b[name] for b in in_memory]) for name in in_memory[0]})
 
     def check() -> dict[str, float]:
-        """The loss and each gradient's length, without dropout, and with random numbers that the other side can read."""
+        """The loss and each gradient's length, without dropout, with random numbers that both sides share."""
         for layer in head._flatten_layers():
             for rate in {"rate", "dropout"} & {name for name, value in vars(layer).items() if isinstance(value, float)}:
                 setattr(layer, rate, 0.0)
@@ -56,7 +56,7 @@ def main(case: str, path: str, *changes: str) -> None:
             np.save(folder / "uniforms.npy", keras.random.uniform(shape, seed=head.count.seed_generator))
             head.count.seed_generator.state.assign(seed)
         with np.load(folder / "weights.npz") as stored:
-            weights = {name: weight for name, weight in named_weights(head).items()}
+            weights = named_weights(head)
             for name, weight in weights.items():
                 weight.assign(stored[name])
         with tf.GradientTape() as tape:

@@ -28,3 +28,17 @@ def test_logits_and_boxes_of_a_pattern(real_backbone):
 def test_an_unusable_input_size_is_refused(tiny_backbone, size):
     with pytest.raises(TfcountError, match="multiple of 8, up to 64"):
         owlvit.ImageTower(Checkpoint(tiny_backbone), size)
+
+
+def test_xla_and_the_batch_change_no_image_s_features(tiny_backbone):
+    tower = owlvit.ImageTower(Checkpoint(tiny_backbone), 16)
+    pixels = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
+    np.testing.assert_allclose(tower(pixels[1:2], xla=True), tower(pixels)[1:2], atol=1e-4)
+
+
+def test_texts_that_begin_alike_get_the_queries_that_each_gets_alone(tiny_backbone):
+    tower, tokenize = owlvit.TextTower(Checkpoint(tiny_backbone)), ClipTokenizer(tiny_backbone, 16)
+    token_ids = tokenize(tf.constant(["a dog", "a do", "a cat", "", "a dog", "a cow!", "a dog " * 9]))
+    alone = np.concatenate([tower(row[None]) for row in token_ids])
+    np.testing.assert_allclose(tower(token_ids), alone, atol=1e-5)
+    assert len(np.unique(alone.round(3), axis=0)) == 6

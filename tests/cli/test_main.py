@@ -18,7 +18,7 @@ def in_new_process(*arguments, python_flags=()):
     ("arguments", "status"),
     [
         (["--help"], 0),
-        *(([verb, "--help"], 0) for verb in ("count", "caption", "prepare", "train", "evaluate")),
+        *(([verb, "--help"], 0) for verb in ("count", "caption", "prepare", "train", "evaluate", "export")),
         ([], 2),
         (["cuont"], 2),
         (["train", "--config=counter"], 2),

@@ -13,7 +13,7 @@ from tfcount.data.records import RecordFolder
 from tfcount.evaluation import caption_scores
 from tfcount.training import caption_examples, caption_objectives
 from tfcount.training.captioning import CaptioningTask
-from tfcount.training.loop import Loop
+from tfcount.training.step import TrainStep
 
 PAPER = [name for name in configuration.names() if name.startswith("coco_")]
 
@@ -86,11 +86,15 @@ def test_samples_follow_their_own_probabilities(train_small, scenes):
 
 def test_a_resumed_run_with_augmentation_equals_an_unbroken_one(train_small, tmp_path, monkeypatch):
     changes = {"crop": 0.3, "backbone_learning_rate": 0.01, "region_units": 8, "batch_size": 3}
-    unbroken, seeds = train_small("captioner", **changes), Loop._seeds
+    unbroken, run_step = train_small("captioner", **changes), TrainStep.__call__
+
+    def interrupted(step, batch, number):
+        if number == 1:
+            signal.raise_signal(signal.SIGINT)
+        return run_step(step, batch, number)
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(
-            Loop, "_seeds", lambda loop, step: (step == 1 and signal.raise_signal(signal.SIGINT)) or seeds(loop, step)
-        )
+        patch.setattr(TrainStep, "__call__", interrupted)
         train_small("captioner", workdir=tmp_path, **changes)
     resumed = last_checkpoint(train_small("captioner", workdir=tmp_path, **changes))
     assert all(np.array_equal(values, resumed[name]) for name, values in last_checkpoint(unbroken).items())

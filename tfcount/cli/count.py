@@ -171,7 +171,7 @@ def _model_folder() -> "ModelFolder":
 
 
 def _load_counter() -> "LoadedCounter":
-    from tfcount.inference import load
+    from tfcount.inference import LoadedCounter
     from tfcount.models import heads, proposal_counter, proposals
 
     folder = _model_folder()
@@ -184,7 +184,7 @@ def _load_counter() -> "LoadedCounter":
         )
     if from_files and not FLAGS.features and head not in heads.BLIND:
         raise TfcountError(f"{FLAGS.model}: {proposal_counter.NEEDS_REGIONS} Name its file with --features.")
-    return load(FLAGS.model, backbone_dir=command.optional_path(FLAGS.backbone_dir))
+    return LoadedCounter(folder.load(command.optional_path(FLAGS.backbone_dir)), is_short_lived=True)
 
 
 COMMAND = command.Command("count", __doc__, FLAGS, main)

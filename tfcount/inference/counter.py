@@ -18,6 +18,8 @@ from tfcount.models.proposal_counter import NEEDS_REGIONS
 from tfcount.models.stages import Answer, AnyCounter, Stages
 from tfcount.results import CountResult
 
+_RARE_SUBJECT = "rare subject"
+
 
 class LoadedCounter:
     """Answers counting questions. An image is a path, bytes, a file, a Pillow image, or an RGB array.
@@ -28,8 +30,9 @@ class LoadedCounter:
         model: The Keras model.
     """
 
-    def __init__(self, model: AnyCounter) -> None:
-        self.model = model
+    def __init__(self, model: AnyCounter, *, is_short_lived: bool = False) -> None:
+        """The first count gets everything ready for later ones, unless this `is_short_lived`."""
+        self.model, self._is_short_lived = model, is_short_lived
         self._stages, self._reader = Stages(model), LastFile()
         self._last_image: tuple[np.ndarray, dict[str, Tensor]] | None = None
 
@@ -81,7 +84,7 @@ class LoadedCounter:
             self._understand(text)
         limit = max_count and int(max_count)
         if regions is None:
-            pixels, described = self._encode(image, lambda: self._stages.rehearse(questions[:1], limit))
+            pixels, described = self._encode(image, lambda: self._rehearse(questions[:1], limit))
         else:
             pixels, described = self._reader.read(image), self._given(regions)
         results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
@@ -108,6 +111,9 @@ class LoadedCounter:
         queries = self._stages.queries(self._understand(question)["reading"])
         regions = self.model.select_regions(self._encode(image)[1], queries)
         return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
+
+    def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
+        self._stages.rehearse(questions if self._is_short_lived else [_RARE_SUBJECT], max_count)
 
     def _encode(
         self, image: ImageLike, first_time: Callable[[], None] = lambda: None

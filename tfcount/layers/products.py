@@ -1,4 +1,4 @@
-"""Multiplying by the same large matrix at every step of a loop, with a backward pass that is as cheap as the forward."""
+"""Multiplying by the same large matrix at every step of a loop, with a backward pass that stays cheap."""
 
 from collections.abc import Sequence
 from typing import TypeAlias

@@ -47,7 +47,7 @@ class GRU(keras.layers.Layer):
 
 
 def scan(step: Step, state: Tensor, inputs: Tensor) -> dict[str, Tensor]:
-    """Runs `step` along the first axis of `inputs (T, ...)`, and stacks its outputs `(B, C, ...)` as `(B, C, T, ...)`."""
+    """Runs `step` over `inputs (T, ...)`, and stacks its outputs `(B, C, ...)` as `(B, C, T, ...)`."""
     if inputs.shape[0] is not None:  # Unrolled, because XLA cannot differentiate `ops.scan`
         steps = []
         for current in ops.unstack(inputs):

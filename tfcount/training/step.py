@@ -10,7 +10,7 @@ from tfcount.training.task import Task
 
 
 class TrainStep:
-    """Call it with a batch and the step's number. It returns the means of the task's losses, and the gradient's norm."""
+    """Call it with a batch and the step's number. It returns the means of the losses, and the gradient's norm."""
 
     def __init__(self, task: Task, config: Config) -> None:
         self._task, self._config = task, config

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfcount.layers.products import Product
+
+
+def loop(multiply, matrix, state, steps, losses):
+    """The gradients of a loop of `steps` products, of which the first `losses` are scored."""
+    with tf.GradientTape() as tape:
+        tape.watch([matrix, state])
+        product, states = multiply(matrix), [state]
+        for _ in range(steps):
+            states.append(tf.tanh(product(states[-1])))
+        loss = sum(tf.reduce_sum(tf.sin(values)) for values in states[: 1 + losses])
+    return [states[-1], *tape.gradient(loss, [matrix, state], unconnected_gradients="zero")]
+
+
+def literal(transposed):
+    return lambda matrix: lambda rows: tf.matmul(rows, matrix, transpose_b=transposed)
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.booleans(), st.integers(1, 3), st.data())
+def test_values_and_gradients_are_those_of_matmul(seed, per_image, transposed, few_rows, promised, data):
+    steps = data.draw(st.integers(0, promised))
+    random, losses = np.random.default_rng(seed), data.draw(st.integers(0, steps))
+    matrix, state = (tf.constant(random.normal(size=s), "float32") for s in [(2,) * per_image + (4, 4), (2, 3, 4)])
+    ours = loop(lambda m: Product(m, transposed, (promised, 2, 3), few_rows), matrix, state, steps, losses)
+    for values, expected in zip(ours, loop(literal(transposed), matrix, state, steps, losses), strict=True):
+        np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_a_tape_outside_a_graph_of_unknown_batch_size_gets_the_gradient(jit_compile):
+    matrix, state = tf.Variable(np.float32([[1, 2], [3, 4]])), tf.ones((1, 2))
+
+    @tf.function(input_signature=[tf.TensorSpec((None, 2))], jit_compile=jit_compile)
+    def twice(rows):
+        product = Product(matrix, uses=(2, tf.shape(rows)[0]))
+        return product(product(rows))
+
+    with tf.GradientTape() as tape:
+        loss = twice(state)[0, 0]  # The sum of the first column of M M
+    np.testing.assert_array_equal(tape.gradient(loss, matrix), [[1 + 4, 3], [1 + 6, 3]])
