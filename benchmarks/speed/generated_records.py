@@ -61,6 +61,16 @@ def proposals(output: Path, config: Config, width: int, vocabulary_size: int) ->
     return _write(output, config, {"regions": "files", "width": width}, serialize, labels=5)
 
 
+def patches(output: Path, config: Config) -> RecordFolder:
+    random, shape = np.random.default_rng(0), ((config.image_size // 32) ** 2, 768)
+
+    def serialize(image: str) -> bytes:
+        question = Question(image, "How many dogs?", int(random.poisson(2.5)))
+        return question_records.serialize(Regions(random.standard_normal(shape, "f")), [question])
+
+    return _write(output, config, question_records.features_of(config), serialize, labels=1)
+
+
 def captions(output: Path, config: Config, shapes: dict[str, tuple[int, ...]], vocabulary_size: int) -> RecordFolder:
     random = np.random.default_rng(0)
     text = _texts(random, vocabulary_size, least=6, mean=10.5)

@@ -15,6 +15,7 @@ import tensorflow as tf
 from benchmarks.speed import generated_records, sides
 from tfcount import configuration
 from tfcount.models.weights import named_weights
+from tfcount.training import counting
 from tfcount.training.captioning import CaptioningTask
 from tfcount.training.proposal_counting import ProposalCountingTask
 from tfcount.training.step import TrainStep
@@ -33,6 +34,10 @@ def main(case: str, path: str, *changes: str) -> None:
         config = configuration.load("howmany_irlc_no_grounding", overrides)
         records = [generated_records.proposals(folder / "records", config, width=2048, vocabulary_size=9000)]
         task, mean_tokens = ProposalCountingTask(config, records, records), None
+    elif case == "counter":
+        config = configuration.load("counter", overrides)
+        records = [generated_records.patches(folder / "records", config)]
+        task, mean_tokens = counting.set_up(config, records, records, None, None, folder / "cache"), None
     else:
         name, words, shapes = CAPTIONERS[case]
         config = configuration.load(name, {"pretrained": "False", "min_word_count": "1", **overrides})

@@ -102,9 +102,7 @@ def train_step(case: str, work: str, target: float, turns: int) -> Callable[[Ben
             ours.ask(do="train", source="memory")
             with Side(bench.python, "their_side", case, folder) as theirs:
                 replies = [[ours.ask(do="train", source="memory"), theirs.ask(do="train")] for _ in range(1 + turns)]
-                # Several steps at a time, since reading ahead would otherwise happen in the pauses
-                sources = ("records", "memory")
-                fed = [[ours.ask(do="train", source=s, steps=4)["seconds"] / 4 for s in sources] for _ in range(5)]
+                fed = _fed(ours, steps=4)
                 found, expected = (side.ask(do="check")["result"] for side in (ours, theirs))
             gflop = ours.ask(do="gflop")["result"]
         if differing := [n for n in found | expected if not np.isclose(found[n], expected[n], SAME, atol=1e-6)]:
@@ -115,6 +113,19 @@ def train_step(case: str, work: str, target: float, turns: int) -> Callable[[Ben
         yield Row("Fed from TFRecords, beside a batch in memory", fed, 1.1)
 
     return measure
+
+
+def counter_step(bench: Bench) -> Iterator[Row]:
+    (folder := bench.folder / "counter").mkdir()
+    with Side(sys.executable, "our_training", "counter", folder) as ours:
+        ours.ask(do="train", source="memory")
+        yield Row("The shipped counter's train step, fed from its cache, beside one in memory", _fed(ours, 40), 1.1)
+
+
+def _fed(ours: Side, steps: int) -> list[list[float]]:
+    """A turn has several steps, since with one, all reading would happen in the pauses between turns."""
+    sources = ("records", "memory")
+    return [[ours.ask(do="train", source=s, steps=steps)["seconds"] / steps for s in sources] for _ in range(5)]
 
 
 def search(bench: Bench) -> Iterator[Row]:
@@ -148,5 +159,6 @@ PARTS = {
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", 1 / 2, turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", 1 / 4, turns=2),
     "shipped_captioner": train_step("shipped_captioner", "The same at the shipped size", 1 / 2, turns=5),
+    "counter_step": counter_step,
     "search": search,
 }
