@@ -34,6 +34,7 @@ def tiny_backbone(tmp_path_factory):
 def tiny_config_file(tiny_backbone, tmp_path_factory):
     values = {"backbone": str(tiny_backbone), "image_size": 48, "num_regions": 8, "max_count": 4, "units": 8}
     values |= {"rival_classes": ["dog", "cat"], "batch_size": 8, "max_steps": 6, "checkpoint_steps": 2, "patience": 0}
+    values["xla"] = False  # Compiling takes longer than these runs.
     path = tmp_path_factory.mktemp("config") / "tiny.py"
     path.write_text(f"def get_config():\n    return {values!r}\n")
     return path

@@ -34,6 +34,7 @@ def test_it_names_the_man_and_the_camera_and_points_at_them(captioner, is_turned
         assert left < centres[word][0] < right and top < centres[word][1] < bottom
 
 
+@pytest.mark.slow
 def test_its_captions_come_from_the_photographs(captioner, real_data):
     """On a tenth of Flickr8k's dev set. The model card has the figures for all of it."""
     folder = real_data / "flickr8k"

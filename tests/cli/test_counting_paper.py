@@ -63,7 +63,7 @@ def model_of(records, settings, tmp_path_factory):
 
 
 @pytest.mark.parametrize("head", HEADS)
-def test_every_head_counts_draws_evaluates_and_exports_alike(cli, model_of, records, photos, tmp_path, head):
+def test_every_head_counts_draws_and_evaluates_alike(cli, model_of, records, photos, tmp_path, head):
     model, image = f"--model={model_of(head)}", photos / "2.png"
     (row,) = cli("count", image, "How many dogs?", model, "--json", f"--draw={tmp_path / 'out.png'}").rows
     assert Image.open(tmp_path / "out.png").size == Image.open(image).size
@@ -77,7 +77,12 @@ def test_every_head_counts_draws_evaluates_and_exports_alike(cli, model_of, reco
     assert answers[2] == str(row["count"])
     assert scores["accuracy"] == scores["vqa_accuracy"] == 10 * sum(a == str(i % 3) for i, a in enumerate(answers))
 
-    assert cli("export", model, f"--output={tmp_path / 'served'}").status == 0
+
+@pytest.mark.parametrize("head", [pytest.param(head, marks=[pytest.mark.slow] * (head != "irlc")) for head in HEADS])
+def test_every_head_exports(cli, model_of, photos, tmp_path, head):
+    """`export` itself compares the SavedModel's answers with Python's."""
+    image = photos / "2.png"
+    assert cli("export", f"--model={model_of(head)}", f"--output={tmp_path / 'served'}").status == 0
     inputs = {"image_bytes": np.array([image.read_bytes()] * 2, object), "question": np.array(["dogs?", ""], object)}
     assert Session(tmp_path / "served/1").run("serving_default", inputs)["count"][1] == -1
 

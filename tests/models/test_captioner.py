@@ -22,7 +22,7 @@ def teacher_forced(captioner, image, captions):
     return outputs | {"chances": np.where(np.arange(4) <= np.array([*map(len, captions)])[:, None], chances, 1)}
 
 
-@pytest.mark.parametrize("config", ["coco_conditional", "coco_transformer"])
+@pytest.mark.parametrize("config", [pytest.param("coco_conditional", marks=pytest.mark.slow), "coco_transformer"])
 def test_an_ensemble_finds_the_best_caption_of_the_mean_model(config, train_small, scenes):
     folders = [train_small(name, seed=seed, learning_rate=0.05) for seed, name in enumerate([config, "coco_grid"])]
     members, image = [tfcount.load(folder) for folder in folders], scenes / "blue.png"

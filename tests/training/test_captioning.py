@@ -15,7 +15,12 @@ from tfcount.training import caption_examples, caption_objectives
 from tfcount.training.captioning import CaptioningTask
 from tfcount.training.step import TrainStep
 
-PAPER = [name for name in configuration.names() if name.startswith("coco_")]
+REPEATS = ("coco_augmented_110k", "coco_baseline_finetune", "coco_transformer_finetune")  # Their parts are in others.
+PAPER = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name in REPEATS))
+    for name in configuration.names()
+    if name.startswith("coco_")
+]
 
 
 def captions_of(model, scenes):
@@ -58,7 +63,7 @@ def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captione
     assert all(np.array_equal(weight, last_checkpoint(tuned)[name]) for name, weight in weights.items())
 
 
-@pytest.mark.parametrize(("baseline", "xla"), [("samples", False), ("greedy", True)])
+@pytest.mark.parametrize(("baseline", "xla"), [("samples", False), pytest.param("greedy", True, marks=pytest.mark.slow)])
 def test_self_critical_training_raises_cider(baseline, xla, train_small, scenes):
     """Perfect captions would score 6.9. Sampling tends to settle on some that lack a word."""
     small = {"region_units": 16, "dropout": 0, "feature_dropout": 0}

@@ -54,6 +54,7 @@ def test_it_learns_its_training_set(tiny_config_file, tiny_records, tmp_path):
         "box_weight": 0,
         "batch_size": 32,
         "units": 32,
+        "xla": True,
     }
     config = configuration.load(str(tiny_config_file), {key: str(value) for key, value in overrides.items()})
     assert run.train(config, [tiny_records], [tiny_records], tmp_path).best["score"] >= 85

@@ -12,6 +12,7 @@ from tfcount.training import grounding, run, schedules
 TINY = {"embedding_units": "3", "lstm_units": "4", "units": "5", "max_words": "3", "dropout": "0", "xla": "False"}
 
 
+@pytest.mark.slow
 def test_irlc_learns_from_counts_alone_what_soft_count_cannot(tmp_path):
     """benchmarks/generated_scenes.py, with fewer scenes and a higher learning rate."""
     splits = (("train", 1500, 1), ("dev", 60, 2), ("test", 150, 3))

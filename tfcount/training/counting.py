@@ -91,7 +91,7 @@ class CountingTask:
         self.network = model.head
         self.groups = [Group(model.head, model.config.learning_rate)]
         self._count_loss = IRLCLoss(model.config.entropy_weight, model.config.interaction_weight, reduction=None)
-        self._predict = tf.function(lambda batch: self.network(_regions(batch))["count"], jit_compile=True)
+        self._predict = tf.function(lambda batch: self.network(_regions(batch))["count"], jit_compile=model.config.xla)
         # Each kind of label gets its share of the batches, however many questions it has.
         kinds = train.cache.column("kind")[train.indices]
         shares = np.array([self._config[f"share_{kind.name.lower()}"] for kind in Kind])
