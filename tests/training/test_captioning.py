@@ -63,7 +63,9 @@ def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captione
     assert all(np.array_equal(weight, last_checkpoint(tuned)[name]) for name, weight in weights.items())
 
 
-@pytest.mark.parametrize(("baseline", "xla"), [("samples", False), pytest.param("greedy", True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("baseline", "xla"), [("samples", False), pytest.param("greedy", True, marks=pytest.mark.slow)]
+)
 def test_self_critical_training_raises_cider(baseline, xla, train_small, scenes):
     """Perfect captions would score 6.9. Sampling tends to settle on some that lack a word."""
     small = {"region_units": 16, "dropout": 0, "feature_dropout": 0}
