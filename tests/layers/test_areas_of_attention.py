@@ -152,6 +152,14 @@ def test_a_graph_that_does_not_know_the_length_gives_the_same():
         np.testing.assert_allclose(graph(token_ids)[name], expected, atol=1e-5)
 
 
+def test_generation_may_be_split_between_graphs():
+    layer, (token_ids, features, code) = built(), inputs()
+    context, state = tf.function(layer.start)(features, code)
+    state = tf.function(layer.advance)(context, state, layer.predict(context, state), token_ids[:, :1])
+    expected = layer(token_ids, features, code)["word_log_probs"][:, 1:2]
+    np.testing.assert_allclose(tf.function(layer.predict)(context, state)["word_log_probs"], expected, atol=1e-5)
+
+
 def test_dropout_acts_in_training_only():
     layer = built(dropout=0.5)
     runs = [layer(*inputs(), training=training)["word_log_probs"].numpy() for training in (False, False, True, True)]

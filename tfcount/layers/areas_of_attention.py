@@ -131,7 +131,7 @@ class AreasOfAttention(keras.layers.Layer):
         token_ids = ops.cast(token_ids[:, None] if is_single else token_ids, "int32")
         steps = token_ids.shape[-1] if training else None
         context, state = self.start(features, image_code, region_mask, ops.shape(token_ids)[1], training, steps)
-        all_at_once = {**context, **self._products(context)}
+        all_at_once = self._with_products({n: v for n, v in context.items() if not callable(v)}, few_rows=False)
         context = context if steps else all_at_once
 
         def step(state: Tensor, embedded: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
@@ -165,7 +165,8 @@ class AreasOfAttention(keras.layers.Layer):
     ) -> tuple[Context, Tensor]:
         """Returns the context, and the first state of each image's `captions`, `(B, C, units)`.
 
-        A Python loop of at most `steps` words is differentiated faster if it gives that number.
+        The context is a dict of tensors. A Python loop of at most `steps` words is differentiated faster if it gives
+        that number, and the context then serves only that one loop.
         """
         mask = mask_or_all(region_mask, features)
         features = zero_padding(ops.cast(features, self.compute_dtype), mask)
@@ -185,34 +186,32 @@ class AreasOfAttention(keras.layers.Layer):
             for name, width in (("input_mask", self.gru.input_kernel.shape[0]), ("output_mask", self.units)):
                 ones = ops.ones((*ops.shape(state)[:2], width), self.compute_dtype)
                 context[name] = keras.random.dropout(ones, self.dropout, seed=self.seed_generator)
-        uses = (steps, *ops.shape(state)[:2]) if steps else None
-        return {
-            **context,
-            **self._products(context, uses, bool(steps) or not training),
-            "next_state": self.gru.updater(uses),
-        }, state
+        return self._with_products(context, (steps, *ops.shape(state)[:2])) if steps else context, state
 
     def predict(self, context: Context, state: Tensor) -> dict[str, Tensor]:
         """The next word's `word_log_probs (B, C, V)`, `attention (B, C, N)` and `region_scores (B, C, N)`."""
-        return self._predict(context, {"output": state * context["output_mask"] if "output_mask" in context else state})
+        output = state * context["output_mask"] if "output_mask" in context else state
+        return self._predict(self._with_products(context), {"output": output})
 
     def advance(self, context: Context, state: Tensor, prediction: dict[str, Tensor], words: Tensor) -> Tensor:
         """The state after `words (B, C)`, given what `predict` returned for `state`."""
-        return self._advance(context, state, prediction, self._embed(words))
+        return self._advance(self._with_products(context), state, prediction, self._embed(words))
 
     def word_attention(self, context: Context, region_scores: Tensor, words: Tensor) -> Tensor:
         """`p(r | w, h)`, `(B, ..., N)`, for `words (B, ...)` and the `region_scores` that they were chosen with."""
-        return self._word_attention(context, region_scores, self._embed(words))
+        return self._word_attention(self._with_products(context), region_scores, self._embed(words))
 
-    def _products(self, context: Context, uses: Uses = None, few_rows: bool = False) -> dict[str, Any]:
-        """The large matrices that every word meets."""
+    def _with_products(self, context: Context, uses: Uses = None, few_rows: bool = True) -> Context:
+        """Adds functions that multiply by the large matrices that every word meets, unless it has them."""
+        if "next_state" in context:
+            return context
         to_query = Product(self._cast(self.theta_wh), uses=uses)
         to_scores, bias = Product(context["word_columns"], uses=uses), self._cast(self.theta_w)
         products: dict[str, Any] = {"to_words": lambda output: to_scores(to_query(output) + bias)}
         for name, (matrix, transposed) in _PER_IMAGE.items():
             if matrix in context:
                 products[name] = Product(context[matrix], transposed, uses, few_rows)
-        return products
+        return {**context, **products, "next_state": self.gru.updater(uses)}
 
     def _predict(self, context: Context, scores: dict[str, Tensor]) -> dict[str, Tensor]:
         """`scores` has the GRU's `output`, and whatever is known of the rest."""
