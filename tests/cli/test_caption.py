@@ -106,6 +106,7 @@ def test_predictions_that_do_not_fit_are_named(score):
     assert "entry 2: a second caption" in score((1, "a"), ("COCO_1.jpg", "b")).err
 
 
+@pytest.mark.slow
 def test_the_scores_are_coco_captions(cli, real_data):
     folder = real_data / "reference/caption_scores"
     run = cli("evaluate", f"--predictions={folder}/candidates.json", f"--references={folder}/references.json", "--json")

@@ -78,7 +78,8 @@ def test_every_head_counts_draws_and_evaluates_alike(cli, model_of, records, pho
     assert scores["accuracy"] == scores["vqa_accuracy"] == 10 * sum(a == str(i % 3) for i, a in enumerate(answers))
 
 
-@pytest.mark.parametrize("head", [pytest.param(head, marks=[pytest.mark.slow] * (head != "irlc")) for head in HEADS])
+@pytest.mark.slow
+@pytest.mark.parametrize("head", HEADS)
 def test_every_head_exports(cli, model_of, photos, tmp_path, head):
     """`export` itself compares the SavedModel's answers with Python's."""
     image = photos / "2.png"

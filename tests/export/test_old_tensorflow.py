@@ -66,6 +66,7 @@ def test_the_shipped_counter_answers_under_2_15(counter, serve, tmp_path):
     np.testing.assert_allclose(outputs["boxes"][0, 0, :18], counter.count(COINS, "coins").boxes, atol=2)
 
 
+@pytest.mark.slow
 def test_the_shipped_captioner_answers_under_2_15(captioner, serve, tmp_path):
     request = "serving_default", {"image_bytes": strings([COINS.read_bytes()])}
     (outputs,) = serve(export("captioner", tmp_path / "captioner")[0], request, python=PYTHON)

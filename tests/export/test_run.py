@@ -43,6 +43,7 @@ def test_an_export_that_disagrees_with_python_never_appears(cli, train_small, tm
     )
 
 
+@pytest.mark.slow
 def test_a_model_on_proposals_has_one_signature_and_says_so(cli, train_small, tmp_path):
     run = cli("export", f"--model={train_small('coco_proposals')}", f"--output={tmp_path}")
     assert "from_regions is its only signature" in run.err

@@ -15,7 +15,8 @@ from tfcount.training import caption_examples, caption_objectives
 from tfcount.training.captioning import CaptioningTask
 from tfcount.training.step import TrainStep
 
-REPEATS = ("coco_augmented_110k", "coco_baseline_finetune", "coco_transformer_finetune")  # Their parts are in others.
+# Other tests cover what these add: augmentation and fine-tuning.
+REPEATS = ("coco_augmented", "coco_augmented_110k", "coco_baseline_finetune", "coco_transformer_finetune")
 PAPER = [
     pytest.param(name, marks=[pytest.mark.slow] * (name in REPEATS))
     for name in configuration.names()
