@@ -65,6 +65,7 @@ def test_it_stops_early_and_keeps_the_best(tmp_path):
     task = Regression(scores=[0, 5, 4, 5, 9])
     progress = run(task, tmp_path, patience=2)
     assert (progress.step, progress.best_step, progress.best, len(task.saved)) == (6, 2, {"score": 5}, 2)
+    assert progress.first == {"score": 0}
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert [(e.step, tf.make_ndarray(e.tensor_proto)) for e in events.Tensors("dev/score")][:2] == [(0, 0), (2, 5)]
     assert [event.step for event in events.Tensors("train/loss")] == [2, 4, 6]

@@ -47,6 +47,8 @@ def main(arguments: command.Arguments) -> int:
     )
     if progress.step and not progress.best_step:
         logging.getLogger("tfcount").warning("Training did not improve the dev score, so the starting model is kept.")
+    if FLAGS.init_from and progress.first:
+        print(f"{FLAGS.init_from}: the starting model. Dev: {loop.describe(progress.first)}")
     print(f"{workdir / 'model'}: the best model, from step {progress.best_step}. Dev: {loop.describe(progress.best)}")
     return 0
 

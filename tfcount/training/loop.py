@@ -82,6 +82,8 @@ class Loop:
         _summarize("dev", figures, progress.step)
         is_best = not progress.best or figures["score"] > progress.best["score"]
         progress.evaluations_since_best += 1
+        if not progress.step:
+            progress.first = figures
         if is_best:
             # Before the checkpoint: a run that dies in between repeats these steps, and saves the model again.
             self._task.save_model(self._workdir.model)

@@ -24,12 +24,13 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass
 class Progress:
-    """How far a run has come. `best` holds the dev figures at `best_step`."""
+    """How far a run has come. `best` holds the dev figures at `best_step`, and `first` those before any step."""
 
     step: int = 0
     best_step: int = 0
     best: dict[str, float] = dataclasses.field(default_factory=dict)
     evaluations_since_best: int = 0
+    first: dict[str, float] = dataclasses.field(default_factory=dict)
 
 
 class Workdir:
