@@ -70,6 +70,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.checkpoint_steps = 4000
     config.patience = 8
     config.xla = False
+    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
     config.seed = 0
 
     config.lock().update(changes)

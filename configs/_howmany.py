@@ -61,6 +61,7 @@ def base(head: str) -> ConfigDict:
     config.checkpoint_steps = _EPOCH  # Also how often dev is scored
     config.patience = 10  # Stop after this many dev scores without a new best. 0 never stops early.
     config.xla = False  # On a CPU, this step is faster without.
+    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
     config.seed = 0
     return config
 

@@ -66,5 +66,6 @@ def get_config() -> ConfigDict:
     config.checkpoint_steps = 250  # Also how often dev is scored
     config.patience = 4  # Stop after this many dev scores without a new best. 0 never stops early.
     config.xla = True
+    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
     config.seed = 0
     return config

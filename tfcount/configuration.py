@@ -37,6 +37,7 @@ _CHOICES = {
     "baseline": ("samples", "greedy"),
     "fusion": ("concat", "product"),
     "schedule": ("plateau", "exponential"),
+    "precision": ("float32", "mixed_float16", "mixed_bfloat16"),
 }
 
 _Rule: TypeAlias = tuple[Callable[[Any], bool], str]

@@ -37,7 +37,7 @@ def main(case: str, path: str, *changes: str) -> None:
     elif case == "counter":
         config = configuration.load("counter", overrides)
         records = [generated_records.patches(folder / "records", config)]
-        task, mean_tokens = counting.set_up(config, records, records, None, None, folder / "cache"), None
+        task, mean_tokens = counting.set_up(counting.starting_model(config), records, records, folder / "cache"), None
     else:
         name, words, shapes = CAPTIONERS[case]
         config = configuration.load(name, {"pretrained": "False", "min_word_count": "1", **overrides})

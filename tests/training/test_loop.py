@@ -22,7 +22,7 @@ class Regression:
         self.groups = [Group(self.network, 3e-3)]
         self.scores, self.poisoned_step, self.saved = list(scores), poisoned_step, []
 
-    def batches(self, first_step):
+    def batches(self, first_step, shard):
         for step in range(first_step, 100):
             inputs = np.random.default_rng(step).normal(size=(4, 3)).astype("f")
             yield {"inputs": inputs * (np.nan if step == self.poisoned_step else 1)}
@@ -38,15 +38,15 @@ class Regression:
 
 
 class Terminated(Regression):
-    def batches(self, first_step):
-        for step, batch in enumerate(super().batches(first_step)):
+    def batches(self, first_step, shard):
+        for step, batch in enumerate(super().batches(first_step, shard)):
             if step == 2:
                 signal.raise_signal(signal.SIGTERM)
             yield batch
 
 
 def run(task, path, **overrides):
-    overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0} | overrides
+    overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0, "batch_size": 4} | overrides
     config, workdir = configuration.load("counter", {key: str(v) for key, v in overrides.items()}), Workdir(path)
     with workdir.claimed(config.to_dict(), data={}):
         return Loop(task, config, workdir).run()

@@ -60,6 +60,7 @@ def test_grounding_is_a_softmax_over_the_counting_scorer_s_regions():
     batch["region_mask"] = np.array([[True] * 4, [True, True, True, False]])
     head(dict(batch), words := np.array([[2, 3, 0], [4, 0, 0]], np.int32))
     batch |= {"caption_images": np.array([1]), "caption_words": words[None], "caption_regions": np.array([[2, -1]])}
+    batch["caption_shares"] = np.array([[1, 0]], "f")
     caption = layer.encode_caption(head.embed(words[:1, :2]), words[:1, :2])
     odds = np.exp(head.scorer(batch["features"][1:, :3], caption).numpy()[0] @ layer.to_logit.get_weights()[0])[:, 0]
     assert float(layer.losses_with(head, batch)[0]) == pytest.approx(-np.log(odds[2] / odds.sum()), abs=1e-5)

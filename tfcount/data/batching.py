@@ -1,11 +1,26 @@
 """A `tf.data` pipeline over a function from a batch's number to that batch."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount._types import Tensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """Part `index` of the `count` that each batch is divided into. Their sizes differ by at most one row."""
+
+    index: int = 0
+    count: int = 1
+
+    def rows(self, batch_size: int) -> range:
+        return range(batch_size * self.index // self.count, batch_size * (self.index + 1) // self.count)
+
+
+WHOLE = Shard()
 
 
 def dataset(numbers: range, make_batch: Callable[[int], Mapping[str, np.ndarray]]) -> tf.data.Dataset:

@@ -42,7 +42,12 @@ def index(folders: Sequence[RecordFolder]) -> list[Example]:
 
 
 def batches(
-    examples: Sequence[Example], config: Config, label: Labeller, from_pixels: bool, first_step: int
+    examples: Sequence[Example],
+    config: Config,
+    label: Labeller,
+    from_pixels: bool,
+    first_step: int,
+    shard: batching.Shard = batching.WHOLE,
 ) -> tf.data.Dataset:
     """Goes through the images in a new order in each epoch.
 
@@ -68,7 +73,7 @@ def batches(
         return row | label([example.captions[number] for number in chosen])
 
     def make_batch(step: int) -> dict[str, np.ndarray]:
-        rows = [make_row(step * config.batch_size + offset) for offset in range(config.batch_size)]
+        rows = [make_row(step * config.batch_size + offset) for offset in shard.rows(config.batch_size)]
         return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
     return batching.dataset(range(first_step, config.max_steps), make_batch)

@@ -11,6 +11,7 @@ from tfcount._types import Tensor
 from tfcount.backbones.encoder import features_of
 from tfcount.configuration import Config
 from tfcount.data import caption_records
+from tfcount.data.batching import WHOLE, Shard
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
 from tfcount.evaluation import caption_scores, captioning
@@ -66,8 +67,9 @@ class CaptioningTask:
         self._objective: Objective = objective(model.head, config, self._train)
         self._ensemble = Ensemble([model])
 
-    def batches(self, first_step: int) -> tf.data.Dataset:
-        return caption_examples.batches(self._train, self._config, self._objective.label, self._from_pixels, first_step)
+    def batches(self, first_step: int, shard: Shard = WHOLE) -> tf.data.Dataset:
+        label = self._objective.label
+        return caption_examples.batches(self._train, self._config, label, self._from_pixels, first_step, shard)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         encoding = {**batch, **self.model.encoder(batch["pixels"])} if self._from_pixels else batch

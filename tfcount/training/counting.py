@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.data import question_records
+from tfcount.data.batching import WHOLE, Shard
 from tfcount.data.example_cache import ExampleCache
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
@@ -56,24 +57,23 @@ def check(config: Config, folders: Sequence[RecordFolder], start: ModelFolder | 
         question_records.check(records, config)
 
 
-def set_up(
-    config: Config,
-    train_folders: Sequence[RecordFolder],
-    dev_folders: Sequence[RecordFolder],
-    start: ModelFolder | None,
-    backbone_dir: Path | None,
-    cache: Path,
-) -> "CountingTask":
+def starting_model(config: Config, start: ModelFolder | None = None, backbone_dir: Path | None = None) -> Counter:
     model = Counter(config, backbone_dir)
     if start:
         start.restore(model)
     else:
         model.encode_rivals()
+    return model
+
+
+def set_up(
+    model: Counter, train_folders: Sequence[RecordFolder], dev_folders: Sequence[RecordFolder], cache: Path
+) -> "CountingTask":
     train = _whole(cache_regions(model, train_folders, cache), "--train")
     subjects = question_records.subjects(train_folders)
     if dev_folders:
         return CountingTask(model, train, _whole(cache_regions(model, dev_folders, cache), "--dev"), subjects)
-    return CountingTask(model, *split_by_image(train.cache, config.dev_share), subjects)
+    return CountingTask(model, *split_by_image(train.cache, model.config.dev_share), subjects)
 
 
 def _whole(examples: ExampleCache, flag: str) -> Split:
@@ -99,9 +99,11 @@ class CountingTask:
         self._cumulative_chances = np.cumsum(chances)[:-1] / chances.sum()
         self._dev_kinds, self._dev_counts = (dev.cache.column(name)[dev.indices] for name in ("kind", "count"))
 
-    def batches(self, first_step: int) -> tf.data.Dataset:
+    def batches(self, first_step: int, shard: Shard = WHOLE) -> tf.data.Dataset:
+        size = self._config.batch_size
+
         def draw(step: int) -> np.ndarray:
-            uniforms = np.random.default_rng([self._config.seed, step]).random(self._config.batch_size)
+            uniforms = np.random.default_rng([self._config.seed, step]).random(size)[shard.rows(size)]
             return np.asarray(self._train.indices[np.searchsorted(self._cumulative_chances, uniforms)])
 
         return self._train.cache.batches(range(first_step, self._config.max_steps), draw)

@@ -35,8 +35,8 @@ class Grounding(keras.layers.Layer):
     def losses_with(self, head: ProposalHead, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The mean cross-entropy and accuracy over the captions, through `head`'s own embeddings and scorer.
 
-        `batch` has `caption_images (G,)`, which are rows of it; `caption_words (G, C, T)`; and
-        `caption_regions (G, C)`, with -1 for padding.
+        `batch` has `caption_images (G,)`, which are rows of it; `caption_words (G, C, T)`; `caption_regions (G, C)`,
+        with -1 for padding; and `caption_shares (G, C)`, each caption's weight in the means.
         """
         assert head.embed is not None and head.scorer is not None
         targets, words = batch["caption_regions"], batch["caption_words"]
@@ -47,8 +47,7 @@ class Grounding(keras.layers.Layer):
         captions = self.encode_caption(head.embed(words), words, training=True)
         features = head.drop_features(ops.cast(features, "float32"), training=True)
         scores = head.scorer.score_each(features, ops.reshape(captions, (*targets.shape, -1)))
-        logits = ops.where(mask[:, None], self.to_logit(scores)[..., 0], EXCLUDED)
+        logits = ops.where(mask[:, None], ops.cast(self.to_logit(scores)[..., 0], "float32"), EXCLUDED)
         losses = ops.sparse_categorical_crossentropy(ops.maximum(targets, 0), logits, from_logits=True)
-        is_real = ops.cast(targets >= 0, "float32")
-        shares = is_real / ops.maximum(ops.sum(is_real), 1.0)
+        shares = batch["caption_shares"]
         return ops.sum(shares * losses), 100 * ops.sum(shares * ops.cast(ops.argmax(logits, -1) == targets, "float32"))

@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import dataclasses
+import functools
 import logging
 import math
 import signal
@@ -15,6 +17,7 @@ from tqdm import tqdm
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError
+from tfcount.training.replicas import Replicas
 from tfcount.training.step import TrainStep
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
@@ -25,16 +28,20 @@ _log = logging.getLogger(__name__)
 
 
 class Loop:
-    """Trains `task` in `workdir`, from its last checkpoint if it has one."""
+    """Trains `task` in `workdir`, from its last checkpoint if it has one.
 
-    def __init__(self, task: Task, config: Config, workdir: Workdir) -> None:
-        self._task, self._config, self._workdir = task, config, workdir
-        self._step = TrainStep(task, config)
-        self._optimizers = self._step.optimizers
-        self._state = self._optimizers.state
+    Of several workers, only the chief reads and writes checkpoints, and it alone evaluates, on the whole dev set.
+    """
+
+    def __init__(self, task: Task, config: Config, workdir: Workdir, replicas: Replicas | None = None) -> None:
+        self._task, self._config, self._workdir, self._replicas = task, config, workdir, replicas or Replicas()
+        self._step = TrainStep(task, config, self._replicas)
+        self._optimizers, self._state = self._step.optimizers, self._step.state
 
     def run(self) -> Progress:
         progress = self._workdir.restore_checkpoint(self._state) or Progress()
+        self._follow_chief(progress)
+        self._replicas.copy_from_chief(self._state.values())
         if progress.step:
             _log.info(
                 "%s step %d.", "Already finished at" if self._is_done(progress) else "Resuming from", progress.step
@@ -44,11 +51,12 @@ class Loop:
             if not progress.step:
                 self._evaluate(progress)  # So that training never leaves a model worse than the one it began with
             self._train(progress, interrupted)
+            self._follow_chief(progress)  # No worker leaves before the last checkpoint is saved.
         return progress
 
     def _train(self, progress: Progress, interrupted: threading.Event) -> None:
         config, recent = self._config, collections.defaultdict(list)
-        batches = iter(self._task.batches(progress.step))
+        batches = self._replicas.batches(functools.partial(self._task.batches, progress.step))
         with tqdm(total=config.max_steps, initial=progress.step, desc="Training", unit="step", disable=None) as bar:
             while not self._is_done(progress):
                 values = self._step(next(batches), progress.step)
@@ -63,21 +71,31 @@ class Loop:
                 bar.update()
                 is_checkpoint = progress.step % config.checkpoint_steps == 0 or progress.step == config.max_steps
                 if is_checkpoint or progress.step % _LOG_STEPS == 0:
-                    means = {name: float(np.mean(recent.pop(name))) for name in values}
+                    means = {name: float(np.mean(recent.pop(name))) for name in list(recent)}
                     rate = self._optimizers.schedules[0](progress.step)
                     _summarize("train", {**means, "learning_rate": rate}, progress.step)
                     bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
                 if is_checkpoint:
                     self._evaluate(progress)
-                if is_checkpoint or interrupted.is_set():
+                must_stop = self._replicas.any(interrupted.is_set())
+                if (is_checkpoint or must_stop) and self._replicas.is_chief:
                     self._workdir.save_checkpoint(self._state, progress)
-                    if interrupted.is_set():
-                        _log.info("Saved step %d. The same command goes on from there.", progress.step)
-                        raise KeyboardInterrupt
+                if must_stop:
+                    self._follow_chief(progress)  # TensorFlow ends every worker once one has left.
+                    _log.info("Saved step %d. The same command goes on from there.", progress.step)
+                    raise KeyboardInterrupt
         if 0 < progress.step < config.max_steps:
             _log.info("Stopped early: no better dev score in %d evaluations.", progress.evaluations_since_best)
 
     def _evaluate(self, progress: Progress) -> None:
+        if self._replicas.is_chief:
+            self._keep_if_best(progress)
+        self._follow_chief(progress)
+
+    def _follow_chief(self, progress: Progress) -> None:
+        vars(progress).update(self._replicas.from_chief(dataclasses.asdict(progress)))
+
+    def _keep_if_best(self, progress: Progress) -> None:
         figures = self._task.evaluate()
         _summarize("dev", figures, progress.step)
         is_best = not progress.best or figures["score"] > progress.best["score"]

@@ -1,9 +1,10 @@
 """One AdamW for each group of weights, on the config's schedule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import keras
 import tensorflow as tf
+from keras.optimizers.schedules import LearningRateSchedule
 
 from tfcount._types import Tensor
 from tfcount.configuration import Config
@@ -11,24 +12,48 @@ from tfcount.models.weights import named_weights
 from tfcount.training import schedules
 from tfcount.training.task import Group
 
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
 
-class _FusedAdamW(keras.optimizers.Adam):
-    """Keras's update in one kernel. Its own takes a dozen passes over the weights, which was a fifth of a step."""
 
-    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=learning_rate,
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=gradient,
+class _AdamW:
+    """The update of `keras.optimizers.AdamW`, in TensorFlow's fused kernel, on the calling replica's own weights.
+
+    Keras's takes a dozen passes over the weights, and sums over the replicas itself, which is too late for clipping.
+    """
+
+    def __init__(self, name: str, layer: keras.layers.Layer, schedule: LearningRateSchedule, decay: float) -> None:
+        self._schedule, self._decay, weights = schedule, decay, named_weights(layer)
+        self.trained = {path: weight for path, weight in weights.items() if weight.trainable}
+        self._iterations = keras.Variable(0, dtype="int64", trainable=False)
+        self._momentums, self._velocities = (
+            {path: keras.Variable("zeros", weight.shape, trainable=False) for path, weight in self.trained.items()}
+            for _ in range(2)
         )
+        self.state = {
+            **weights,
+            f"{name}/iterations": self._iterations,
+            **{f"{name}/momentum/{path}": moment for path, moment in self._momentums.items()},
+            **{f"{name}/velocity/{path}": moment for path, moment in self._velocities.items()},
+        }
+
+    def apply(self, gradients: Iterator[Tensor]) -> None:
+        rate, step = self._schedule(self._iterations), tf.cast(self._iterations + 1, tf.float32)
+        powers = {"beta1_power": _BETA_1**step, "beta2_power": _BETA_2**step}
+        for path, weight in self.trained.items():
+            if self._decay:
+                weight.assign(weight * (1 - self._decay * rate))
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.handle,
+                m=self._momentums[path].handle,
+                v=self._velocities[path].handle,
+                lr=rate,
+                beta1=_BETA_1,
+                beta2=_BETA_2,
+                epsilon=_EPSILON,
+                grad=next(gradients),
+                **powers,
+            )
+        self._iterations.assign_add(1)
 
 
 class Optimizers:
@@ -36,36 +61,25 @@ class Optimizers:
 
     Attributes:
         variables: The trained weights, in the order in which `apply` takes their gradients.
-        state: All that a checkpoint holds, by name: the weights, step counts, Adam's moments and the schedule's state.
+        state: The weights, step counts, Adam's moments and the schedule's state, by their names in a checkpoint.
         schedules: Each group's learning rate, as a function of the step.
     """
 
     def __init__(self, groups: Sequence[Group], config: Config) -> None:
         self._plateaus = schedules.Plateaus(config.plateau_steps) if config.get("schedule") == "plateau" else None
         self.schedules = [schedules.make(group.learning_rate, config, self._plateaus) for group in groups]
-        self.variables = [weight for group in groups for weight in group.layer.trainable_weights]
-        self.state: dict[str, keras.Variable] = dict(self._plateaus.state) if self._plateaus else {}
-        self._parts = []
-        for index, (group, schedule) in enumerate(zip(groups, self.schedules, strict=True)):
-            optimizer = _FusedAdamW(schedule, weight_decay=config.weight_decay or None, name="optimizer")
-            optimizer.build(group.layer.trainable_weights)
-            self._parts.append((optimizer, group.layer.trainable_weights))
-            self.state |= _state(f"optimizer_{index}" if index else "optimizer", optimizer, group.layer)
+        self._parts = [
+            _AdamW(f"optimizer_{index}" if index else "optimizer", group.layer, schedule, config.weight_decay)
+            for index, (group, schedule) in enumerate(zip(groups, self.schedules, strict=True))
+        ]
+        self.variables = [weight for part in self._parts for weight in part.trained.values()]
+        self.state = {name: variable for part in self._parts for name, variable in part.state.items()}
+        self.state |= self._plateaus.state if self._plateaus else {}
 
     def apply(self, gradients: Sequence[Tensor], figures: Mapping[str, Tensor]) -> None:
         """`figures` are the means of this step's losses."""
         remaining = iter(gradients)
-        for optimizer, variables in self._parts:
-            optimizer.apply([next(remaining) for _ in variables], variables)
+        for part in self._parts:
+            part.apply(remaining)
         if self._plateaus:
             self._plateaus.observe(figures["accuracy"])
-
-
-def _state(prefix: str, optimizer: keras.optimizers.Optimizer, layer: keras.layers.Layer) -> dict[str, keras.Variable]:
-    """The moments are named after their weights, and not by Keras's own naming."""
-    state = {**named_weights(layer), f"{prefix}/iterations": optimizer.iterations}
-    by_name = {variable.name: variable for variable in optimizer.variables}
-    for name, weight in named_weights(layer).items():
-        for moment in ("momentum", "velocity") if weight.trainable else ():
-            state[f"{prefix}/{moment}/{name}"] = by_name[f"{weight.path.replace('/', '_')}_{moment}"]
-    return state

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.data import question_records, word_vectors
+from tfcount.data.batching import WHOLE, Shard
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
 from tfcount.metrics import counts, vqa
@@ -88,8 +89,8 @@ class ProposalCountingTask:
         if start:
             weights.restore(start.path / folder.WEIGHTS, self._model.stored_weights(), [self._head.embed.embeddings])
 
-    def batches(self, first_step: int) -> tf.data.Dataset:
-        return self._batches.shuffled(self._train, first_step, self._grounding is not None)
+    def batches(self, first_step: int, shard: Shard = WHOLE) -> tf.data.Dataset:
+        return self._batches.shuffled(self._train, first_step, shard, self._grounding is not None)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         outputs = self._outputs(batch, training=True)

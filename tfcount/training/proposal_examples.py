@@ -79,7 +79,9 @@ class Batches:
             range(len(filled)), lambda number: self._batch([examples[i] for i in filled[number]], ids)
         )
 
-    def shuffled(self, examples: Sequence[Example], first_step: int, with_captions: bool) -> tf.data.Dataset:
+    def shuffled(
+        self, examples: Sequence[Example], first_step: int, shard: batching.Shard, with_captions: bool
+    ) -> tf.data.Dataset:
         """A new order in each epoch. `with_captions` adds what `Grounding` takes."""
         config, images = self._config, {id(example.image): example.image for example in examples}.values()
         ids = self._ids_of([*(e.reading for e in examples), *(text for image in images for text in image.captions)])
@@ -91,7 +93,9 @@ class Batches:
         def make_batch(step: int) -> dict[str, np.ndarray]:
             positions = range(step * config.batch_size, (step + 1) * config.batch_size)
             rows = [examples[order(p // len(examples))[p % len(examples)]] for p in positions]
-            return self._batch(rows, ids) | (self._captions(rows, ids, step) if with_captions else {})
+            own = shard.rows(config.batch_size)
+            batch = self._batch([rows[number] for number in own], ids)
+            return batch | (self._captions(rows, own, ids, step) if with_captions else {})
 
         return batching.dataset(range(first_step, config.max_steps), make_batch)
 
@@ -114,8 +118,9 @@ class Batches:
         return {"features": features, "boxes": boxes, "region_mask": mask, "words": words, "count": counts}
 
     def _captions(
-        self, rows: Sequence[Example], ids: Callable[[Sequence[str]], np.ndarray], step: int
+        self, rows: Sequence[Example], own: range, ids: Callable[[Sequence[str]], np.ndarray], step: int
     ) -> dict[str, np.ndarray]:
+        """They are drawn from all of a batch's `rows`, so that they do not depend on the number of replicas."""
         config, random = self._config, np.random.default_rng([self._config.seed, step, 3])
         shape = (config.grounding_images, config.captions_per_image)
         images, regions = np.zeros(shape[0], np.int32), np.full(shape, -1, np.int32)
@@ -126,4 +131,12 @@ class Batches:
             chosen = random.permutation(len(image.captions))[: shape[1]]
             images[slot], regions[slot, : len(chosen)] = number, image.caption_regions[chosen]
             words[slot, : len(chosen)] = ids([image.captions[caption] for caption in chosen])
-        return {"caption_images": images, "caption_regions": regions, "caption_words": words}
+        is_own, is_real = np.isin(images, own), regions >= 0
+        # Each of the shard's rows carries this loss, so a small shard's captions must weigh more.
+        shares = is_own[:, None] * is_real * len(rows) / (len(own) * max(is_real.sum(), 1))
+        return {
+            "caption_images": np.where(is_own, images - own.start, 0),
+            "caption_regions": regions,
+            "caption_words": words,
+            "caption_shares": shares.astype(np.float32),
+        }

@@ -1,8 +1,10 @@
 """Sets up a training run: checks its inputs, builds the task, and starts the loop."""
 
+import contextlib
 import logging
 import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from tfcount.configuration import COUNTING, Config, counts_proposals
 from tfcount.data.records import RecordFolder
 from tfcount.errors import TfcountError
 from tfcount.models.folder import ModelFolder
-from tfcount.training import captioning, counting, proposal_counting
+from tfcount.training import captioning, cluster, counting, proposal_counting, replicas
 from tfcount.training.loop import Loop
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
@@ -36,24 +38,35 @@ def train(
     start = None if init_from is None else _starting_model(init_from, config, kind.INHERITED)
     kind.check(config, [*train_folders, *dev_folders], start)
     _warn_of_shared_images(train_folders, dev_folders)
-    workdir = Workdir(workdir_path)
     data = {
         "--train": [records.manifest["fingerprint"] for records in train_folders],
         "--dev": [records.manifest["fingerprint"] for records in dev_folders],
         "--init_from": start and start.fingerprint(),
     }
-    with workdir.claimed(config.to_dict(), data):
+    with _claimed(workdir_path, config, data) as workdir, replicas.started(config, data) as devices:
         keras.utils.set_random_seed(config.seed)
         task: Task
-        if kind is counting:
-            task = counting.set_up(config, train_folders, dev_folders, start, backbone_dir, workdir.cache)
-        elif kind is proposal_counting:
-            task = proposal_counting.ProposalCountingTask(config, train_folders, dev_folders, start)
-        else:
-            task = captioning.CaptioningTask(config, train_folders, dev_folders, start, backbone_dir)
-        progress = Loop(task, config, workdir).run()
+        with devices.strategy.scope():
+            if kind is counting:
+                model = counting.starting_model(config, start, backbone_dir)
+            elif kind is proposal_counting:
+                task = proposal_counting.ProposalCountingTask(config, train_folders, dev_folders, start)
+            else:
+                task = captioning.CaptioningTask(config, train_folders, dev_folders, start, backbone_dir)
+        if kind is counting:  # Outside the scope, since a worker that has its cache skips work that the others do
+            task = counting.set_up(model, train_folders, dev_folders, workdir.cache)
+        progress = Loop(task, config, workdir, devices).run()
         shutil.rmtree(workdir.cache, ignore_errors=True)
     return progress
+
+
+@contextlib.contextmanager
+def _claimed(path: Path, config: Config, data: dict[str, Any]) -> Iterator[Workdir]:
+    """Only the chief touches the workdir. The other workers keep their caches in a temporary one."""
+    with contextlib.ExitStack() as stack:
+        workdir = Workdir(path if cluster.is_chief() else Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        stack.enter_context(workdir.claimed(config.to_dict(), data))
+        yield workdir
 
 
 def _warn_of_shared_images(train: Sequence[RecordFolder], dev: Sequence[RecordFolder]) -> None:

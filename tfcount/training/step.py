@@ -1,39 +1,84 @@
-"""One step of training, as a graph: seeds, gradients, clipping and the update."""
+"""One step of training, as a graph: seeds, gradients, their sum over the replicas, clipping and the update."""
+
+import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount._types import Tensor
 from tfcount.configuration import Config
+from tfcount.training import precision
 from tfcount.training.optimizers import Optimizers
+from tfcount.training.replicas import Replicas
 from tfcount.training.task import Task
 
 
 class TrainStep:
-    """Call it with a batch and the step's number. It returns the means of the losses, and the gradient's norm."""
+    """Call it with a batch and the step's number. It returns the means of the losses, and the gradient's norm.
 
-    def __init__(self, task: Task, config: Config) -> None:
-        self._task, self._config = task, config
-        self.optimizers = Optimizers(task.groups, config)
+    Attributes:
+        state: All that a checkpoint holds, by name.
+    """
+
+    def __init__(self, task: Task, config: Config, replicas: Replicas | None = None) -> None:
+        self._task, self._config, self._replicas = task, config, replicas or Replicas()
+        with self._replicas.strategy.scope():
+            self.optimizers = Optimizers(task.groups, config)
+            self._loss_scale = precision.LossScale() if config.precision == "mixed_float16" else None
+        self.state = self.optimizers.state | (self._loss_scale.state if self._loss_scale else {})
         variables = (variable for group in task.groups for variable in group.layer.variables)
         self._seed_states = [state for state in variables if state.name == "seed_generator_state"]
-        self._graph = tf.function(self._step, jit_compile=config.xla)
+        self._graph = tf.function(self._step)
 
     def __call__(self, batch: dict[str, Tensor], number: int) -> dict[str, float]:
-        # Randomness comes from the seed and the step alone, so a resumed run draws what an unbroken one would.
-        seeds = np.random.default_rng([self._config.seed, number, 1]).integers(2**30, size=(len(self._seed_states), 2))
-        return {name: float(value) for name, value in self._graph(batch, seeds).items()}
+        # Randomness comes from the seed, the step and the replica, so a resumed run draws what an unbroken one would.
+        shape = (self._replicas.count, len(self._seed_states), 2)
+        seeds = np.random.default_rng([self._config.seed, number, 1]).integers(2**30, size=shape)
+        values = {name: float(value) for name, value in self._graph(batch, seeds).items()}
+        if values.get("loss_scale", 0) > 1 and not math.isfinite(values["gradient_norm"]):
+            del values["gradient_norm"]  # The update was left out, and a lower scale may still help.
+        return values
 
     def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
+        # XLA cannot compile the exchange between replicas, so it takes the parts before and after.
+        differentiate, update = self._compiled(self._differentiate), self._compiled(self._update)
+
+        def on_replica(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+            replica = tf.distribute.get_replica_context()
+            shares = differentiate(batch, seeds[replica.replica_id_in_sync_group])
+            return update(*replica.all_reduce("SUM", shares))
+
+        strategy = self._replicas.strategy
+        with precision.computing_in(self._config.precision, (group.layer for group in self._task.groups)):
+            return strategy.experimental_local_results(strategy.run(on_replica, (batch,)))[0]
+
+    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return tf.function(function, jit_compile=True) if self._config.xla else function
+
+    def _differentiate(self, batch: dict[str, Tensor], seeds: Tensor) -> tuple[list[Tensor], dict[str, Tensor]]:
+        """This replica's shares of the whole batch's gradients and mean losses."""
         for index, state in enumerate(self._seed_states):
             state.assign(tf.cast(seeds[index], state.dtype))
-        variables = self.optimizers.variables
+        variables, size = self.optimizers.variables, self._config.batch_size
         with tf.GradientTape() as tape:
-            means = {name: tf.reduce_mean(values) for name, values in self._task.losses(batch).items()}
-        pairs = zip(tape.gradient(means["loss"], variables), variables, strict=True)
-        gradients = [tf.zeros_like(v) if g is None else tf.convert_to_tensor(g) for g, v in pairs]
-        norm = tf.linalg.global_norm(gradients)
+            shares = {name: tf.reduce_sum(values) / size for name, values in self._task.losses(batch).items()}
+            loss = shares["loss"] * self._loss_scale.value if self._loss_scale else shares["loss"]
+        pairs = zip(tape.gradient(loss, variables), variables, strict=True)
+        return [tf.zeros(v.shape) if g is None else tf.convert_to_tensor(g) for g, v in pairs], shares
+
+    def _update(self, gradients: list[Tensor], means: dict[str, Tensor]) -> dict[str, Tensor]:
+        figures = dict(means)
+        if self._loss_scale:
+            figures["loss_scale"] = tf.identity(self._loss_scale.value)
+            gradients = [gradient / figures["loss_scale"] for gradient in gradients]
+        norm = figures["gradient_norm"] = tf.linalg.global_norm(gradients)
         if self._config.clip_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._config.clip_norm, norm)
-        self.optimizers.apply(gradients, means)
-        return {**means, "gradient_norm": norm}
+        if self._loss_scale:
+            tf.cond(tf.math.is_finite(norm), lambda: self.optimizers.apply(gradients, means), lambda: None)
+            self._loss_scale.adjust(tf.math.is_finite(norm))
+        else:
+            self.optimizers.apply(gradients, means)
+        return figures

@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from tfcount._types import Tensor
+from tfcount.data.batching import Shard
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Task(Protocol):
     @property
     def groups(self) -> Sequence[Group]: ...
 
-    def batches(self, first_step: int) -> tf.data.Dataset:
-        """The batches from that step on, all of one shape. A step's batch depends only on the seed and the step."""
+    def batches(self, first_step: int, shard: Shard) -> tf.data.Dataset:
+        """That part of each batch from that step on, all of one shape. A batch depends only on the seed and step."""
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Values for each example, `(B,)`. The mean of "loss" is minimised, and the means of all are logged."""
