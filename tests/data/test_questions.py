@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfcount import TfcountError
-from tfcount.data import counts, questions
+from tfcount.data import counts
 from tfcount.data.examples import Question
 from tfcount.data.questions import read_questions, read_requests
 
@@ -93,9 +93,3 @@ def test_a_long_question_fails_alone(tmp_path):
     (tmp_path / "table.csv").write_text(f"image,question\na,{'é' * 1001}\nb,{'é' * 1000}", "utf-8")
     errors = [request.error for request in read_requests(tmp_path / "table.csv")]
     assert errors == ["The question is longer than 1000 characters.", ""]
-
-
-def test_the_models_have_the_same_limit_on_a_question():
-    from tfcount.text import subject
-
-    assert questions.MAX_QUESTION_LENGTH == subject.MAX_QUESTION_LENGTH

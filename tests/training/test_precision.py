@@ -11,7 +11,7 @@ from tests.training.test_loop import Regression
 from tests.training.test_proposal_counting import TINY
 from tfcount import configuration
 from tfcount.training import run
-from tfcount.training.precision import LossScale
+from tfcount.training.precision import LossScale, computing_in
 from tfcount.training.step import TrainStep
 
 MIXED = ("mixed_float16", "mixed_bfloat16")
@@ -47,6 +47,12 @@ def test_a_step_that_overflows_is_left_out_until_no_scale_helps():
     assert step(3.0) == {"loss": 0, "loss_scale": 2**14, "gradient_norm": 3}
     assert task.network.get_weights()[1] < 0
     assert ["gradient_norm" in step(1e6) for _ in range(15)] == [False] * 14 + [True]
+
+
+def test_long_feature_vectors_are_normalised_in_float32():
+    layer = keras.layers.UnitNormalization()
+    with computing_in("mixed_float16", [layer]):
+        np.testing.assert_allclose(layer(np.array([[300.0, 400.0]])), [[0.6, 0.8]], rtol=1e-6)
 
 
 def test_the_scale_doubles_after_2000_finite_steps():

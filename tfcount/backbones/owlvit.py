@@ -1,5 +1,6 @@
 """OWL-ViT (Minderer et al. 2022) in Keras: two towers, a box head and a class head."""
 
+import functools
 from typing import Any
 
 import keras
@@ -56,13 +57,12 @@ class ImageTower(keras.layers.Layer):
         self.transformer = ImageTransformer(checkpoint, f"{name}.encoder", shape, self.grid**2 + 1)
         self.output_norm = LayerNorm(checkpoint, f"{name}.post_layernorm", epsilon)
         self.merged_norm = LayerNorm(checkpoint, "layer_norm", epsilon)
+        self._compiled = functools.cache(functools.partial(tf.function, autograph=False, jit_compile=True))
         self.built = True
 
     def call(self, pixels: Tensor, xla: bool = False) -> Tensor:
         """`xla` compiles it in parts, which takes a fraction of the time that the whole would."""
-        embed, merge = (
-            tf.function(f, autograph=False, jit_compile=True) if xla else f for f in (self._embed, self._merge)
-        )
+        embed, merge = (self._compiled(part) if xla else part for part in (self._embed, self._merge))
         return merge(self.transformer(embed(pixels), xla=xla))
 
     def _embed(self, pixels: Tensor) -> Tensor:

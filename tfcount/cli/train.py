@@ -2,7 +2,8 @@
 
 Usage: tfcount train --config=C --train=DIR... [--dev=DIR...] --workdir=DIR [--config.KEY=VALUE...]
 
-If it is interrupted, the same command goes on from the last checkpoint.
+It uses every GPU that it finds, and every machine in $TF_CONFIG. If it is interrupted, the same command goes on from
+the last checkpoint.
 
 Example:
   tfcount train --config=counter --train=records/mine --workdir=runs/mine --config.max_steps=500
@@ -34,7 +35,7 @@ def main(arguments: command.Arguments) -> int:
         raise command.UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --train for each record folder.")
     config = configuration.load(FLAGS.config, arguments.config_overrides)
     quiet.import_tensorflow()
-    from tfcount.training import loop, run
+    from tfcount.training import cluster, loop, run
 
     workdir = command.path(FLAGS.workdir)
     progress = run.train(
@@ -45,6 +46,8 @@ def main(arguments: command.Arguments) -> int:
         FLAGS.init_from,
         command.optional_path(FLAGS.backbone_dir),
     )
+    if not cluster.is_chief():
+        return 0
     if progress.step and not progress.best_step:
         logging.getLogger("tfcount").warning("Training did not improve the dev score, so the starting model is kept.")
     if FLAGS.init_from and progress.first:

@@ -8,9 +8,9 @@ from typing import Any
 from tfcount.data import counts, table_warnings, tables
 from tfcount.data.examples import Question
 from tfcount.errors import TfcountError
+from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 
 MAX_TRUE_COUNT = 1_000_000
-MAX_QUESTION_LENGTH = 1000  # As in `text.subject`, which takes seconds to import
 _COLUMNS = ("image", "question")
 
 
@@ -31,10 +31,8 @@ def read_requests(path: Path) -> list[Request]:
     for row in rows:
         try:
             image, question = row.image(), row.text("question")
-            too_long = f"The question is longer than {MAX_QUESTION_LENGTH} characters."
-            requests.append(
-                Request(image, question, row.where, too_long if len(question) > MAX_QUESTION_LENGTH else "")
-            )
+            problem = TOO_LONG if len(question) > MAX_QUESTION_LENGTH else ""
+            requests.append(Request(image, question, row.where, problem))
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
             requests.append(Request(image, question, row.where, str(error)))

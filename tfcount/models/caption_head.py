@@ -55,9 +55,9 @@ class CaptionHead(keras.layers.Layer):
 
     @staticmethod
     def with_mean_code(regions: dict[str, Tensor]) -> dict[str, Tensor]:
-        mask = regions["region_mask"]
+        features, mask = ops.cast(regions["features"], "float32"), regions["region_mask"]
         number = ops.maximum(ops.sum(ops.cast(mask, "float32"), axis=1, keepdims=True), 1.0)
-        return {**regions, "image_code": ops.sum(zero_padding(regions["features"], mask), axis=1) / number}
+        return {**regions, "image_code": ops.sum(zero_padding(features, mask), axis=1) / number}
 
     def call(self, regions: dict[str, Tensor], token_ids: Tensor, training: bool | None = None) -> dict[str, Tensor]:
         return self.decoder(token_ids, *self._decoder_inputs(regions, training), training=training)

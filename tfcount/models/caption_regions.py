@@ -75,6 +75,9 @@ class PooledGrid(keras.layers.Layer):
 class Proposals(keras.layers.Layer):
     """The mean of the map over each proposal. One without area is padding."""
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)  # Half precision is too coarse for boxes.
+
     def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
         if proposals is None:
             raise ValueError("This model attends to object proposals, so it needs `proposals`, (batch, regions, 4).")

@@ -63,6 +63,6 @@ class CountingHead(keras.layers.Layer):
         """For each pair: how alike they look, how they differ in size and logit, and a summary of each."""
         likeness = (regions["similarities"][..., None] - 0.7) * 4
         compared = ops.stack([geometry.log_areas(regions["boxes"]) / 2, regions["evidence"][..., 0]], axis=-1)
-        summaries, zeros = self.summarize(scores), ops.zeros_like(likeness)
+        summaries, zeros = ops.cast(self.summarize(scores), "float32"), ops.zeros_like(likeness)
         differences = compared[:, :, None] - compared[:, None]
         return ops.concatenate([likeness, differences, summaries[:, :, None] + zeros, summaries[:, None] + zeros], -1)

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount._types import Tensor
-from tfcount.text import how_many, subject
+from tfcount.text import how_many, limits, subject
 from tfcount.text.vocabulary import END, UNKNOWN, Vocabulary
 
 _BUCKETS = 2**62
@@ -22,7 +22,7 @@ def parse(questions: Tensor, max_words: int) -> dict[str, Tensor]:
         subject, error: As from `subject.parse`.
     """
     parts = subject.parse(questions)
-    words = split(tf.where(parts["error"] == subject.TOO_LONG, "", questions))
+    words = split(tf.where(parts["error"] == limits.TOO_LONG, "", questions))
     asks = tf.strings.regex_full_match(words, f".*(?:{'|'.join(how_many.PHRASES)}).*")
     request = tf.strings.regex_replace(words, r"^(?:.*\bcount )?(?:(?:all|of|the) )*", "", replace_global=False)
     words = tf.where(asks, words, "how many " + request) + " "

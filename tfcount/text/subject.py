@@ -11,12 +11,11 @@ from tfcount._types import Tensor
 from tfcount.errors import QuestionError
 from tfcount.text import english as en
 from tfcount.text import nouns
+from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 
-MAX_QUESTION_LENGTH = 1000
 _BATCH = 4096
 
 EMPTY = 'The question is empty. Ask, for example, "How many dogs are there?"'
-TOO_LONG = f"The question is longer than {MAX_QUESTION_LENGTH} characters."
 NOT_A_COUNT = 'The question does not ask for a count. Ask, for example, "How many dogs are there?"'
 NO_SUBJECT = 'The question does not say what to count. Ask, for example, "How many dogs are there?"'
 

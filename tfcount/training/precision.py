@@ -16,6 +16,8 @@ _GROWTH_STEPS = 2000
 def computing_in(precision: str, layers: Iterable[keras.layers.Layer]) -> Iterator[None]:
     """Gives `layers`, and all inside them, that dtype policy for as long as a graph is traced."""
     inside = [] if precision == "float32" else [part for layer in layers for part in layer._flatten_layers()]
+    # The sum of a feature vector's squares overflows float16, and this layer would then give zeros.
+    inside = [layer for layer in inside if not isinstance(layer, keras.layers.UnitNormalization)]
     before = [layer.dtype_policy for layer in inside]
     for layer in inside:
         layer.dtype_policy = precision
