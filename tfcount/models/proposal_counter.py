@@ -1,5 +1,6 @@
 """The counting paper's models: an LSTM reads the whole question, and a head counts among object proposals."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,9 @@ class ProposalCounter(keras.Model):
         inputs = [*map(tf.TensorSpec, shapes), tf.TensorSpec((None, self.config.max_words), tf.int32)]
         run = tf.function(lambda features, boxes, ids: self.head(self.describe(features, boxes), ids), autograph=False)
         try:
-            outputs = run.get_concrete_function(*inputs).structured_outputs
+            # Mirrored weights cannot be made inside a graph, so this scope makes them when it ends.
+            with keras.StatelessScope() if tf.distribute.has_strategy() else contextlib.nullcontext():
+                outputs = run.get_concrete_function(*inputs).structured_outputs
         except Exception as error:  # It may be the user's own code.
             raise heads.failure(self.config.head, heads.CALL, error) from error
         heads.check_outputs(self.config.head, outputs)
