@@ -11,6 +11,8 @@ EXTRAS = {
     "proposals": ["opencv-contrib-python-headless>=4.8"],
     "tfds": ["tensorflow-datasets>=4.9.8", "importlib_resources"],  # TFDS 4.9.10 imports it, but does not list it.
 }
+# Not part of "dev": Beam holds protobuf and pyarrow back, and CUDA takes gigabytes.
+LARGE_EXTRAS = {"beam": ["apache-beam>=2.69"], "gpu": ["tensorflow[and-cuda]"]}
 TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-tqdm"]
 
 setup(
@@ -52,7 +54,11 @@ setup(
         "tensorflow>=2.20",
         "tqdm>=4.66",
     ],
-    extras_require={**EXTRAS, "dev": [*TOOLS, *(package for packages in EXTRAS.values() for package in packages)]},
+    extras_require={
+        **EXTRAS,
+        **LARGE_EXTRAS,
+        "dev": [*TOOLS, *(package for packages in EXTRAS.values() for package in packages)],
+    },
     classifiers=[
         "Intended Audience :: Science/Research",
         "Programming Language :: Python :: 3",

@@ -7,9 +7,9 @@ from pathlib import Path
 import tensorflow as tf
 
 import tfcount
-from tfcount import storage
+from tfcount import paths, storage
 from tfcount.configuration import COUNTING
-from tfcount.errors import TfcountError, first_line
+from tfcount.errors import TfcountError
 from tfcount.inference import LoadedCaptioner, LoadedCounter
 from tfcount.models.folder import ModelFolder
 
@@ -20,6 +20,7 @@ from .counter import CounterSignatures
 from .rows import Signature
 
 _DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")
+_GRAPH = "saved_model.pb"  # What loaders know a SavedModel by
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +41,8 @@ def export(
             f"--{'beam' if is_counter else 'max_count'} is not for {name}, a model for {folder.config.task}."
         )
     _check_output(output, folder.config.task)
-    output.mkdir(parents=True, exist_ok=True)
+    with storage.writing(output):
+        output.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(output / ".lock", output):
         model = folder.load(backbone_dir)
         if is_counter:
@@ -49,8 +51,8 @@ def export(
         else:
             signatures = CaptionerSignatures(model, xla, beam).all()
             requests = samples.for_captioner(LoadedCaptioner([model]), beam)
-        version = output / str(max(map(int, _versions(output)), default=0) + 1)
-        with storage.atomic_folder(version) as saved_model:
+        version = _next_version(output)
+        with storage.atomic_folder(version, last=_GRAPH) as saved_model:
             _log.info("Writing the SavedModel.")
             _save(signatures, saved_model)
             inputs = {signature: sample.inputs for signature, sample in requests.items()}
@@ -61,14 +63,25 @@ def export(
             )
             _log.info("Checking it in a fresh process.")
             check(saved_model, requests)
-            if version.exists():
+            if _is_taken(version):
                 raise TfcountError(f"{version}: something else has made this version meanwhile. Export again.")
-        serving_files.write_configs(output)
+            serving_files.write_configs(output)
     return version, list(signatures)
 
 
 def _versions(output: Path) -> list[str]:
     return [path.name for path in output.glob("*") if path.name.isdecimal()]
+
+
+def _next_version(output: Path) -> Path:
+    newest = max(map(int, _versions(output)), default=0)
+    is_cut_short = newest and (output / str(newest)).exists() and not _is_taken(output / str(newest))
+    return output / str(newest if is_cut_short else newest + 1)
+
+
+def _is_taken(version: Path) -> bool:
+    """At a URL, a version without its graph is an upload that was cut short."""
+    return any(version.glob(f"{_GRAPH}*")) if paths.is_url(version) else version.exists()
 
 
 def _check_output(output: Path, task: str) -> None:
@@ -95,9 +108,7 @@ def _save(signatures: Mapping[str, Signature], path: Path) -> None:
     }
     module = tf.Module()
     module.weights = list({id(v): v for function in functions.values() for v in function.variables}.values())
-    try:
+    with paths.os_errors(path):
         tf.saved_model.save(
             module, str(path), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         )
-    except tf.errors.OpError as error:
-        raise TfcountError(f"{path.parent}: cannot be written ({first_line(error)}).") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfcount import storage
+from tfcount import paths, storage
 
 MODELS_CONFIG = "models.config"
 BATCHING_CONFIG = "batching.config"
@@ -49,7 +49,8 @@ def write_warmup(saved_model: Path, name: str, requests: Mapping[str, Mapping[st
     The package that has these messages pins TensorFlow to its own version, so their few fields are written here.
     """
     (saved_model / EXTRA_ASSETS).mkdir(exist_ok=True)
-    with tf.io.TFRecordWriter(str(saved_model / EXTRA_ASSETS / "tf_serving_warmup_requests")) as writer:
+    file = saved_model / EXTRA_ASSETS / "tf_serving_warmup_requests"
+    with paths.os_errors(file), tf.io.TFRecordWriter(str(file)) as writer:
         for signature, inputs in requests.items():
             request = _field(1, _field(1, name.encode()) + _field(3, signature.encode()))  # model_spec
             for key, values in inputs.items():

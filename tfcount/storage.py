@@ -3,65 +3,158 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from tfcount import paths
 from tfcount.errors import TfcountError, first_line
 
 
+class WriteError(TfcountError):
+    """A file or folder cannot be written, as on a full disk."""
+
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: cannot be written ({self.cause})."
+
+
 @contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Yields a temporary path beside `path`, and renames it into place if the block succeeds."""
-    temporary = path.with_name(f".{path.name}.partial")
+def writing(path: Path) -> Iterator[None]:
+    """Reports a failure in the block as one to write `path`, whatever temporary name it happened under."""
     try:
-        yield temporary
-        with open(temporary, "rb+") as file:
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
+        yield
     except OSError as error:
-        raise TfcountError(f"{path}: cannot be written ({first_line(error)}).") from error
+        raise WriteError(path, first_line(error)) from error
+    except WriteError as error:
+        raise WriteError(path, error.cause) from error
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path, is_shared: bool = False) -> Iterator[Path]:
+    """Yields a temporary path beside `path`, and renames it into place if the block succeeds.
+
+    With `is_shared`, several processes may do so at once. What a killed one leaves is then the caller's to remove.
+    """
+    temporary = path.with_name(f".{path.name}{f'.{secrets.token_hex(8)}' * is_shared}.partial")
+    try:
+        with writing(path):
+            yield temporary
+            _flush_file(temporary)
+            temporary.replace(path)
+            flush_folder(path.parent)
     finally:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, paths.FileSystemError):
             temporary.unlink()
 
 
-@contextlib.contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """The same for a folder. One that is already at `path` is kept until the new one is whole."""
-    temporary, previous = path.with_name(f".{path.name}.partial"), path.with_name(f".{path.name}.previous")
+def atomic_folder(path: Path, last: str | None = None) -> contextlib.AbstractContextManager[Path]:
+    """The same for a folder. One that is already at `path` is kept until the new one is whole: see `whole_folder`.
+
+    The temporary folder is always local. To a URL its files are copied one by one, each whole, and so the file named
+    `last` must be the one by which readers know the folder.
+    """
+    return _uploaded_folder(path, last) if paths.is_url(path) else _renamed_folder(path)
+
+
+def whole_folder(path: Path) -> Path:
+    """Where to read an `atomic_folder`. Replacing one takes two renames, and a kill may fall between them."""
+    if paths.is_url(path) or path.exists() or not path.name:
+        return path
+    return previous if (previous := _hidden(path, "previous")).is_dir() else path
+
+
+def recover_folder(path: Path) -> None:
+    """Clears up after an `atomic_folder` that was cut short. Only the folder's one writer may call it."""
+    if paths.is_url(path):
+        return
+    temporary, previous = _hidden(path, "partial"), _hidden(path, "previous")
     shutil.rmtree(temporary, ignore_errors=True)
-    temporary.mkdir(parents=True)
-    try:
-        yield temporary
-        if path.exists():
-            shutil.rmtree(previous, ignore_errors=True)
-            path.rename(previous)
-        temporary.rename(path)
-        shutil.rmtree(previous, ignore_errors=True)
-    finally:
+    if previous.exists():
+        previous.rename(temporary if path.exists() else path)  # So that it is never half removed under this name
         shutil.rmtree(temporary, ignore_errors=True)
 
 
 @contextlib.contextmanager
+def _renamed_folder(path: Path) -> Iterator[Path]:
+    temporary = _hidden(path, "partial")
+    with writing(path):
+        recover_folder(path)
+        try:
+            temporary.mkdir(parents=True)
+            yield temporary
+            for entry in (*temporary.rglob("*"), temporary):
+                (flush_folder if entry.is_dir() else _flush_file)(entry)
+            if path.exists():
+                path.rename(_hidden(path, "previous"))
+            temporary.rename(path)
+            flush_folder(path.parent)
+        finally:
+            recover_folder(path)
+
+
+@contextlib.contextmanager
+def _uploaded_folder(path: Path, last: str | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="tfcount-") as name:
+        with writing(folder := Path(name)):
+            yield folder
+        with writing(path):
+            for file in sorted(paths.files_under(folder), key=lambda file: (file == last, file)):
+                (path / file).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_file(path / file) as temporary:
+                    temporary.write_bytes((folder / file).read_bytes())
+
+
+def _hidden(path: Path, state: str) -> Path:
+    return path.with_name(f".{path.name}.{state}")
+
+
+def _flush_file(path: Path) -> None:
+    """Some file systems report a full disk only now."""
+    if not paths.is_url(path):
+        with open(path, "rb+") as file:
+            os.fsync(file.fileno())
+
+
+def flush_folder(path: Path) -> None:
+    """Makes the renames in it outlast a power cut, where the system can."""
+    if not paths.is_url(path):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            os.fsync(descriptor)
+
+
+@contextlib.contextmanager
 def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
-    """Keeps a second process from writing to `what`. The system frees the lock if this one dies."""
+    """Keeps a second process from writing to `what`. The system frees the lock if this one dies.
+
+    A URL gets no lock: gfile has none, and a marker file would outlive a killed run and block the next.
+    """
+    if paths.is_url(lock_file):
+        yield
+        return
     lock = filelock.FileLock(lock_file, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise TfcountError(f"{what}: another run is using it.") from None
+    with writing(what):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise TfcountError(f"{what}: another run is using it.") from None
     try:
         yield
     finally:
         lock.release()
 
 
-def write_json(path: Path, content: Any) -> None:
-    with atomic_file(path) as temporary:
+def write_json(path: Path, content: Any, is_shared: bool = False) -> None:
+    with atomic_file(path, is_shared) as temporary:
         temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 

@@ -13,12 +13,21 @@ from pathlib import Path
 from absl import flags
 from tqdm import tqdm
 
-from tfcount.cli import own_code
+from tfcount import paths
+from tfcount.cli import own_code, quiet
 from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
 from tfcount.errors import TfcountError, first_line
 
 USAGE_STATUS = 2
 _OVERRIDE = "--config."
+# Besides a model, these may be URLs. Every other flag refuses one, so that none makes a local folder named "gs:".
+_URL_FLAGS = {
+    "prepare": "questions annotations vqa visual_genome ids region_descriptions captions proposals split images "
+    "features output".split(),
+    "train": "train dev workdir init_from".split(),
+    "evaluate": "data train images annotations word_vectors predictions references".split(),
+    "export": ["output"],
+}
 
 
 class UsageError(TfcountError):
@@ -86,6 +95,9 @@ class Command:
             value = self.flags[name].value
             if value == "" or (isinstance(value, list) and "" in value):
                 raise UsageError(f"--{name} is empty.")
+            urls = list(filter(paths.is_url, value if isinstance(value, list) else [value]))
+            if urls and name not in ("model", "ensemble", *_URL_FLAGS.get(self.name, ())):
+                raise UsageError(f"--{name} takes a local path, not a URL such as {urls[0]}.")
         if missing := [f"--{name}" for name in self.required if not self.flags[name].value]:
             raise UsageError(f"give {' and '.join(missing)}.")
         return Arguments(positional, overrides)
@@ -152,7 +164,9 @@ def optional_path(value: str | None) -> Path | None:
 
 
 def path(value: str) -> Path:
-    return Path(os.path.expanduser(value))
+    if paths.is_url(value):
+        quiet.import_tensorflow()  # Its first use would, with all the start-up messages.
+    return paths.parse(value)
 
 
 class _Messages(logging.Handler):

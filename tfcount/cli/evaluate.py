@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from tfcount import configuration
+from tfcount import configuration, paths
 from tfcount.cli import command, output, quiet, score_tables
 from tfcount.data.examples import Question
 from tfcount.errors import TfcountError
@@ -93,7 +93,7 @@ def _score_models() -> Iterable[dict[str, Any]]:
         raise command.UsageError("--images is for the gallery of --report.")
     inputs = [command.path(FLAGS.data) / "manifest.json", *(command.path(m) / "model.json" for m in FLAGS.model)]
     inputs += [command.path(name) for name in (FLAGS.annotations, FLAGS.word_vectors) if name]
-    output.check_destinations([*filter(None, (predictions, page))], inputs)
+    output.check_destinations([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
     quiet.import_tensorflow()
     from tfcount.data.records import RecordFolder
     from tfcount.evaluation import captioning

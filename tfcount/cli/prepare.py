@@ -1,6 +1,7 @@
 """Turn labelled questions, boxes or captions into records for training and evaluation.
 
 Usage: tfcount prepare SOURCE --config=C --output=DIR (--images=DIR | --features=PATH) [--split=S]
+                       [--beam [-- BEAM_OPTION...]]
 
 Sources:
   questions   --questions=FILE
@@ -9,7 +10,7 @@ Sources:
   tallyqa     --questions=FILE
   captions    --captions=FILE
 
-If it is interrupted, the same command goes on from where it stopped.
+If it is interrupted, the same command goes on from where it stopped. Inputs and --output may be URLs.
 
 Example:
   tfcount prepare questions --questions=counts.csv --images=photos --config=counter --output=records/mine
@@ -18,8 +19,10 @@ Example:
 import collections
 import dataclasses
 import functools
+import itertools
 import logging
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
@@ -35,7 +38,8 @@ from tfcount.data.questions import read_questions
 from tfcount.errors import TfcountError
 
 if TYPE_CHECKING:
-    from tfcount.data.prepare import Job
+    from tfcount.data.prepare import ShardWriter
+    from tfcount.data.shards import Job
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -58,6 +62,7 @@ _string("features", None, "A record folder with these images' features, or botto
 _string("split", None, "Use only the images that this file lists, or only the split with this name.")
 command.define_proposals(FLAGS)
 command.define_backbone_dir(FLAGS)
+flags.DEFINE_bool("beam", False, 'Run as an Apache Beam pipeline. Its options follow a bare "--".', flag_values=FLAGS)
 
 _INPUT_FLAGS = {
     "questions": "questions",
@@ -73,7 +78,10 @@ _log = logging.getLogger("tfcount")
 
 
 def main(arguments: command.Arguments) -> int:
-    source = _source(arguments.positional)
+    words = list(itertools.takewhile(lambda word: not word.startswith("-"), arguments.positional))
+    source, beam_options = _source(words), arguments.positional[len(words) :]
+    if beam_options and not FLAGS.beam:
+        raise command.UsageError(f"options after --, such as {beam_options[0]}, are for --beam.")
     config = configuration.load(FLAGS.config, arguments.config_overrides)
     if config.task != (task := CAPTIONING if source == "captions" else COUNTING):
         raise command.UsageError(
@@ -81,10 +89,11 @@ def main(arguments: command.Arguments) -> int:
         )
     if FLAGS.region_descriptions and not configuration.counts_proposals(config):
         raise command.UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
+    write_shards = _beam_writer(beam_options) if FLAGS.beam else None
     job, skipped = _caption_job(config) if task == CAPTIONING else _question_job(source, config)
     from tfcount.data import prepare, records
 
-    folder = prepare.write_records(job, skipped, command.path(FLAGS.output))
+    folder = prepare.write_records(job, skipped, command.path(FLAGS.output), write_shards or prepare.write_here)
     manifest, labels, by_reason = folder.manifest, records.LABELS[task], collections.defaultdict(list)
     for entry in manifest["skipped"]:
         by_reason[entry["reason"]].append(entry)
@@ -116,17 +125,39 @@ def _source(positional: list[str]) -> str:
     return source
 
 
+def _beam_writer(options: list[str]) -> "ShardWriter":
+    quiet.import_tensorflow()
+    from tfcount.data.beam_pipeline import BeamWriter
+
+    return BeamWriter(options)
+
+
+def _check_output() -> None:
+    """Once the labels are known to be good, and before any images or features are read."""
+    quiet.import_tensorflow()
+    from tfcount.data import prepare
+
+    prepare.check_output(command.path(FLAGS.output))
+
+
+def _worker_path(value: str) -> Path:
+    """Beam's workers may start in another folder."""
+    return command.path(value).absolute() if FLAGS.beam else command.path(value)
+
+
+def _backbone_dir() -> Path | None:
+    return _worker_path(FLAGS.backbone_dir) if FLAGS.backbone_dir else None
+
+
 def _question_job(source: str, config: Config) -> tuple["Job", list[Skipped]]:
     questions, skipped = _read_questions(source, config)
-    quiet.import_tensorflow()
+    _check_output()
     from tfcount.data import question_job, region_descriptions, region_sources, subjects
 
     if not configuration.counts_proposals(config):
         subjects.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
     open_source = region_sources.from_features if FLAGS.features else region_sources.from_photographs
-    regions = open_source(
-        command.path(FLAGS.features or FLAGS.images), config, command.optional_path(FLAGS.backbone_dir)
-    )
+    regions = open_source(_worker_path(FLAGS.features or FLAGS.images), config, _backbone_dir())
     if source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
         find = functools.cache(Finder(regions.source.names()))  # These sources cannot know how the images are laid out.
         questions = [dataclasses.replace(q, image=find(q.image) or q.image) for q in questions]
@@ -162,7 +193,7 @@ def _caption_job(config: Config) -> tuple["Job", list[Skipped]]:
     proposals = ProposalFile(command.path(FLAGS.proposals)) if FLAGS.proposals else None
     images: Any
     if FLAGS.captions.startswith(_TFDS):
-        quiet.import_tensorflow()
+        _check_output()
         from tfcount.data.tfds_captions import TfdsCaptions
 
         images = TfdsCaptions(FLAGS.captions.removeprefix(_TFDS), FLAGS.split, config.use_restval)
@@ -170,17 +201,17 @@ def _caption_job(config: Config) -> tuple["Job", list[Skipped]]:
     else:
         path = command.path(FLAGS.captions)
         entries, unlisted = caption_splits.select(captions.read_entries(path), path, FLAGS.split, config.use_restval)
-        quiet.import_tensorflow()
+        _check_output()
     from tfcount.data import caption_job, sources
 
     if FLAGS.features:
-        images = caption_job.earlier_records(command.path(FLAGS.features), config)
+        images = caption_job.earlier_records(_worker_path(FLAGS.features), config)
         entries = caption_splits.locate(entries, images.holds)
     elif FLAGS.images:
-        images = sources.ImageFolder(command.path(FLAGS.images), sources.read_bytes)
+        images = sources.ImageFolder(_worker_path(FLAGS.images), sources.read_bytes)
         entries = caption_splits.locate(entries, images.holds)
     captioned, empty = captions.by_image(entries)
-    job = caption_job.CaptionJob(captioned, images, config, proposals, command.optional_path(FLAGS.backbone_dir))
+    job = caption_job.CaptionJob(captioned, images, config, proposals, _backbone_dir())
     return job, [*unlisted, *empty]
 
 

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import ijson
 
+from tfcount import paths
 from tfcount.errors import TfcountError, first_line
 
 READ_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError)
@@ -43,7 +44,7 @@ class Member:
                 if self.inner:
                     file = stack.enter_context(_zip(self.path).open(self.inner))
                 else:
-                    file = stack.enter_context(open(self.path, "rb"))
+                    file = stack.enter_context(self.path.open("rb"))
                 if file.peek(2)[:2] == b"\x1f\x8b":
                     file = stack.enter_context(gzip.open(file))
                 if file.peek(3)[:3] == _BYTE_ORDER_MARK:
@@ -102,7 +103,7 @@ def _zip(path: Path) -> zipfile.ZipFile:
 @functools.lru_cache(maxsize=4)
 def _kept_open(path: Path, version: object) -> zipfile.ZipFile:
     """Opening a zip reads its whole list of files, which is too slow to do for each of them."""
-    return zipfile.ZipFile(path)
+    return zipfile.ZipFile(path.open("rb") if paths.is_url(path) else path)
 
 
 def _in_zip(path: Path) -> list[Member]:

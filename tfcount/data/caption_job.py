@@ -54,6 +54,14 @@ class CaptionJob:
         if has_proposals:
             self.features["proposal_source"] = "a file" if proposals else caption_records.proposal_source(config)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process loads the backbone and OpenCV for itself."""
+        state = {name: value for name, value in vars(self).items() if name != "_encode"}
+        return {**state, "_edge_boxes": bool(self._edge_boxes)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _edge_boxes=EdgeBoxes(state["_config"].edge_model) if state["_edge_boxes"] else None)
+
     def inputs(self, image: str) -> list[Any]:
         proposals = (
             self._proposal_file.fingerprint if self._proposal_file else self._edge_boxes and self._config.edge_model

@@ -2,10 +2,10 @@
 
 import dataclasses
 import logging
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
+from tfcount import paths
 from tfcount.data.captions import Entry
 from tfcount.data.examples import Skipped
 from tfcount.data.tables import read_image_names
@@ -32,7 +32,7 @@ def select(entries: list[Entry], path: Path, split: str | None, use_restval: boo
         if len(known) > 1:
             _log.warning("%s has the splits %s. All are used, since there is no --split.", path, ", ".join(known))
         return entries, []
-    if (image_list := Path(os.path.expanduser(split))).is_file():
+    if (image_list := paths.parse(split)).is_file():
         return _listed(entries, image_list)
     if names := split_names(split, known, use_restval):
         return [entry for entry in entries if entry.split in names], []

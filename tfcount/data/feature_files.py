@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 from tqdm import tqdm
 
+from tfcount import paths
 from tfcount.data import archives
 from tfcount.data.examples import Regions, Skipped
 from tfcount.data.image_names import Finder, is_public
@@ -76,6 +77,9 @@ class FeatureFiles:
         if not self._entries:
             raise TfcountError(f"{path}: no .npz file, no TSV row of {_COLUMNS}, and not a record folder.")
         self._find, self.width = Finder(self._entries), self._usual_width()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_open_file": contextlib.ExitStack(), "_opened": {}}
 
     def __call__(self, image: str) -> Regions:
         """Of several rows for one image, gives the first that is whole."""
@@ -196,6 +200,8 @@ def _parse_npz(member: archives.Member) -> tuple[np.ndarray, np.ndarray, float, 
             if large := [found[0] for found in names.values() if sizes.get(found[0], 0) > _MOST_BYTES]:
                 raise _PastLimitError(_too_large(f'the array "{large[0]}"'))
             features, boxes, width, height = (np.asarray(arrays[found[0]], np.float32) for found in names.values())
+    except paths.FileSystemError:
+        raise
     except TfcountError as error:
         raise ImageError(str(error)) from error
     return features, boxes, float(width.item()), float(height.item())
@@ -243,5 +249,7 @@ def _file_checksum(member: archives.Member) -> int | None:
     try:
         with member.open() as file:
             return zlib.crc32(file.read())
+    except paths.FileSystemError:
+        raise
     except TfcountError:
         return None

@@ -4,71 +4,83 @@ import dataclasses
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
-import tensorflow as tf
 from tqdm import tqdm
 
-from tfcount import storage
+from tfcount import paths, storage
 from tfcount.data import records
 from tfcount.data.examples import Skipped
-from tfcount.data.sources import Source
-from tfcount.errors import ImageError, TfcountError
+from tfcount.data.shards import RECEIPTS, Job, Shard
+from tfcount.errors import TfcountError
 
 IMAGES_PER_SHARD = 64
-_JOB = "job.json"
 _LOCK = ".lock"
+_REMOTE_READERS = 16
+
+ShardWriter: TypeAlias = Callable[[Job, Sequence[Shard]], None]
 
 _log = logging.getLogger(__name__)
 
 
-class Job(Protocol):
-    """What to write.
-
-    Attributes:
-        features: What the manifest says of the stored features.
-        notes: Further entries for the manifest.
-        num_labels: The images, each with its number of questions or captions.
-    """
-
-    task: str
-    features: dict[str, Any]
-    notes: dict[str, str]
-    num_labels: dict[str, int]
-
-    @property
-    def source(self) -> Source[Any]: ...
-
-    def inputs(self, image: str) -> list[Any]:
-        """JSON values for all that goes into the image's record, besides the image and `features`."""
-
-    def serialize(self, image: str) -> bytes:
-        """The image's record. Raises `ImageError` if that one image cannot be used."""
+def write_here(job: Job, shards: Sequence[Shard]) -> None:
+    """Writes the shards one after another, in this process."""
+    total = len(job.num_labels)
+    done = total - sum(len(shard.images) for shard in shards)
+    with tqdm(total=total, initial=done, desc="Preparing", unit="image", disable=None) as progress:
+        for shard in shards:
+            shard.write(job, progress.update)
 
 
-def write_records(job: Job, skipped: Sequence[Skipped], output: Path) -> records.RecordFolder:
-    """`skipped` is what the reader left out."""
+def check_output(output: Path) -> None:
+    """Refuses what can be refused without reading an image."""
+    partial = records.partial_path(output)
+    if (output / records.MANIFEST).is_file():
+        records.RecordFolder.open(output)
+    elif output.exists() and not _is_free(output, is_built_in_place=partial == output.resolve()):
+        raise TfcountError(f"{output}: holds something else. Name a new or empty folder.")
+    elif (partial / _LOCK).exists():
+        with storage.exclusive(partial / _LOCK, output):
+            pass
+
+
+def write_records(
+    job: Job, skipped: Sequence[Skipped], output: Path, write_shards: ShardWriter = write_here
+) -> records.RecordFolder:
+    """`skipped` is what the reader left out. `write_shards` gets the shards that are still to be written."""
+    check_output(output)
     images, labels = job.source.order(job.num_labels), records.LABELS[job.task]
     if not images:
         raise TfcountError(f"There is no {labels.removesuffix('s')} to prepare." + _first_cause(skipped))
     if not any(job.source.version(image) for image in images):
         raise TfcountError(f"{job.source.path}: none of the {len(images)} images is there, such as {images[0]}.")
     fingerprint = _fingerprint(job, images)
-    if _is_already_written(output, fingerprint):
+    if not (output / records.MANIFEST).is_file():
+        _build(job, images, skipped, fingerprint, output, write_shards)
+    elif records.RecordFolder.open(output).manifest["fingerprint"] == fingerprint:
         _log.info("%s is already prepared.", output)
-        return records.RecordFolder.open(output)
+    else:
+        raise TfcountError(f"{output}: holds records made from other inputs. Remove it, or name another folder.")
+    if (output / records.JOB).exists():  # Also where an earlier run was killed while it tidied
+        _remove(output, RECEIPTS, ".*.partial", _LOCK, records.JOB)
+    return records.RecordFolder.open(output)
 
-    partial = records.partial_path(output)
-    partial.mkdir(parents=True, exist_ok=True)
+
+def _build(
+    job: Job, images: list[str], skipped: Sequence[Skipped], fingerprint: str, output: Path, write_shards: ShardWriter
+) -> None:
+    partial, labels = records.partial_path(output), records.LABELS[job.task]
+    with storage.writing(output):
+        partial.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(partial / _LOCK, output):
         _claim(partial, fingerprint)
-        shards = _write_shards(job, images, partial)
+        shards = _write_shards(job, images, partial, write_shards)
         skipped = [*skipped, *(Skipped(**entry) for shard in shards for entry in shard.pop("skipped"))]
         if not any(shard["images"] for shard in shards):
-            for file in partial.glob("[!.]*"):
-                file.unlink()
+            _remove(partial, "records-*", records.JOB)
             raise TfcountError("None of the images could be used." + _first_cause(skipped[-1:]))
         manifest = {
             "format_version": records.FORMAT_VERSION if "regions" in job.features else 1,
@@ -82,12 +94,12 @@ def write_records(job: Job, skipped: Sequence[Skipped], output: Path) -> records
             "shards": shards,
         }
         storage.write_json(partial / records.MANIFEST, manifest)
-    if output.exists():
-        output.resolve().rmdir()
-    partial.rename(output.resolve())
-    for leftover in (*output.glob("*.done"), output / _JOB, output / _LOCK):
-        leftover.unlink(missing_ok=True)
-    return records.RecordFolder.open(output)
+    if partial != (target := output.resolve()):  # After the lock is closed, or Windows would not rename its folder
+        with storage.writing(output):
+            if target.exists():
+                target.rmdir()
+            partial.rename(target)
+        storage.flush_folder(target.parent)
 
 
 def _first_cause(skipped: Sequence[Skipped]) -> str:
@@ -96,58 +108,46 @@ def _first_cause(skipped: Sequence[Skipped]) -> str:
 
 def _fingerprint(job: Job, images: Sequence[str]) -> str:
     digest = hashlib.sha256(json.dumps(job.features).encode())
-    for image in images:
-        digest.update(json.dumps([job.source.version(image), *job.inputs(image)]).encode())
+    with ThreadPoolExecutor(_REMOTE_READERS) as pool:
+        each = pool.map if paths.is_url(job.source.path) else map  # Reading from a URL is mostly waiting.
+        for image, version in zip(images, each(job.source.version, images), strict=True):
+            digest.update(json.dumps([version, *job.inputs(image)]).encode())
     return digest.hexdigest()[:32]
 
 
-def _is_already_written(output: Path, fingerprint: str) -> bool:
-    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
+def _is_free(output: Path, is_built_in_place: bool) -> bool:
+    if not output.is_dir():
         return False
-    if not (output / records.MANIFEST).is_file():
-        raise TfcountError(f"{output}: holds something else. Name a new or empty folder.")
-    if records.RecordFolder.open(output).manifest["fingerprint"] != fingerprint:
-        raise TfcountError(f"{output}: holds records made from other inputs. Remove it, or name another folder.")
-    return True
+    if is_built_in_place:
+        return (output / records.JOB).exists() or not any(output.glob("[!.]*"))
+    return not any(output.iterdir())
 
 
 def _claim(partial: Path, fingerprint: str) -> None:
-    note = partial / _JOB
+    note = partial / records.JOB
     if all(file == note for file in partial.glob("[!.]*")):  # No shard was finished, so there is nothing to lose.
         storage.write_json(note, {"fingerprint": fingerprint})
     elif not note.exists() or storage.read_json(note) != {"fingerprint": fingerprint}:
         raise TfcountError(f"{partial}: holds an unfinished run on other inputs. Remove it, or name another output.")
+    _remove(partial, ".*.partial")  # What a killed run was writing may be what fills the disk.
 
 
-def _write_shards(job: Job, images: Sequence[str], folder: Path) -> list[dict[str, Any]]:
+def _remove(folder: Path, *patterns: str) -> None:
+    """In the order given, so that the file that marks work as left can go last."""
+    for pattern in patterns:
+        for file in folder.glob(pattern):
+            file.unlink(missing_ok=True)
+
+
+def _write_shards(job: Job, images: list[str], folder: Path, write_shards: ShardWriter) -> list[dict[str, Any]]:
     starts = range(0, len(images), IMAGES_PER_SHARD)
-    # A shard counts as written once its receipt exists.
-    receipts = [folder / f"records-{index:05d}.done" for index in range(len(starts))]
-    chunks = [images[start : start + IMAGES_PER_SHARD] for start in starts]
-    done = sum(len(chunk) for chunk, receipt in zip(chunks, receipts, strict=True) if receipt.exists())
-    if done:
+    shards = [Shard(folder, number, images[start : start + IMAGES_PER_SHARD]) for number, start in enumerate(starts)]
+    left = [shard for shard in shards if not shard.receipt()]
+    if done := len(images) - sum(len(shard.images) for shard in left):
         _log.info("Resuming: %d of %d images are done.", done, len(images))
-    with tqdm(total=len(images), initial=done, desc="Preparing", unit="image", disable=None) as progress:
-        for chunk, receipt in zip(chunks, receipts, strict=True):
-            if not receipt.exists():
-                storage.write_json(receipt, _write_shard(job, chunk, receipt.with_suffix(".tfrecord"), progress))
-    return [storage.read_json(receipt) for receipt in receipts]
-
-
-def _write_shard(job: Job, images: Sequence[str], file: Path, progress: "tqdm[Any]") -> dict[str, Any]:
-    written, skipped = [], []
-    with storage.atomic_file(file) as temporary, tf.io.TFRecordWriter(str(temporary)) as writer:
-        for image in images:
-            try:
-                writer.write(job.serialize(image))
-                written.append(image)
-            except ImageError as error:
-                skipped.append(dataclasses.asdict(Skipped("image not usable", str(error))))
-            progress.update()
-    return {
-        "file": file.name,
-        "bytes": file.stat().st_size,
-        f"num_{records.LABELS[job.task]}": sum(job.num_labels[image] for image in written),
-        "images": written,
-        "skipped": skipped,
-    }
+    if left:
+        write_shards(job, left)
+    receipts = [receipt for shard in shards if (receipt := shard.receipt())]
+    if missing := len(shards) - len(receipts):
+        raise TfcountError(f"{folder}: {missing} of the {len(shards)} shards are missing. Run the same command again.")
+    return receipts

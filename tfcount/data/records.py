@@ -1,19 +1,21 @@
 """The record folder: TFRecord shards with one `tf.train.Example` per image, and a manifest. See docs/formats.md."""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from tfcount import storage
+from tfcount import paths, storage
 from tfcount._types import PathLike
 from tfcount.configuration import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
 
 FORMAT_VERSION = 2  # Only object proposals need it. Other records are written as 1, which every release reads.
 MANIFEST = "manifest.json"
+JOB = "job.json"  # Only in an unfinished folder
 LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
 
 # Around each record, a TFRecord file has its length and two checksums.
@@ -29,7 +31,7 @@ class Location:
     size: int
 
     def read(self) -> bytes:
-        with open(self.file, "rb") as file:
+        with self.file.open("rb") as file:
             file.seek(self.offset)
             return file.read(self.size)
 
@@ -43,8 +45,7 @@ class RecordFolder:
 
     @classmethod
     def open(cls, path: PathLike, task: str | None = None) -> "RecordFolder":
-        path = Path(path)
-        if not path.exists() and partial_path(path).exists():
+        if is_unfinished(path := paths.parse(path)):
             raise TfcountError(f"{path}: `tfcount prepare` has not finished it. Run the same command again.")
         keys = ("task", "features", "shards", "fingerprint", "num_images")
         manifest = storage.read_description(path / MANIFEST, "record folder", FORMAT_VERSION, keys)
@@ -75,12 +76,13 @@ class RecordFolder:
     def shard_records(self, shard: dict[str, Any]) -> Iterator[tuple[Location, bytes]]:
         """The records of one of the manifest's shards, in order, with their checksums verified."""
         file, offset = self.path / shard["file"], _HEADER_BYTES
-        try:
-            for serialized in tf.data.TFRecordDataset(str(file)).prefetch(2).as_numpy_iterator():
-                yield Location(file, offset, len(serialized)), serialized
-                offset += len(serialized) + _FOOTER_BYTES + _HEADER_BYTES
-        except tf.errors.DataLossError as error:
-            raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
+        with paths.os_errors(file):
+            try:
+                for serialized in tf.data.TFRecordDataset(str(file)).prefetch(2).as_numpy_iterator():
+                    yield Location(file, offset, len(serialized)), serialized
+                    offset += len(serialized) + _FOOTER_BYTES + _HEADER_BYTES
+            except tf.errors.DataLossError as error:
+                raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
 
     def records(self) -> Iterator[tuple[Location, bytes]]:
         for shard in self.manifest["shards"]:
@@ -88,6 +90,10 @@ class RecordFolder:
 
 
 def partial_path(path: Path) -> Path:
-    """Where a record folder is built."""
+    """Where a record folder is built. That is in place if no folder can be renamed to it."""
     path = path.resolve()
-    return path.with_name(f"{path.name}.partial")
+    return path if paths.is_url(path) or os.path.ismount(path) else path.with_name(f"{path.name}.partial")
+
+
+def is_unfinished(path: Path) -> bool:
+    return not (path / MANIFEST).exists() and (partial_path(path) / JOB).exists()

@@ -35,18 +35,12 @@ class RegionSource:
 
 def from_photographs(images: Path, config: Config, backbone_dir: Path | None = None) -> RegionSource:
     backbone = _Backbone(config, backbone_dir)
-
-    def read(path: Path) -> Regions:
-        pixels = read_image(path)
-        patches = backbone.tower(resize(pixels, config.image_size))
-        return backbone.regions(Regions(np.asarray(patches).astype(np.float16), size=pixels.shape[1::-1]))
-
-    return RegionSource(ImageFolder(images, read), backbone.description(), str(images.resolve()))
+    return RegionSource(ImageFolder(images, backbone.from_photograph), backbone.description(), str(images.resolve()))
 
 
 def from_features(path: Path, config: Config, backbone_dir: Path | None = None) -> RegionSource:
     """`path` is a record folder, or feature files."""
-    if counts_proposals(config) and not (path / records.MANIFEST).exists() and not records.partial_path(path).exists():
+    if counts_proposals(config) and not (path / records.MANIFEST).exists() and not records.is_unfinished(path):
         files = FeatureFiles(path)
         return RegionSource(files, {"regions": proposals.FILES, "width": files.width}, skipped=tuple(files.skipped))
     if path.is_file() or any(path.glob("*.npz")) or any(path.glob("*.tsv*")):
@@ -61,7 +55,7 @@ def from_features(path: Path, config: Config, backbone_dir: Path | None = None) 
     else:
         folder.check_features(question_records.features_of(config))
         features = backbone.description()
-    source = EarlierRecords(folder, lambda serialized: backbone.regions(question_records.parse(serialized).regions))
+    source = EarlierRecords(folder, backbone.from_record)
     return RegionSource(source, features, folder.manifest.get("photographs", ""))
 
 
@@ -71,10 +65,22 @@ class _Backbone:
     def __init__(self, config: Config, backbone_dir: Path | None) -> None:
         self._config, self._backbone_dir = config, backbone_dir
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the parts for itself."""
+        return _Backbone, (self._config, self._backbone_dir)
+
     def description(self) -> dict[str, Any]:
         if not counts_proposals(self._config):
             return question_records.features_of(self._config)
         return {**proposals.description(self._config), "width": proposals.feature_width(self._files)}
+
+    def from_photograph(self, path: Path) -> Regions:
+        pixels = read_image(path)
+        patches = self.tower(resize(pixels, self._config.image_size))
+        return self.regions(Regions(np.asarray(patches).astype(np.float16), size=pixels.shape[1::-1]))
+
+    def from_record(self, serialized: bytes) -> Regions:
+        return self.regions(question_records.parse(serialized).regions)
 
     def regions(self, given: Regions) -> Regions:
         """Chooses the proposals among an image's patches, if the config wants them."""

@@ -1,14 +1,14 @@
 """Where `prepare` finds the images that its labels name."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+from tfcount import paths
 from tfcount.data.records import RecordFolder
-from tfcount.errors import ImageError, TfcountError, first_line
-from tfcount.images.decode import is_named_like_an_image
+from tfcount.errors import ImageError, TfcountError
+from tfcount.images.decode import is_named_like_an_image, read_file
 
 _Value = TypeVar("_Value", covariant=True)
 
@@ -45,23 +45,18 @@ class ImageFolder(Generic[_Value]):
         return (self.path / image).is_file()
 
     def names(self) -> list[str]:
-        walk = os.walk(self.path, followlinks=True)
-        files = (Path(folder, name) for folder, _, names in walk for name in names if is_named_like_an_image(name))
-        return [file.relative_to(self.path).as_posix() for file in files]
+        return list(filter(is_named_like_an_image, paths.files_under(self.path)))
 
     def version(self, image: str) -> object:
         try:
-            with open(self.path / image, "rb") as file:
+            with (self.path / image).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
             return None
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ImageError(f"{path}: {first_line(error)}.") from error
+    return read_file(path)
 
 
 class EarlierRecords(Generic[_Value]):

@@ -35,10 +35,18 @@ class TfdsCaptions:
         known = sorted(builder.info.splits)
         if not (names := split_names(split or "", known, use_restval)):
             raise TfcountError(f"{self.path}: give one of its splits as --split: {', '.join(known)}.")
-        self._version = str(builder.info.full_name)
+        self._builder, self._splits, self._version = builder, names, str(builder.info.full_name)
         self._dataset = builder.as_dataset("+".join(names), decoders={"image": tfds.decode.SkipDecoding()})
         self._positions: dict[str, int] = {}
         self._examples: Iterator[Any] = self._dataset.as_numpy_iterator()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets shards in any order, so it needs to know where each image is stored."""
+        places = {}
+        for split in self._splits:
+            for position, example in enumerate(_in_stored_order(self._builder, split)):
+                places[example["image/filename"].decode()] = split, position
+        return _ImagesByPlace, (self.path, str(self._builder.data_dir), self._version, places)
 
     def entries(self) -> list[Entry]:
         entries = []
@@ -58,3 +66,34 @@ class TfdsCaptions:
 
     def version(self, image: str) -> object:
         return self._version
+
+
+class _ImagesByPlace:
+    """Gives the same files in any order. `places` has each one's split, and its position there."""
+
+    def __init__(self, path: str, data_dir: str, version: str, places: dict[str, tuple[str, int]]) -> None:
+        import tensorflow_datasets as tfds
+
+        self.path, self._version, self._places = path, version, places
+        self._builder = tfds.builder_from_directory(data_dir)
+        self._next_place: tuple[str, int] | None = None
+        self._examples: Iterator[Any] = iter(())
+
+    def __call__(self, image: str) -> bytes:
+        split, position = self._places[image]
+        if (split, position) != self._next_place:
+            self._examples = _in_stored_order(self._builder, f"{split}[{position}:]")
+        self._next_place = split, position + 1
+        return next(self._examples)["image"]
+
+    def version(self, image: str) -> object:
+        return self._version
+
+
+def _in_stored_order(builder: Any, split: str) -> Iterator[Any]:
+    """By default TFDS interleaves its files, while the positions in a slice count through one file after another."""
+    import tensorflow_datasets as tfds
+
+    config = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
+    dataset = builder.as_dataset(split, decoders={"image": tfds.decode.SkipDecoding()}, read_config=config)
+    return dataset.as_numpy_iterator()

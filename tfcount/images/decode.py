@@ -11,6 +11,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from tfcount import paths
 from tfcount._types import PathLike
 from tfcount.errors import ImageError, first_line
 
@@ -39,6 +40,14 @@ def list_images(folder: Path) -> list[Path]:
     )
 
 
+def read_file(path: Path | paths.RemotePath) -> bytes:
+    """An image's bytes, not decoded."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"{path}: {first_line(error)}.") from error
+
+
 def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
     """Returns upright uint8 RGB pixels, `(height, width, 3)`. Transparent areas become white.
 
@@ -47,6 +56,10 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
     Raises:
         ImageError: The image is missing, empty, damaged, of an unknown format, or larger than `MAX_PIXELS`.
     """
+    if isinstance(image, paths.RemotePath):
+        image, name = read_file(image), str(image)
+    elif paths.is_url(image):
+        raise ImageError(f"{image!s}: a local file is needed here, not a URL.")
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else name
     try:
         with warnings.catch_warnings():

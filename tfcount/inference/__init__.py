@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 import keras
 
+from tfcount import paths
 from tfcount._types import PathLike
 from tfcount.configuration import COUNTING
 from tfcount.errors import TfcountError
@@ -36,7 +37,7 @@ def load(
     """Loads a counter or a captioner. Its backbone is fetched from Hugging Face on first use, and cached.
 
     Args:
-        model: "counter" or "captioner", the shipped models, or the path of a model folder.
+        model: "counter" or "captioner", the shipped models, or the path or URL of a model folder.
         ensemble: Further captioners with the same vocabulary, whose word probabilities are averaged with `model`'s.
         backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
 
@@ -49,6 +50,8 @@ def load(
         )
     if isinstance(ensemble, str | Path):
         raise TypeError(f"ensemble must be a list of models, not {ensemble!r}.")
+    if paths.is_url(backbone_dir):
+        raise TfcountError(f"{backbone_dir}: backbone_dir takes a local path, not a URL.")
     files = Path(backbone_dir).expanduser() if backbone_dir else None
     if not ensemble and (folder := ModelFolder.open(model)).config.task == COUNTING:
         return LoadedCounter(folder.load(files))

@@ -2,14 +2,13 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
-from tfcount import configuration, storage
+from tfcount import configuration, paths, storage
 from tfcount._types import PathLike
 from tfcount.configuration import CAPTIONING, COUNTING, Config
 from tfcount.errors import TfcountError
@@ -47,13 +46,15 @@ class ModelFolder:
     def open(cls, model: PathLike, task: str | None = None) -> "ModelFolder":
         """`model` is a shipped model's name, a model folder, or a workdir. The folder "counter" is "./counter"."""
         shipped = sorted(path.name for path in _SHIPPED.glob("*"))
-        path = _SHIPPED / model if isinstance(model, str) and model in shipped else Path(os.path.expanduser(model))
-        if not path.exists():
+        path = _SHIPPED / model if isinstance(model, str) and model in shipped else paths.parse(model)
+        if not storage.whole_folder(path).exists():
             hint = configuration.suggestion(str(model), shipped)
             raise TfcountError(f"{model}: no such model folder, and not a shipped model ({', '.join(shipped)}).{hint}")
-        if not (path / DESCRIPTION).exists() and (path / "model" / DESCRIPTION).exists():
+        if not _file(path, DESCRIPTION).exists() and _file(path / "model", DESCRIPTION).exists():
             path = path / "model"
-        description = storage.read_description(path / DESCRIPTION, "model folder", FORMAT_VERSION, ("config", "task"))
+        description = storage.read_description(
+            _file(path, DESCRIPTION), "model folder", FORMAT_VERSION, ("config", "task")
+        )
         if (stored_task := str(description["task"])) not in MODEL_KEYS:
             raise TfcountError(f"{path}: this tfcount does not know the task {stored_task!r}. Upgrade tfcount.")
         if task not in (None, stored_task):
@@ -84,26 +85,31 @@ class ModelFolder:
         return model
 
     def vocabulary(self) -> Vocabulary:
-        words = storage.read_json(self.path / VOCABULARY)
+        words = storage.read_json(_file(self.path, VOCABULARY))
         if not isinstance(words, list) or not all(isinstance(word, str) for word in words) or len(words) < 3:
             raise TfcountError(f"{self.path / VOCABULARY}: damaged (not a list of words).")
         return Vocabulary(words)
 
     def subjects(self) -> dict[str, int] | None:
         """How many training questions asked about each noun, if the folder says."""
-        if not (self.path / SUBJECTS).exists():
+        if not _file(self.path, SUBJECTS).exists():
             return None
-        counts = storage.read_json(self.path / SUBJECTS)
+        counts = storage.read_json(_file(self.path, SUBJECTS))
         if not isinstance(counts, dict) or not all(isinstance(count, int) for count in counts.values()):
             raise TfcountError(f"{self.path / SUBJECTS}: damaged (not a number for each word).")
         return counts
 
     def fingerprint(self) -> str:
         """Tells these weights from others, wherever the folder is."""
-        return hashlib.sha256((self.path / WEIGHTS).read_bytes()).hexdigest()[:32]
+        return hashlib.sha256(_file(self.path, WEIGHTS).read_bytes()).hexdigest()[:32]
 
     def restore(self, model: Model) -> None:
-        weights.restore(self.path / WEIGHTS, model.stored_weights())
+        weights.restore(_file(self.path, WEIGHTS), model.stored_weights())
+
+
+def _file(folder: Path, name: str) -> Path:
+    """Looked up at each read, since training may be replacing the folder."""
+    return storage.whole_folder(folder) / name
 
 
 def open_ensemble(models: Sequence[PathLike]) -> list[ModelFolder]:
@@ -119,7 +125,7 @@ def open_ensemble(models: Sequence[PathLike]) -> list[ModelFolder]:
 
 def save(model: Model, path: Path, subjects: Mapping[str, int] | None = None) -> None:
     description = {"format_version": 1, "task": model.config.task, "config": model.config.to_dict()}
-    with storage.atomic_folder(path) as folder:
+    with storage.atomic_folder(path, last=DESCRIPTION) as folder:
         weights.write(folder / WEIGHTS, model.stored_weights())
         if isinstance(model, Captioner):
             description["tuned_backbone"] = model.has_tuned_backbone

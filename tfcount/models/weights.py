@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from tfcount import storage
+from tfcount import paths, storage
 from tfcount.errors import TfcountError, first_line
 
 # Keras numbers unnamed layers anew in each process, so below a layer with this name, weights go by their order.
@@ -43,7 +43,7 @@ def write(path: Path, variables: Mapping[str, keras.Variable], notes: Any = None
 def restore(path: Path, variables: Mapping[str, keras.Variable], may_grow: Sequence[keras.Variable] = ()) -> Any:
     """Assigns all of `variables` or none, and returns the file's notes. Those in `may_grow` keep their further rows."""
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
+        with paths.local_copy(path) as local, safetensors.safe_open(local, framework="numpy") as file:
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
             description = json.loads(file.metadata()["tfcount"])
     except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:

@@ -4,13 +4,16 @@ import contextlib
 import dataclasses
 import json
 import logging
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from tfcount import storage
+from tfcount import paths, storage
 from tfcount.errors import TfcountError
 from tfcount.models import weights
 
@@ -34,10 +37,15 @@ class Progress:
 
 
 class Workdir:
+    """`path` may be a URL. `cache` is always local, since it is read at random on every step."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.model, self.tensorboard = path / "model", path / "tensorboard"
         self.cache, self._checkpoints = path / "cache", path / "checkpoints"
+        if paths.is_url(path):
+            self.cache = Path(tempfile.mkdtemp(prefix="tfcount-"), "cache")
+            weakref.finalize(self, shutil.rmtree, self.cache.parent, ignore_errors=True)
 
     @contextlib.contextmanager
     def claimed(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[None]:
@@ -45,10 +53,12 @@ class Workdir:
         is_known = (self.path / _RUN).exists()
         if not is_known and (self.path.is_file() or any(self.path.glob("[!.]*"))):
             raise TfcountError(f"{self.path}: holds something else. Name a new or empty folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
+        with storage.writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
         with storage.exclusive(self.path / ".lock", self.path):
             run = json.loads(json.dumps({"format_version": FORMAT_VERSION, "config": config, "data": data}))
-            if is_known:
+            if (self.path / _RUN).exists():  # Asked again, since another run may have come and gone.
+                storage.recover_folder(self.model)
                 self._check_same(run)
             storage.write_json(self.path / _RUN, run)
             yield
@@ -68,11 +78,14 @@ class Workdir:
                 raise TfcountError(f"{self.path}: holds a run with another {flag}. Name another workdir.")
 
     def save_checkpoint(self, variables: Mapping[str, keras.Variable], progress: Progress) -> None:
-        self._checkpoints.mkdir(exist_ok=True)
+        with storage.writing(self._checkpoints):
+            self._checkpoints.mkdir(exist_ok=True)
         path = self._checkpoints / f"step-{progress.step:09d}.safetensors"
         weights.write(path, variables, dataclasses.asdict(progress))
         for old in [file for file in self._checkpoint_files() if file <= path][:-_CHECKPOINTS_KEPT]:
             old.unlink()
+        for half_written in self._checkpoints.glob(".step-*.partial"):
+            half_written.unlink()
 
     def restore_checkpoint(self, variables: Mapping[str, keras.Variable]) -> Progress | None:
         """Restores the newest whole checkpoint. Returns None for a run that has not started."""
@@ -80,6 +93,8 @@ class Workdir:
         for path in reversed(files):
             try:
                 return Progress(**weights.restore(path, variables))
+            except paths.FileSystemError:
+                raise
             except TfcountError as error:
                 if path == files[0]:
                     raise TfcountError(f"{error} No whole checkpoint is left, so name another workdir.") from error
