@@ -14,7 +14,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple, NoReturn, cast
 
@@ -44,13 +44,17 @@ def parse(value: PathLike) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def files_under(folder: Path) -> Iterator[str]:
-    """The files at any depth, relative to `folder` and with forward slashes."""
-    with os_errors(folder):
-        walk = folder.gfile.walk(str(folder)) if isinstance(folder, RemotePath) else os.walk(folder, followlinks=True)
-        for parent, _, names in walk:
-            inside = parse(parent).relative_to(folder)
-            yield from ((inside / name).as_posix() for name in names)
+def files_under(folder: Path, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+    """The files at any depth whose names are wanted, relative to `folder` and with forward slashes."""
+    if not is_url(folder):
+        for parent, _, names in os.walk(folder, followlinks=True):
+            yield from (Path(parent, name).relative_to(folder).as_posix() for name in names if is_wanted(name))
+        return
+    for child in folder.glob("*"):  # A wanted name is taken for a file's, which saves a request for each.
+        if is_wanted(child.name):
+            yield child.name
+        else:
+            yield from (f"{child.name}/{file}" for file in files_under(child, is_wanted))
 
 
 @contextlib.contextmanager
@@ -127,7 +131,7 @@ class RemotePath:
     as_posix = __str__
 
     @property
-    def gfile(self) -> Any:
+    def _gfile(self) -> Any:
         import tensorflow as tf
 
         if self.scheme not in (schemes := tf.io.gfile.get_registered_schemes()):
@@ -137,23 +141,25 @@ class RemotePath:
 
     def exists(self) -> bool:
         with os_errors(self), contextlib.suppress(NotADirectoryError):
-            return bool(self.gfile.exists(str(self)))
+            return bool(self._gfile.exists(str(self)))
         return False
 
     def is_dir(self) -> bool:
-        return self.exists() and bool(self.gfile.isdir(str(self)))  # isdir alone hides a failure to connect.
+        return self.exists() and bool(self._gfile.isdir(str(self)))  # isdir alone hides a failure to connect.
 
     def is_file(self) -> bool:
-        return self.exists() and not self.gfile.isdir(str(self))
+        return self.exists() and not self._gfile.isdir(str(self))
 
     def stat(self) -> _Status:
         with os_errors(self):
-            status = self.gfile.stat(str(self))
+            status = self._gfile.stat(str(self))
         return _Status(status.length, status.mtime_nsec)
 
     def iterdir(self) -> Iterator["RemotePath"]:
         with os_errors(self):
-            return iter([self / name for name in self.gfile.listdir(str(self)) if name.strip("/")])
+            children = sorted({self / name for name in self._gfile.listdir(str(self)) if name.strip("/")})
+        # ram:// lists the "2" of "out2" as if it were in "out".
+        return (child for child in children if self.scheme != "ram" or child.exists())
 
     def glob(self, pattern: str) -> Iterator["RemotePath"]:
         """Without `**`. gfile's own would read any brackets in this path as part of the pattern."""
@@ -165,16 +171,16 @@ class RemotePath:
     def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
         """Always as if both were true."""
         with os_errors(self):
-            self.gfile.makedirs(str(self))
+            self._gfile.makedirs(str(self))
 
     def unlink(self, missing_ok: bool = False) -> None:
         with contextlib.suppress(*[FileNotFoundError] * missing_ok), os_errors(self):
-            self.gfile.remove(str(self))
+            self._gfile.remove(str(self))
 
     def replace(self, target: "RemotePath") -> None:
         """For a file. No folder can be renamed in one step on an object store."""
         with os_errors(target):
-            self.gfile.rename(str(self), str(target), overwrite=True)
+            self._gfile.rename(str(self), str(target), overwrite=True)
 
     def open(self, mode: str) -> io.BufferedReader:
         if mode != "rb":
@@ -182,11 +188,11 @@ class RemotePath:
         return io.BufferedReader(_Reader(self), _BUFFER_BYTES)
 
     def read_bytes(self) -> bytes:
-        with os_errors(self), self.gfile.GFile(str(self), "rb") as file:
+        with os_errors(self), self._gfile.GFile(str(self), "rb") as file:
             return bytes(file.read())
 
     def write_bytes(self, content: bytes) -> None:
-        with os_errors(self), self.gfile.GFile(str(self), "wb") as file:
+        with os_errors(self), self._gfile.GFile(str(self), "wb") as file:
             file.write(content)
 
     def write_text(self, text: str, encoding: str, errors: str = "strict") -> None:
@@ -198,7 +204,7 @@ class _Reader(io.RawIOBase):
 
     def __init__(self, path: RemotePath) -> None:
         self._path, self._size, self._position = path, path.stat().st_size, 0
-        self._file = path.gfile.GFile(str(path), "rb")
+        self._file = path._gfile.GFile(str(path), "rb")
 
     def readable(self) -> bool:
         return True

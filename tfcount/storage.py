@@ -107,7 +107,8 @@ def _uploaded_folder(path: Path, last: str | None) -> Iterator[Path]:
         with writing(folder := Path(name)):
             yield folder
         with writing(path):
-            for file in sorted(paths.files_under(folder), key=lambda file: (file == last, file)):
+            files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+            for file in sorted(files, key=lambda file: (file == last, file)):
                 (path / file).parent.mkdir(parents=True, exist_ok=True)
                 with atomic_file(path / file) as temporary:
                     temporary.write_bytes((folder / file).read_bytes())

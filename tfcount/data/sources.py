@@ -45,7 +45,7 @@ class ImageFolder(Generic[_Value]):
         return (self.path / image).is_file()
 
     def names(self) -> list[str]:
-        return list(filter(is_named_like_an_image, paths.files_under(self.path)))
+        return list(paths.files_under(self.path, is_named_like_an_image))
 
     def version(self, image: str) -> object:
         try:

@@ -1,0 +1,128 @@
+"""`prepare` and `export` under SIGKILL and on a full disk. A file:// URL takes the path that object stores take."""
+
+import itertools
+import os
+import re
+import shutil
+
+import pytest
+
+from tests import kills
+from tests.export.session_loader import Session
+from tests.remote import contents
+from tests.sample_files import random_regions, tsv_row
+from tfcount import TfcountError
+from tfcount.data.records import RecordFolder
+
+pytestmark = pytest.mark.slow
+at_both = pytest.mark.parametrize("scheme", ["", "file://"], ids=["local", "url"])
+
+SMALL_SHARDS = {"tfcount.data.prepare.IMAGES_PER_SHARD": 4}
+
+
+def preparing(folder, number):
+    """From feature files, which load no backbone, so that most of the time goes to writing."""
+    (folder / "rows.tsv").write_text("".join(tsv_row(i, *random_regions(i, width=500)) + "\n" for i in range(number)))
+    (folder / "counts.csv").write_text("image,question,count\n" + "".join(f"{i}.jpg,dogs,1\n" for i in range(number)))
+    inputs = f"--questions={folder}/counts.csv", f"--features={folder}/rows.tsv", "--config=howmany_irlc"
+    return lambda output, **how: kills.run("prepare", "questions", *inputs, f"--output={output}", **how)
+
+
+def check_then_finish(prepare, scheme, output, expected):
+    """Whatever opens is whole. The same command then leaves exactly the unbroken run's files, and redoes no shard."""
+    try:
+        folder = RecordFolder.open(f"{scheme}{output}")
+    except TfcountError as error:
+        assert re.search("has not finished|not a record folder", str(error))
+    else:
+        assert expected.items() <= contents(folder.path).items()
+    done = {file.stem: file.with_suffix(".tfrecord").stat().st_mtime_ns for file in output.parent.glob("*/*.done")}
+    again = prepare(f"{scheme}{output}", constants=SMALL_SHARDS)
+    assert again.status == 0, again.err
+    assert (contents(output), os.listdir(output.parent)) == (expected, [output.name])
+    assert done == {stem: (output / f"{stem}.tfrecord").stat().st_mtime_ns for stem in done}
+    shutil.rmtree(output.parent)
+    return len(done)
+
+
+@at_both
+def test_prepare_goes_on_after_20_kills(tmp_path, scheme):
+    prepare, output, shards_kept = preparing(tmp_path, 400), tmp_path / "out/records", set()
+    seconds = prepare(f"{scheme}{tmp_path}/unbroken", constants=SMALL_SHARDS).seconds
+
+    def attempt(kill_after):
+        outcome = prepare(f"{scheme}{output}", kill_after=kill_after, constants=SMALL_SHARDS)
+        shards_kept.add(check_then_finish(prepare, scheme, output, contents(tmp_path / "unbroken")))
+        return outcome
+
+    kills.at_random_times(20, seconds, attempt)
+    assert len(shards_kept) > 3
+
+
+def test_prepare_goes_on_after_a_kill_before_each_of_its_steps(tmp_path):
+    prepare, output = preparing(tmp_path, 6), tmp_path / "out/records"
+    prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
+    for step in itertools.count():
+        output.mkdir(parents=True)  # An empty one has to be removed first, which is one more step.
+        outcome = prepare(output, kill_at_change=(output.parent, step), constants=SMALL_SHARDS)
+        check_then_finish(prepare, "", output, contents(tmp_path / "unbroken"))
+        if not outcome.was_killed:
+            break
+    assert step > 20
+
+
+@at_both
+@pytest.mark.parametrize("limit", [0, 5000, 13000], ids=["note", "shard", "manifest"])
+def test_prepare_on_a_full_disk(tmp_path, scheme, limit):
+    prepare, output = preparing(tmp_path, 400), tmp_path / "out/records"
+    prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
+    full = prepare(f"{scheme}{output}", max_file_bytes=limit, constants=SMALL_SHARDS)
+    file = {0: "job.json", 5000: "records-00000.tfrecord", 13000: "manifest.json"}[limit]
+    assert full.status == 1
+    assert re.fullmatch(rf"error: {scheme}{output}\S*/{file}: cannot be written \(File too large\)\.\n", full.err)
+    check_then_finish(prepare, scheme, output, contents(tmp_path / "unbroken"))
+
+
+@pytest.fixture(scope="module")
+def export(train_small):
+    """Of a model with one signature, which is the quickest to trace."""
+    model = train_small("coco_proposals")
+    return lambda output, **how: kills.run("export", f"--model={model}", f"--output={output}", "--beam=1", **how)
+
+
+def whole_versions(output, is_url=False):
+    """Loads each version that a server would take. At a URL, it fails on one without a graph, and tries later."""
+    versions = [path for path in output.glob("[0-9]*") if not is_url or (path / "saved_model.pb").exists()]
+    for version in versions:
+        assert "from_regions" in Session(version).signatures
+        assert sorted(os.listdir(version / "assets.extra")) == ["tf_serving_warmup_requests", "tfcount.json"]
+        assert (output / "models.config").exists()
+    return sorted(int(version.name) for version in versions)
+
+
+def assert_next_export_works(export, output, scheme=""):
+    before = whole_versions(output, bool(scheme))
+    assert export(f"{scheme}{output}").status == 0
+    assert whole_versions(output) == list(range(1, len(before) + 2))
+    assert not list(output.rglob("*.partial"))
+
+
+def test_export_goes_on_after_20_kills(export, tmp_path):
+    """Each run starts on what the last one left."""
+
+    def attempt(kill_after):
+        outcome = export(tmp_path / "out", kill_after=kill_after)
+        whole_versions(tmp_path / "out")
+        return outcome
+
+    kills.at_random_times(20, export(tmp_path / "unbroken").seconds, attempt)
+    assert_next_export_works(export, tmp_path / "out")
+
+
+@at_both
+@pytest.mark.parametrize("limit", [0, 20_000, 200_000])
+def test_export_on_a_full_disk(export, tmp_path, scheme, limit):
+    full = export(f"{scheme}{tmp_path}", max_file_bytes=limit)
+    assert full.status == 1
+    assert re.fullmatch(r"Writing the SavedModel\.\nerror: \S+: cannot be written \(File too large\)\.\n", full.err)
+    assert not list(tmp_path.glob("[!.]*")) + list(tmp_path.glob("*.partial"))
