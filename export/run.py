@@ -21,6 +21,7 @@ from .rows import Signature
 
 _DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")
 _GRAPH = "saved_model.pb"  # What loaders know a SavedModel by
+_OTHER_PARTS = {"assets", serving_files.EXTRA_ASSETS, "fingerprint.pb", "variables"}
 
 _log = logging.getLogger(__name__)
 
@@ -81,12 +82,15 @@ def _next_version(output: Path) -> Path:
 
 def _is_taken(version: Path) -> bool:
     """At a URL, a version without its graph is an upload that was cut short."""
-    return any(version.glob(f"{_GRAPH}*")) if paths.is_url(version) else version.exists()
+    if not paths.is_url(version):
+        return version.exists()
+    return version.is_file() or any(path.name not in _OTHER_PARTS for path in version.glob("[!.]*"))
 
 
 def _check_output(output: Path, task: str) -> None:
     versions, configs = _versions(output), (serving_files.MODELS_CONFIG, serving_files.BATCHING_CONFIG)
-    if output.is_file() or (not versions and any(path.name not in configs for path in output.glob("[!.]*"))):
+    others = [path for path in output.glob("[!.]*") if path.name not in configs]
+    if output.is_file() or (others and not any(_may_be_a_saved_model(output / version) for version in versions)):
         raise TfcountError(f"{output}: holds something else. Name a new or empty folder, or one with earlier versions.")
     for version in versions:
         if (file := output / version / _DESCRIPTION).exists() and (
@@ -95,6 +99,12 @@ def _check_output(output: Path, task: str) -> None:
             raise TfcountError(
                 f"{output}: serves a model for {other}, which a model for {task} would replace. Name another folder."
             )
+
+
+def _may_be_a_saved_model(folder: Path) -> bool:
+    """Or a part of one. A folder of photographs by year has numbers for names too."""
+    names = {path.name for path in folder.glob("[!.]*")}
+    return folder.is_dir() and (bool(names & {_GRAPH, f"{_GRAPH}txt"}) or names <= _OTHER_PARTS)
 
 
 def _save(signatures: Mapping[str, Signature], path: Path) -> None:

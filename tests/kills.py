@@ -16,7 +16,8 @@ import sys
 import tempfile
 import time
 
-_PRELOADED = ["tfcount.data.prepare", "tfcount.data.caption_job", "tfcount.export.run", "tfcount.training.run"]
+_OURS = "cli.prepare data.prepare data.caption_job data.region_sources data.subjects export.run training.run".split()
+_PRELOADED = ["inflect", "keras_hub", *(f"tfcount.{name}" for name in _OURS)]
 _CHANGES = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
 _LONGEST_SECONDS = 300
 

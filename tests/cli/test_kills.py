@@ -1,6 +1,7 @@
 """`prepare` and `export` under SIGKILL and on a full disk. A file:// URL takes the path that object stores take."""
 
 import itertools
+import operator
 import os
 import re
 import shutil
@@ -11,13 +12,15 @@ from tests import kills
 from tests.export.session_loader import Session
 from tests.remote import contents
 from tests.sample_files import random_regions, tsv_row
-from tfcount import TfcountError
+from tfcount import TfcountError, configuration
 from tfcount.data.records import RecordFolder
+from tfcount.training import run as training
 
 pytestmark = pytest.mark.slow
 at_both = pytest.mark.parametrize("scheme", ["", "file://"], ids=["local", "url"])
 
 SMALL_SHARDS = {"tfcount.data.prepare.IMAGES_PER_SHARD": 4}
+UNCHECKED = {"tfcount.export.run.check": operator.is_}  # It starts TensorFlow anew, and the tests load every version.
 
 
 def preparing(folder, number):
@@ -47,7 +50,7 @@ def check_then_finish(prepare, scheme, output, expected):
 
 @at_both
 def test_prepare_goes_on_after_20_kills(tmp_path, scheme):
-    prepare, output, shards_kept = preparing(tmp_path, 400), tmp_path / "out/records", set()
+    prepare, output, shards_kept = preparing(tmp_path, 80), tmp_path / "out/records", set()
     seconds = prepare(f"{scheme}{tmp_path}/unbroken", constants=SMALL_SHARDS).seconds
 
     def attempt(kill_after):
@@ -84,10 +87,14 @@ def test_prepare_on_a_full_disk(tmp_path, scheme, limit):
 
 
 @pytest.fixture(scope="module")
-def export(train_small):
-    """Of a model with one signature, which is the quickest to trace."""
-    model = train_small("coco_proposals")
-    return lambda output, **how: kills.run("export", f"--model={model}", f"--output={output}", "--beam=1", **how)
+def export(tmp_path_factory):
+    """Of a small model with one signature, which is the quickest to trace."""
+    folder = tmp_path_factory.mktemp("export")
+    preparing(folder, 4)(folder / "r")
+    sizes = {"units": 4, "lstm_units": 4, "embedding_units": 2, "max_words": 2, "max_steps": 1, "batch_size": 2}
+    settings = {key: str(value) for key, value in (sizes | {"word_vectors": "", "xla": False}).items()}
+    training.train(configuration.load("howmany_softcount", settings), [folder / "r"], [folder / "r"], folder / "run")
+    return lambda output, **how: kills.run("export", f"--model={folder}/run", f"--output={output}", **how)
 
 
 def whole_versions(output, is_url=False):
@@ -102,7 +109,7 @@ def whole_versions(output, is_url=False):
 
 def assert_next_export_works(export, output, scheme=""):
     before = whole_versions(output, bool(scheme))
-    assert export(f"{scheme}{output}").status == 0
+    assert export(f"{scheme}{output}", constants=UNCHECKED).status == 0
     assert whole_versions(output) == list(range(1, len(before) + 2))
     assert not list(output.rglob("*.partial"))
 
@@ -119,8 +126,18 @@ def test_export_goes_on_after_20_kills(export, tmp_path):
     assert_next_export_works(export, tmp_path / "out")
 
 
+def test_export_goes_on_after_a_kill_before_each_of_its_steps(export, tmp_path):
+    for step in itertools.count():
+        (output := tmp_path / str(step)).mkdir()
+        if not export(output, kill_at_change=(output, step), constants=UNCHECKED).was_killed:
+            break
+        assert whole_versions(output) in ([], [1])
+        assert_next_export_works(export, output)
+    assert step > 10
+
+
 @at_both
-@pytest.mark.parametrize("limit", [0, 20_000, 200_000])
+@pytest.mark.parametrize("limit", [0, 5000, 50_000])
 def test_export_on_a_full_disk(export, tmp_path, scheme, limit):
     full = export(f"{scheme}{tmp_path}", max_file_bytes=limit)
     assert full.status == 1

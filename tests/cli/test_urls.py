@@ -9,7 +9,6 @@ import tensorflow as tf
 
 import tfcount
 from tests import remote
-from tests.export.session_loader import Session
 from tests.sample_files import random_regions, tsv_row, write_vqa, zip_up
 from tfcount import paths
 from tfcount.data import prepare
@@ -92,7 +91,7 @@ def test_captions_from_records_to_an_export(cli, scenes, small_captioner, tmp_pa
     tf.io.gfile.remove(f"{url}/served/1/saved_model.pb")  # As an upload that was cut short leaves it
     assert [cli(*export).out.partition(": ")[0] for _ in range(2)] == [f"{url}/served/{number}" for number in (1, 2)]
     assert f'base_path: "{url}/served"' in remote.contents(f"{url}/served")["models.config"].decode()
-    assert "serving_default" in Session(f"{url}/served/1").signatures
+    assert "serving_default" in tf.saved_model.load(f"{url}/served/1").signatures
 
 
 def test_from_zipped_labels_and_feature_files_to_scores(cli, tmp_path):

@@ -127,8 +127,11 @@ def _source(positional: list[str]) -> str:
 
 def _beam_writer(options: list[str]) -> "ShardWriter":
     quiet.import_tensorflow()
-    from tfcount.data.beam_pipeline import BeamWriter
-
+    logging.disable(logging.WARNING)  # On import, Beam warns of connectors that are not installed.
+    try:
+        from tfcount.data.beam_pipeline import BeamWriter
+    finally:
+        logging.disable(logging.NOTSET)
     return BeamWriter(options)
 
 

@@ -51,14 +51,14 @@ class Shard:
         return self.folder / f"records-{self.number:05d}.tfrecord"
 
     @property
-    def _receipt(self) -> Path:
+    def receipt_file(self) -> Path:
         return self.folder / f"records-{self.number:05d}.done"
 
     def receipt(self) -> dict[str, Any] | None:
         """The manifest's entry, with the images that were `skipped`. None until the shard is whole."""
-        if not self._receipt.exists() or not self.file.exists():
+        if not self.receipt_file.exists() or not self.file.exists():
             return None
-        receipt = storage.read_json(self._receipt)
+        receipt = storage.read_json(self.receipt_file)
         return receipt if receipt["bytes"] == self.file.stat().st_size else None
 
     def write(self, job: Job, after_image: Callable[[], object] = lambda: None) -> None:
@@ -84,4 +84,4 @@ class Shard:
             "images": list(serialized),
             "skipped": skipped,
         }
-        storage.write_json(self._receipt, receipt, is_shared=True)
+        storage.write_json(self.receipt_file, receipt, is_shared=True)
