@@ -12,7 +12,7 @@ EXTRAS = {
     "tfds": ["tensorflow-datasets>=4.9.8", "importlib_resources"],  # TFDS 4.9.10 imports it, but does not list it.
 }
 # Not part of "dev": Beam holds protobuf and pyarrow back, and CUDA takes gigabytes.
-LARGE_EXTRAS = {"beam": ["apache-beam>=2.69"], "gpu": ["tensorflow[and-cuda]"]}
+LARGE_EXTRAS = {"beam": ["apache-beam>=2.78"], "gpu": ["tensorflow[and-cuda]"]}
 TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-tqdm"]
 
 setup(

@@ -72,6 +72,7 @@ def at_random_times(number, seconds, attempt, seed=0):
         outcome = attempt(draw.uniform(0, seconds))
         assert outcome.was_killed or outcome.status == 0, outcome.err
         counts[outcome.was_killed] += 1
+        seconds = seconds if outcome.was_killed else outcome.seconds  # The machine's load changes.
         assert counts[False] <= 2 * number, "Most runs end before their kill."
 
 

@@ -75,12 +75,12 @@ def test_prepare_goes_on_after_a_kill_before_each_of_its_steps(tmp_path):
 
 
 @at_both
-@pytest.mark.parametrize("limit", [0, 5000, 13000], ids=["note", "shard", "manifest"])
+@pytest.mark.parametrize("limit", [0, 5000, 15000], ids=["note", "shard", "manifest"])
 def test_prepare_on_a_full_disk(tmp_path, scheme, limit):
     prepare, output = preparing(tmp_path, 400), tmp_path / "out/records"
     prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
     full = prepare(f"{scheme}{output}", max_file_bytes=limit, constants=SMALL_SHARDS)
-    file = {0: "job.json", 5000: "records-00000.tfrecord", 13000: "manifest.json"}[limit]
+    file = {0: "job.json", 5000: "records-00000.tfrecord", 15000: "manifest.json"}[limit]
     assert full.status == 1
     assert re.fullmatch(rf"error: {scheme}{output}\S*/{file}: cannot be written \(File too large\)\.\n", full.err)
     check_then_finish(prepare, scheme, output, contents(tmp_path / "unbroken"))

@@ -84,7 +84,7 @@ def test_a_copy_of_tensorflow_datasets_gives_images_in_any_order(photos, tmp_pat
 
     tfds.dataset_builders.store_as_tfds_dataset(
         *("coco_captions", builder.version, builder.info.features),
-        *({"train": examples(range(5)), "restval": examples([5])}, "2014"),
+        *({"train": examples(range(5)), "restval": examples([5, 6])}, "2014"),
         data_dir=tmp_path,
         download_config=tfds.download.DownloadConfig(num_shards=2),
     )
