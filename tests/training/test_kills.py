@@ -32,7 +32,9 @@ def finished(command, workdir):
 
 def assert_same_end(workdir, expected):
     np.testing.assert_equal(last_checkpoint(workdir), last_checkpoint(expected))
-    np.testing.assert_equal(*(safetensors.numpy.load_file(w / "model/weights.safetensors") for w in (workdir, expected)))
+    np.testing.assert_equal(
+        *(safetensors.numpy.load_file(w / "model/weights.safetensors") for w in (workdir, expected))
+    )
 
 
 @pytest.mark.parametrize(("run", "steps", "number"), [("counter_run", 600, 20), ("captioner_run", 200, 5)])

@@ -11,14 +11,13 @@ import threading
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import tensorflow as tf
 from tqdm import tqdm
 
-from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError
 from tfcount.training.replicas import Replicas
 from tfcount.training.step import TrainStep
+from tfcount.training.summaries import Summaries
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
 
@@ -37,6 +36,7 @@ class Loop:
         self._task, self._config, self._workdir, self._replicas = task, config, workdir, replicas or Replicas()
         self._step = TrainStep(task, config, self._replicas)
         self._optimizers, self._state = self._step.optimizers, self._step.state
+        self._summaries = Summaries(workdir.tensorboard)
 
     def run(self) -> Progress:
         progress = self._workdir.restore_checkpoint(self._state) or Progress()
@@ -46,8 +46,7 @@ class Loop:
             _log.info(
                 "%s step %d.", "Already finished at" if self._is_done(progress) else "Resuming from", progress.step
             )
-        writer = tf.summary.create_file_writer(str(self._workdir.tensorboard))
-        with contextlib.closing(writer), writer.as_default(), _deferred_signals() as interrupted:
+        with contextlib.closing(self._summaries), _deferred_signals() as interrupted:
             if not progress.step:
                 self._evaluate(progress)  # So that training never leaves a model worse than the one it began with
             self._train(progress, interrupted)
@@ -73,7 +72,7 @@ class Loop:
                 if is_checkpoint or progress.step % _LOG_STEPS == 0:
                     means = {name: float(np.mean(recent.pop(name))) for name in list(recent)}
                     rate = self._optimizers.schedules[0](progress.step)
-                    _summarize("train", {**means, "learning_rate": rate}, progress.step)
+                    self._summaries.write("train", {**means, "learning_rate": rate}, progress.step)
                     bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
                 if is_checkpoint:
                     self._evaluate(progress)
@@ -97,7 +96,7 @@ class Loop:
 
     def _keep_if_best(self, progress: Progress) -> None:
         figures = self._task.evaluate()
-        _summarize("dev", figures, progress.step)
+        self._summaries.write("dev", figures, progress.step)
         is_best = not progress.best or figures["score"] > progress.best["score"]
         progress.evaluations_since_best += 1
         if not progress.step:
@@ -115,11 +114,6 @@ class Loop:
 
 def describe(figures: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.{2 if abs(value) >= 2 else 3}f}" for name, value in figures.items())
-
-
-def _summarize(prefix: str, values: Mapping[str, Tensor], step: int) -> None:
-    for name, value in values.items():
-        tf.summary.scalar(f"{prefix}/{name}", value, step=step)
 
 
 @contextlib.contextmanager
