@@ -7,9 +7,10 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tfcount import TfcountError, configuration
+from tfcount.models import weights
 from tfcount.training.loop import Loop
 from tfcount.training.task import Group
-from tfcount.training.workdir import Workdir
+from tfcount.training.workdir import Progress, Workdir
 
 
 class Regression:
@@ -103,3 +104,15 @@ def test_a_workdir_belongs_to_one_run(tmp_path):
         run(Regression(), tmp_path)
     with Workdir(tmp_path / "busy").claimed({}, {}), pytest.raises(TfcountError, match="another run is using it"):
         run(Regression(), tmp_path / "busy")
+
+
+def test_a_checkpoint_in_the_first_release_s_form_resumes(tmp_path):
+    run(Regression(), tmp_path, max_steps=2)
+    stored = {"optimizer/iterations": keras.Variable(7, dtype="int64")}
+    for prefix in ("", "optimizer/momentum/", "optimizer/velocity/"):
+        stored[f"{prefix}network/dense/kernel"] = keras.Variable(np.full((3, 1), 100.0, "f"))
+        stored[f"{prefix}network/dense/bias"] = keras.Variable([100.0])
+    notes = {"step": 7, "best_step": 6, "best": {"score": 9}, "evaluations_since_best": 0}
+    weights.write(tmp_path / "checkpoints/step-000000007.safetensors", stored, notes)
+    assert run(task := Regression(), tmp_path) == Progress(8, 6, {"score": 9}, 1)
+    assert task.network.get_weights()[1] == pytest.approx(100, abs=0.1)

@@ -45,7 +45,7 @@ def test_a_step_that_overflows_is_left_out_until_no_scale_helps():
     assert step(3.0) == {"loss": 0, "loss_scale": 2**15}  # float16 ends at 65,504.
     np.testing.assert_equal(task.network.get_weights(), before)
     assert step(3.0) == {"loss": 0, "loss_scale": 2**14, "gradient_norm": 3}
-    assert task.network.get_weights()[1] < 0
+    assert task.network.get_weights()[1] == pytest.approx(-3e-4, rel=1e-3)  # Adam's first step is the learning rate.
     assert ["gradient_norm" in step(1e6) for _ in range(15)] == [False] * 14 + [True]
 
 

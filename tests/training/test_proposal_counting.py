@@ -1,3 +1,5 @@
+import dataclasses
+
 import keras
 import numpy as np
 import pytest
@@ -5,9 +7,10 @@ import safetensors.numpy
 
 from benchmarks import generated_scenes
 from tfcount import configuration
+from tfcount.data.batching import Shard
 from tfcount.models.proposal_head import ProposalHead
 from tfcount.text import question_words
-from tfcount.training import grounding, run, schedules
+from tfcount.training import grounding, proposal_examples, run, schedules
 
 TINY = {"embedding_units": "3", "lstm_units": "4", "units": "5", "max_words": "3", "dropout": "0", "xla": "False"}
 
@@ -78,3 +81,22 @@ def test_grounding_is_a_softmax_over_the_counting_scorer_s_regions():
 def test_what_the_lstm_reads(question, reading, ignored):
     parts = question_words.parse([question], 6)
     assert [parts[name][0].numpy().decode() for name in ("reading", "ignored")] == [reading, ignored]
+
+
+def test_shards_share_out_a_batch_s_captions_with_their_weights(tmp_path):
+    config, folder = configuration.load("howmany_softcount", TINY), generated_scenes.write(tmp_path, "train", 9, 1)
+    examples = [
+        dataclasses.replace(e, image=dataclasses.replace(e.image, captions=["a"] * n, caption_regions=np.arange(n)))
+        for n, e in zip([0, 1, 2, 3] * 2, proposal_examples.index([folder], config), strict=False)
+    ]
+    batches = proposal_examples.Batches(config, lambda texts: np.ones((len(texts), 3), np.int32), 30)
+
+    def weighted_features(shard):
+        """Stands for the shard's part of the step's loss, which each of its rows carries."""
+        batch = next(batches.shuffled(examples, 0, shard, with_captions=True).as_numpy_iterator())
+        chosen = batch["features"][batch["caption_images"][:, None], batch["caption_regions"]].astype("f")
+        return np.einsum("gc,gcd->d", batch["caption_shares"], chosen) * len(batch["count"]) / config.batch_size
+
+    whole = weighted_features(Shard())
+    assert whole.any()
+    np.testing.assert_allclose(sum(weighted_features(Shard(index, 3)) for index in range(3)), whole, atol=1e-5)

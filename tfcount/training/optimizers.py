@@ -12,7 +12,7 @@ from tfcount.models.weights import named_weights
 from tfcount.training import schedules
 from tfcount.training.task import Group
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7
+_BETAS, _EPSILON = {"beta1": 0.9, "beta2": 0.999}, 1e-7
 
 
 class _AdamW:
@@ -36,9 +36,11 @@ class _AdamW:
             **{f"{name}/velocity/{path}": moment for path, moment in self._velocities.items()},
         }
 
-    def apply(self, gradients: Iterator[Tensor]) -> None:
-        rate, step = self._schedule(self._iterations), tf.cast(self._iterations + 1, tf.float32)
-        powers = {"beta1_power": _BETA_1**step, "beta2_power": _BETA_2**step}
+    def apply(self, gradients: Iterator[Tensor], is_skipped: Tensor) -> None:
+        # Not a `tf.cond`, whose branch TensorFlow sometimes runs before an earlier read of the weights.
+        rate, step = tf.where(is_skipped, 0.0, self._schedule(self._iterations)), self._iterations + 1
+        betas = {name: tf.where(is_skipped, 1.0, beta) for name, beta in _BETAS.items()}
+        powers = {f"{name}_power": beta ** tf.cast(step, tf.float32) for name, beta in _BETAS.items()}
         for path, weight in self.trained.items():
             if self._decay:
                 weight.assign(weight * (1 - self._decay * rate))
@@ -47,13 +49,12 @@ class _AdamW:
                 m=self._momentums[path].handle,
                 v=self._velocities[path].handle,
                 lr=rate,
-                beta1=_BETA_1,
-                beta2=_BETA_2,
                 epsilon=_EPSILON,
                 grad=next(gradients),
+                **betas,
                 **powers,
             )
-        self._iterations.assign_add(1)
+        self._iterations.assign(step - tf.cast(is_skipped, tf.int64))
 
 
 class Optimizers:
@@ -76,10 +77,10 @@ class Optimizers:
         self.state = {name: variable for part in self._parts for name, variable in part.state.items()}
         self.state |= self._plateaus.state if self._plateaus else {}
 
-    def apply(self, gradients: Sequence[Tensor], figures: Mapping[str, Tensor]) -> None:
-        """`figures` are the means of this step's losses."""
+    def apply(self, gradients: Sequence[Tensor], figures: Mapping[str, Tensor], is_skipped: Tensor = False) -> None:
+        """`figures` are the means of this step's losses. Skipping, with finite gradients, leaves Adam as it was."""
         remaining = iter(gradients)
         for part in self._parts:
-            part.apply(remaining)
+            part.apply(remaining, is_skipped)
         if self._plateaus:
             self._plateaus.observe(figures["accuracy"])

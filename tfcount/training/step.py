@@ -77,8 +77,9 @@ class TrainStep:
         if self._config.clip_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._config.clip_norm, norm)
         if self._loss_scale:
-            tf.cond(tf.math.is_finite(norm), lambda: self.optimizers.apply(gradients, means), lambda: None)
-            self._loss_scale.adjust(tf.math.is_finite(norm))
+            is_finite = tf.math.is_finite(norm)
+            self.optimizers.apply([tf.where(is_finite, gradient, 0.0) for gradient in gradients], means, ~is_finite)
+            self._loss_scale.adjust(is_finite)
         else:
             self.optimizers.apply(gradients, means)
         return figures
