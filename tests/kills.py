@@ -7,6 +7,7 @@ import collections
 import contextlib
 import dataclasses
 import importlib
+import logging
 import multiprocessing
 import os
 import random
@@ -15,6 +16,7 @@ import signal
 import sys
 import tempfile
 import time
+from unittest import mock
 
 _OURS = "cli.prepare data.prepare data.caption_job data.region_sources data.subjects export.run training.run".split()
 _PRELOADED = ["inflect", "keras_hub", *(f"tfcount.{name}" for name in _OURS)]
@@ -49,7 +51,8 @@ def run(*arguments, kill_after=None, kill_at_change=None, max_file_bytes=None, c
     with tempfile.TemporaryDirectory() as scratch, reader:
         settings = (scratch, kill_at_change, max_file_bytes, constants or {})
         process = context.Process(target=_main, args=(list(map(str, arguments)), writer, *settings))
-        process.start()
+        with mock.patch.dict(os.environ, TF_CPP_MIN_LOG_LEVEL="3"):  # As the command sets it before its import
+            process.start()
         writer.close()
         start, err = time.monotonic(), b""
         deadline = start + (_LONGEST_SECONDS if kill_after is None else kill_after)
@@ -98,6 +101,7 @@ def _main(arguments, stderr, scratch, kill_at_change, max_file_bytes, constants)
     os.setsid()
     os.dup2(stderr.fileno(), 2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)  # The command does this only if it imports TensorFlow.
     tempfile.tempdir = scratch  # A killed run cannot remove its own.
     for name, value in constants.items():
         module, _, attribute = name.rpartition(".")

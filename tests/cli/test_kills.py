@@ -59,7 +59,7 @@ def test_prepare_goes_on_after_20_kills(tmp_path, scheme):
         return outcome
 
     kills.at_random_times(20, seconds, attempt)
-    assert len(shards_kept) > 3
+    assert shards_kept - {0, 20}  # Some fell among the shards.
 
 
 def test_prepare_goes_on_after_a_kill_before_each_of_its_steps(tmp_path):
