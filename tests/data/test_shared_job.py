@@ -75,6 +75,7 @@ def test_captions_with_edge_boxes(scenes, small_captioner, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_copy_of_tensorflow_datasets_gives_images_in_any_order(photos, tmp_path, monkeypatch):
     builder = tfds.builder("coco_captions", data_dir=tmp_path)
 
