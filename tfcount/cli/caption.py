@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 from tqdm import tqdm
 
-from tfcount.cli import command, output, quiet
+from tfcount.cli import coco_results, command, output, quiet
 from tfcount.configuration import CAPTIONING
 from tfcount.data.proposal_files import ProposalFile
 from tfcount.errors import ImageError
@@ -33,7 +33,8 @@ _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _string("model", "captioner", 'A model folder, or "captioner", the shipped model and the default.')
 command.define_search(FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with each word's box.", flag_values=FLAGS)
-_string("output", None, "Also write the captions to a .jsonl or .csv file.")
+_string("output", None, "Also write the captions to a .jsonl or .csv file, or a .json file of COCO results.")
+coco_results.define_annotations(FLAGS)
 _string(
     "draw", None, "Draw each word's region to this image file (numbered, if there are several), or into this folder."
 )
@@ -46,16 +47,20 @@ _COLUMNS = ("image", "caption", "score", "words", "error")
 def main(arguments: command.Arguments) -> int:
     if not arguments.positional:
         raise command.UsageError("give one or more images, or a folder of them.")
-    table, draw = command.optional_path(FLAGS.output), command.optional_path(FLAGS.draw)
+    table, draw, annotations = map(command.optional_path, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
     images = [image for argument in arguments.positional for image in output.images_in(argument, draw)]
     drawings = output.drawing_paths(draw, [(Path(image).stem,) for image in images]) if draw else []
-    inputs = [*map(Path, images), command.path(FLAGS.proposals or ".")]
+    inputs = [*map(Path, images), *(command.path(name) for name in (FLAGS.proposals, FLAGS.annotations) if name)]
     output.check_destinations([*filter(None, [table]), *drawings], inputs)
     proposals = ProposalFile(command.path(FLAGS.proposals)) if FLAGS.proposals else None
+    if coco_results.are_wanted(table, annotations) and table:
+        writer = output.coco_writer(table, coco_results.Captions(images, annotations), "captioned")
+    else:
+        writer = output.row_writer(table, _COLUMNS, "captioned")
 
     failures = 0
     with contextlib.ExitStack() as stack:
-        write_row = stack.enter_context(output.row_writer(table, _COLUMNS, "captioned"))
+        write_row = stack.enter_context(writer)
         bar = stack.enter_context(tqdm(total=len(images), unit="image", delay=3, leave=False, disable=None))
         for index, (image, answer) in enumerate(zip(images, _answers(images, proposals), strict=True)):
             row = {"image": image, **({"error": answer} if isinstance(answer, str) else answer.to_dict())}

@@ -9,7 +9,6 @@ Example:
 
 import contextlib
 import functools
-import itertools
 import json
 import logging
 import os
@@ -19,11 +18,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from absl import flags
 from tqdm import tqdm
 
 from tfcount import configuration
-from tfcount.cli import command, output, quiet
+from tfcount.cli import coco_results, command, output, quiet
 from tfcount.data.feature_files import FeatureFiles
 from tfcount.data.questions import Request, read_requests
 from tfcount.errors import ImageError, QuestionError, TfcountError
@@ -39,7 +39,10 @@ _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _string("model", "counter", 'A model folder, or "counter", the shipped model and the default.')
 flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model's limit, 20.", 1, flag_values=FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
-_string("output", None, "Also write the answers to a .jsonl or .csv file.")
+_string(
+    "output", None, "Also write the answers to a .jsonl or .csv file, or the boxes to a .json file of COCO results."
+)
+coco_results.define_annotations(FLAGS)
 _string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
 flags.DEFINE_bool("steps", False, "With --draw, show each step of an IRLC's count.", flag_values=FLAGS)
 _string("features", None, "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
@@ -57,18 +60,25 @@ def main(arguments: command.Arguments) -> int:
     if FLAGS.steps and not FLAGS.draw:
         raise command.UsageError("--steps needs --draw.")
     requests, folder = _requests(arguments.positional)
-    inputs = [folder / request.image for request in requests] + [command.path(FLAGS.questions or ".")]
-    table, draw = command.optional_path(FLAGS.output), command.optional_path(FLAGS.draw)
+    table, draw, annotations = map(command.optional_path, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
+    inputs = [folder / request.image for request in requests]
+    inputs += [command.path(name) for name in (FLAGS.questions, FLAGS.annotations) if name]
     names = [(Path(request.image).stem, request.question.lower()) for request in requests]
     drawings = output.drawing_paths(draw, names) if draw else []
     output.check_destinations([*filter(None, [table]), *drawings], inputs)
+    read = functools.lru_cache(1)(lambda image: read_image(folder / image))
+    if coco_results.are_wanted(table, annotations) and table:
+        detections = coco_results.Detections(requests, annotations, lambda image: read(image).shape[1::-1])
+        writer = output.coco_writer(table, detections, "counted")
+    else:
+        writer = output.row_writer(table, _COLUMNS, "counted")
 
     failures, warned = 0, set()
     with contextlib.ExitStack() as stack:
-        write_row = stack.enter_context(output.row_writer(table, _COLUMNS, "counted"))
+        write_row = stack.enter_context(writer)
         bar = stack.enter_context(tqdm(total=len(requests), unit="question", delay=3, leave=False, disable=None))
         names_image = len({request.image for request in requests}) > 1
-        for index, (request, answer) in enumerate(zip(requests, _answers(requests, folder), strict=True)):
+        for index, (request, answer) in enumerate(zip(requests, _answers(requests, read), strict=True)):
             row = _row(request, answer)
             write_row(row)
             if isinstance(answer, str):
@@ -123,22 +133,20 @@ def _check_questions(questions: Sequence[str]) -> None:
             raise command.UsageError(f"{question} is a file, not a question. Name one image or one folder first.")
 
 
-def _answers(requests: Sequence[Request], folder: Path) -> Iterator[CountResult | str]:
+def _answers(requests: Sequence[Request], read: Callable[[str], np.ndarray]) -> Iterator[CountResult | str]:
     """A result or an error message for each request. Nothing slow is loaded until an input turns out to need it."""
     counter: Callable[[], LoadedCounter] = functools.cache(_load_counter)
     files = _feature_files(command.path(FLAGS.features), requests) if FLAGS.features else None
-    for image, group in itertools.groupby(requests, lambda request: request.image):
-        pixels = functools.cache(functools.partial(read_image, folder / image))
-        for request in group:
-            try:
-                if request.error:
-                    raise QuestionError(request.error)
-                pixels()
-                _check_question(request.question)
-                regions = _regions_in(files, image, counter().model.feature_width) if files else None
-                yield counter().count(pixels(), request.question, max_count=FLAGS.max_count, regions=regions)
-            except (ImageError, QuestionError) as error:
-                yield f"{request.where}: {error}" if request.where else str(error)
+    for request in requests:
+        try:
+            if request.error:
+                raise QuestionError(request.error)
+            pixels = read(request.image)
+            _check_question(request.question)
+            regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
+            yield counter().count(pixels, request.question, max_count=FLAGS.max_count, regions=regions)
+        except (ImageError, QuestionError) as error:
+            yield f"{request.where}: {error}" if request.where else str(error)
 
 
 def _feature_files(path: Path, requests: Sequence[Request]) -> FeatureFiles:

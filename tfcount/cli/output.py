@@ -27,6 +27,8 @@ _DRAWING_FORMATS = {
     **{f".{name.lower()}": name for name in ("PNG", "WEBP", "BMP")},
 }
 
+_log = logging.getLogger("tfcount")
+
 
 def images_in(argument: str, drawings: Path | None) -> list[str]:
     """The image that `argument` names, or those in that folder.
@@ -58,7 +60,7 @@ def row_writer(path: Path | None, columns: Sequence[str], done: str) -> Iterator
         yield lambda row: None
         return
     if path.suffix.lower() not in (".jsonl", ".csv"):
-        raise UsageError(f"--output must end in .jsonl or .csv, not {path.name!r}.")
+        raise UsageError(f"--output must end in .jsonl or .csv, or .json for COCO results, not {path.name!r}.")
     with contextlib.ExitStack() as stack:
         table = functools.cache(lambda: stack.enter_context(_open_table(path, columns)))
         waiting: list[dict[str, Any]] = []
@@ -71,7 +73,30 @@ def row_writer(path: Path | None, columns: Sequence[str], done: str) -> Iterator
 
         yield write
         if waiting:
-            logging.getLogger("tfcount").warning("Nothing was %s, so %s is left as it was.", done, path)
+            _log.warning("Nothing was %s, so %s is left as it was.", done, path)
+
+
+@contextlib.contextmanager
+def coco_writer(
+    path: Path, to_entries: Callable[[dict[str, Any]], list[dict[str, Any]]], done: str
+) -> Iterator[Callable[[dict[str, Any]], object]]:
+    """Writes COCO results once the run is whole, since a part of them would be scored as if the rest were misses."""
+    answered: list[list[dict[str, Any]]] = []
+
+    def write(row: dict[str, Any]) -> None:
+        if "error" not in row:
+            answered.append(to_entries(row))
+
+    yield write
+    if not answered:
+        _log.warning("Nothing was %s, so %s is %s.", done, path, "left as it was" if path.exists() else "not written")
+        return
+    lines = [json.dumps(entry) for entries in answered for entry in entries]
+    if not lines:
+        _log.warning("No object was found, so %s is an empty list, which pycocotools does not load.", path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with storage.atomic_file(path) as temporary:
+        temporary.write_text("[" + ",\n ".join(lines) + "]\n", encoding="utf-8")
 
 
 @contextlib.contextmanager
