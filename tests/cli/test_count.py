@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from tqdm import tqdm
 
 
 @pytest.fixture
@@ -98,3 +99,12 @@ def test_usage_errors(count, photos, monkeypatch, arguments, message):
     run = count(*arguments)
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert message in run.err
+
+
+@pytest.mark.slow
+def test_a_terminal_sees_a_folder_s_progress(count, photos, monkeypatch):
+    monkeypatch.setattr("tfcount.cli.count.tqdm", lambda **options: tqdm(**options | {"delay": 0, "mininterval": 0}))
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    run = count(photos, "dogs")
+    assert all(f"{done}/10" in run.err for done in range(11))
+    assert run.out.splitlines() == [f"{photos}/{index}.png: dog: at least 4" for index in range(10)]
