@@ -24,7 +24,14 @@ from tfcount.metrics import statistics
 
 GROUP, TRAINING_PHOTOGRAPHS, TEST_PHOTOGRAPHS = "accessory", "200", "132"
 SHORT = ("--config.max_steps=300", "--config.checkpoint_steps=50", "--config.learning_rate=1e-3")
-SCHEDULES = {"default": (), "short": SHORT}
+COUNTS, BOXES = "--train=records/counts", "--train=records/boxes"
+RUNS = {
+    "counts-default": (COUNTS,),
+    "counts-short": (COUNTS, *SHORT),
+    "boxes-default": (BOXES,),
+    "boxes-short": (BOXES, *SHORT),
+    "both-default": (COUNTS, BOXES),
+}
 
 
 def run(command: Command, *arguments: str) -> None:
@@ -48,13 +55,9 @@ def prepare_records(coco: Path) -> None:
 
 
 def fine_tune() -> dict[str, str]:
-    models = {}
-    for labels in ("counts", "boxes"):
-        for schedule, overrides in SCHEDULES.items():
-            workdir = f"runs/{labels}-{schedule}"
-            run(train.COMMAND, "--init_from=counter", f"--train=records/{labels}", f"--workdir={workdir}", *overrides)
-            models[f"{labels}, {schedule}"] = f"{workdir}/model"
-    return models
+    for name, flags in RUNS.items():
+        run(train.COMMAND, "--init_from=counter", f"--workdir=runs/{name}", *flags)
+    return {name: f"runs/{name}/model" for name in RUNS}
 
 
 def predictions(evaluation: counting.Evaluation) -> np.ndarray:

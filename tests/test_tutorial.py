@@ -54,17 +54,18 @@ def read_counts(name):
         return {row["image"]: int(row["count"]) for row in csv.DictReader(file)}
 
 
-def test_from_coco_s_files_to_a_fine_tuned_model(run):
-    last = next(index for index, command in enumerate(COMMANDS) if command[1] == "train")
-    *_, prepared, trained = [run(*command) for command in COMMANDS[: last + 1]]
+def test_the_labels_count_the_group_and_leave_out_crowds(run, tmp_path):
+    run(*COMMANDS[0])
     assert read_counts("mine.csv") == COUNTS
-    assert prepared.endswith("records/counts: 9 questions about 9 images.\n")
-    assert re.fullmatch(r".*: the starting model\. Dev: .*\nruns/counts/model: the best model, .* Dev: .*\n", trained)
+    boxes = json.loads((tmp_path / "mine.json").read_text())["annotations"]
+    assert [f"{box['image_id']}.png" for box in boxes] == [name for name in COUNTS for _ in range(COUNTS[name])]
 
 
 @pytest.mark.slow
 def test_the_whole_page(run, tmp_path):
     printed = "".join(run(*command) for command in COMMANDS)
+    assert "records/counts: 9 questions about 9 images." in printed
+    assert re.search(r": the starting model\. Dev: .*\nruns/counts/model: the best model, .* Dev: ", printed)
     # The tiny model always counts to its limit of 4, and a few steps do not change that.
     rmse = (sum((4 - count) ** 2 for count in COUNTS.values()) / len(COUNTS)) ** 0.5
     assert re.findall(r"^  all +(\d+) +\S+ +(\S+)$", printed, re.MULTILINE) == [("9", f"{rmse:.2f}")] * 2

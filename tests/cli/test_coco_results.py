@@ -99,11 +99,11 @@ def test_captions_load_once_each_and_score_as_perfect(cli, tiny_captioner, scene
     truth = [{"id": index, "image_id": 10 * index, "caption": text} for index, text in enumerate(SCENES.values())]
     (path := here / "captions.json").write_text(json.dumps({"info": {}, "images": images, "annotations": truth}))
     cli("caption", scenes, scenes / "red.png", f"--model={tiny_captioner}", "--output=a.json", f"--annotations={path}")
+    assert cli("evaluate", "--predictions=a.json", f"--references={path}", "--json").rows[0]["rouge_l"] == 1
     results = COCO(path).loadRes("a.json")
     assert sorted((a["image_id"], a["caption"]) for a in results.anns.values()) == [
         (a["image_id"], a["caption"]) for a in truth
     ]
-    assert cli("evaluate", "--predictions=a.json", f"--references={path}", "--json").rows[0]["rouge_l"] == 1
 
 
 @pytest.mark.parametrize(
