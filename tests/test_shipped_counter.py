@@ -72,3 +72,8 @@ def test_a_higher_limit_counts_past_twenty(counter):
     five_rows = np.vstack([pixels, pixels[150:]])
     assert str(counter.count(five_rows, "coins")) == "coin: at least 20"
     assert counter.count(five_rows, "coins", max_count=50).count == pytest.approx(30, abs=2)
+
+
+def test_many_picks_do_not_end_a_count_early(counter):
+    tiled = np.tile(np.asarray(Image.open(io.BytesIO(COINS.read_bytes()))), (2, 2))
+    assert counter.count(tiled, "coins", max_count=100).count == pytest.approx(72, abs=1)

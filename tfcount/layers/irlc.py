@@ -36,6 +36,7 @@ class IRLC(keras.layers.Layer):
         region_mask: Optional `(B, N)`.
         pair_features: Optional `(B, N, N, P)`.
         max_count: Optional int that replaces the limit for this call.
+        interacting: Optional bool `(B, N, N)`. `rho` is 0 where it is false.
 
     Returns a dict. All but `rollouts` describes the greedy pass, also in training.
         count: int32 `(B,)`.
@@ -95,6 +96,7 @@ class IRLC(keras.layers.Layer):
         pair_features: Tensor | None = None,
         max_count: int | None = None,
         training: bool | None = None,
+        interacting: Tensor | None = None,
     ) -> dict[str, Tensor]:
         limit = self.max_count if max_count is None else max_count
         mask = mask_or_all(region_mask, scores)
@@ -108,7 +110,7 @@ class IRLC(keras.layers.Layer):
             boxes=None if boxes is None else zero_padding(boxes, mask),
             pair_features=None if pair_features is None else zero_padding(pair_features, pair_mask),
         )
-        interactions = ops.where(pair_mask, interactions, 0.0)
+        interactions = ops.where(pair_mask if interacting is None else pair_mask & interacting, interactions, 0.0)
 
         # One step past the limit tells whether the count would have gone on.
         if training:
@@ -139,6 +141,7 @@ class IRLC(keras.layers.Layer):
         pair_features: Tensor | None = None,
         max_count: int | None = None,
         training: bool | None = None,
+        interacting: Tensor | None = None,
     ) -> dict[str, keras.KerasTensor]:
         batch, regions = scores.shape[:2]
         limit = self.max_count if max_count is None else max_count

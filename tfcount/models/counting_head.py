@@ -50,6 +50,9 @@ class CountingHead(keras.layers.Layer):
         features = ops.concatenate([regions["evidence"], features], axis=-1)
         features = ops.concatenate([features, self.encode_region(features)], axis=-1)
         scores = self.scorer(features, question, regions["region_mask"])
+        # Regions that do not touch still affect each other a little. Past the limit that the head was trained with,
+        # that adds up, and ends the count early.
+        is_raised = max_count is not None and max_count > self.irlc.max_count
         return self.irlc(
             scores,
             boxes=regions["boxes"],
@@ -57,6 +60,7 @@ class CountingHead(keras.layers.Layer):
             pair_features=self._pair_features(regions, scores),
             max_count=max_count,
             training=training,
+            interacting=geometry.overlaps(regions["boxes"], regions["boxes"])[0] > 0 if is_raised else None,
         )
 
     def _pair_features(self, regions: dict[str, Tensor], scores: Tensor) -> Tensor:
