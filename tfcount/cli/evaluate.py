@@ -113,13 +113,15 @@ def _score_counters(
     models: Sequence[str], records: "RecordFolder", predictions: Path | None, page: Path | None
 ) -> Iterator[dict[str, Any]]:
     from tfcount.data import question_records
+    from tfcount.data.records import RecordFolder
     from tfcount.evaluation import counting, grounding
 
     if (images := command.optional_path(FLAGS.images)) and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
     if predictions:
         vqa_files.check_ids(_questions(records), records.path)
-    trained_on = question_records.subjects([records.open(command.path(p), configuration.COUNTING) for p in FLAGS.train])
+    training = [RecordFolder.open(command.path(path), configuration.COUNTING) for path in FLAGS.train]
+    trained_on = question_records.subjects(training)
     probe, evaluations = None, []
     if FLAGS.annotations:
         probe = grounding.Probe(command.path(FLAGS.annotations), command.path(FLAGS.word_vectors), records.images())

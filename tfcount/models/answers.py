@@ -4,13 +4,12 @@ import tensorflow as tf
 
 from tfcount._types import Tensor
 
-ANSWER = ("count", "boxes", "scores", "capped")
 # What some heads also give, for drawings and analyses
 _DETAILS = ("indices", "logits", "interactions", "count_logits")
 
 
 def describe(outputs: dict[str, Tensor], boxes: Tensor, limit: int, width: int) -> dict[str, Tensor]:
-    """Returns `ANSWER`, with `width` boxes and scores, padded with 0. Also `weights`, `region_boxes` and any details.
+    """Returns `count`, `capped`, `weights`, `region_boxes`, any details, and `boxes` and `scores` padded to `width`.
 
     A head that picks regions gives them in that order. Any other gives those with a weight, heaviest first.
     """
