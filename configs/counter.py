@@ -20,10 +20,11 @@ def get_config() -> ConfigDict:
     config = ConfigDict()
     config.task = "counting"
 
-    # Features. Records serve any config that agrees on these three.
+    # Features. Records serve any config that agrees on these four.
     config.backbone = "google/owlvit-base-patch32"
     config.backbone_revision = "cbc355fb364588351c5d51c7f74465e8e7ec6f72"
     config.image_size = 576
+    config.int8 = False  # Round the backbone's products to 8-bit integers, which is quicker
 
     # Regions
     config.prompts = ("a photo of a {}", "{}", "a group of {}s")  # The first one ranks the regions.

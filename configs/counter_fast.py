@@ -1,4 +1,4 @@
-"""The shipped counter at 512 px, which has a fifth fewer patches. docs/counter.md has its figures."""
+"""The shipped counter, with the backbone's products in 8-bit integers. docs/counter.md has its figures."""
 
 from ml_collections import ConfigDict
 
@@ -7,5 +7,5 @@ from . import counter
 
 def get_config() -> ConfigDict:
     config = counter.get_config()
-    config.image_size = 512
+    config.int8 = True
     return config

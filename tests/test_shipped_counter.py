@@ -22,9 +22,10 @@ def cells(result, width=768, height=448):
     return sorted((int(3 * y / height), int(6 * (x / width - 0.02))) for x, y in centres)
 
 
-def test_it_is_small_and_was_trained_with_the_packaged_config():
-    folder = ModelFolder.open("counter")
-    assert folder.config.to_dict().items() <= configuration.load("counter").to_dict().items()
+@pytest.mark.parametrize("name", ["counter", "counter_fast"])
+def test_it_is_small_and_was_trained_with_the_packaged_config(name):
+    folder = ModelFolder.open(name)
+    assert folder.config.to_dict().items() <= configuration.load(name).to_dict().items()
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
 
 
@@ -32,6 +33,14 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
     coins, *absent = counter.count(COINS, ["How many coins are there?", "dogs", "bicycles", "penguins"])
     assert (cells(coins), coins.capped) == (list(np.ndindex(3, 6)), False)
     assert [result.count for result in absent] == [0, 0, 0]
+
+
+def test_counter_fast_is_the_same_head_on_rounded_features(counter):
+    assert ModelFolder.open("counter_fast").fingerprint() == ModelFolder.open("counter").fingerprint()
+    fast = tfcount.load("counter_fast")
+    assert cells(fast.count(COINS, "coins")) == list(np.ndindex(3, 6))
+    rounded, exact = (model.regions(COINS)["features"] for model in (fast, counter))
+    assert 0.005 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
 
 
 def test_the_common_subjects_queries_are_the_text_tower_s(counter):

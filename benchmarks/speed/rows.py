@@ -49,17 +49,18 @@ def counting(bench: Bench) -> Iterator[Row]:
     (large / "model.json").write_text(json.dumps(description))
     with contextlib.ExitStack() as stack:
         peer = stack.enter_context(_peer(bench))
-        default, at_768 = (stack.enter_context(Side(sys.executable, "our_counting", m)) for m in ("counter", large))
+        models = ("counter", large, "counter_fast")
+        default, at_768, fast = (stack.enter_context(Side(sys.executable, "our_counting", m)) for m in models)
 
         def turn(image: Path, question: str, *ours: Side) -> list[float]:
             request = {"image": str(image), "question": question}
             return [*(side.ask(do="count", **request)["seconds"] for side in ours), peer.ask(**request)["seconds"]]
 
         for image in bench.images[-2:]:
-            turn(image, "How many wombats are there?", default, at_768)
+            turn(image, "How many wombats are there?", default, at_768, fast)
         first, common, rare, seen = [], [], [], []
         for number, image in enumerate(bench.images[: len(COMMON) // 2]):
-            first.append(turn(image, f"How many {COMMON[-1 - number]} are there?", default, at_768))
+            first.append(turn(image, f"How many {COMMON[-1 - number]} are there?", default, at_768, fast))
             common.append(turn(image, f"How many {COMMON[number]} are there?", default))
             rare.append(turn(image, f"How many {RARE[number]} are there?", default))
             seen.append(turn(image, f"How many {RARE[0]} do you see in picture {number}?", default))
@@ -67,9 +68,10 @@ def counting(bench: Bench) -> Iterator[Row]:
         for number, image in enumerate(bench.images[:3]):
             Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
             unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number)), default))
-    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, 1:], 0.8, _tower_gflop(768))
-    yield Row("The same with the shipped default", np.array(first)[:, ::2], 0.5, _tower_gflop(shipped_size))
+    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, [1, 3]], 0.8, _tower_gflop(768))
+    yield Row("The same with the shipped default", np.array(first)[:, [0, 3]], 0.5, _tower_gflop(shipped_size))
     yield Row("The same, with an image size, a question length and a rare subject not seen before", unseen)
+    yield Row("Photograph and question to count, with `counter_fast`", np.array(first)[:, [2, 3]], 0.5)
     yield Row("A further question, on a new subject that is common", common, 0.5)
     yield Row("A further question, on a new subject that is rare", rare, 0.5)
     yield Row("A further question, on a subject seen before", seen, 0.1)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
 from tfcount import ImageError, TfcountError
 from tfcount.data import prepare, question_records
@@ -112,6 +113,19 @@ def test_features_can_come_from_other_records(tmp_path):
     assert [(r.image, r.regions.features[0, 0]) for r in question_records.read(second)] == [("5", 5)]
     with pytest.raises(TfcountError, match="image_size=8, but image_size=16 is needed"):
         from_features(tmp_path / "first", CONFIG | {"image_size": 16})
+
+
+def test_records_with_int8_features_and_without_are_not_mixed_up(photos, tiny_config, tmp_path):
+    features, configs = {}, {int8: ConfigDict({**tiny_config, "int8": int8}) for int8 in (False, True)}
+    for int8, config in configs.items():
+        job = QuestionJob([Question("0.png", "dogs", 0)], from_photographs(photos, config))
+        folder = prepare.write_records(job, [], tmp_path / str(int8))
+        features[int8] = next(question_records.read(folder)).regions.features
+        assert ("int8" in folder.manifest["features"]) == int8
+        question_records.check(folder, config)
+        with pytest.raises(TfcountError, match=f"int8={int8}, but int8={not int8} is needed"):
+            question_records.check(folder, configs[not int8])
+    assert 0 < np.abs(features[True] - features[False]).mean() < 0.1
 
 
 def test_damage_and_newer_formats_are_noticed(tmp_path):

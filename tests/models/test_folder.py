@@ -41,3 +41,12 @@ def test_a_damaged_folder_is_explained(tiny_model, tmp_path, damage, message):
     damage(shutil.copytree(tiny_model, tmp_path / "model"))
     with pytest.raises(TfcountError, match=message):
         ModelFolder.open(tmp_path / "model").load()
+
+
+def test_a_user_s_own_counter_fast_keeps_its_name(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("counter", "counter_fast"):
+        (tmp_path / name).mkdir()
+        assert ModelFolder.open(name).config.image_size == 576
+        shutil.copytree(tiny_model, tmp_path / name / "model")
+    assert [ModelFolder.open(name).config.image_size for name in ("counter", "counter_fast")] == [576, 48]

@@ -4,13 +4,14 @@ A block is a function of its weights, so it is traced and compiled once for all 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfcount._types import Tensor
+from tfcount.backbones import quantized
 from tfcount.backbones.checkpoint import Checkpoint
 
 _MASKED = -1e9
@@ -76,12 +77,11 @@ class _Transformer(keras.layers.Layer):
         )
         self.built = True
 
-    def _run(self, tokens: Tensor, xla: bool, *others: Tensor) -> Tensor:
+    def _run(self, blocks: Sequence[Mapping[str, Any]], tokens: Tensor, xla: bool, *others: Tensor) -> Tensor:
         """`(tokens, width)` to the same. `others` go to `_attend`."""
         tokens = tokens if xla else tf.transpose(tokens)
-        for weights in self.blocks:
-            values = {name: tf.convert_to_tensor(weight) for name, weight in weights.items()}
-            tokens = self._graph(xla)(tokens, values, *others)
+        for weights in blocks:
+            tokens = self._graph(xla)(tokens, _tensors(weights), *others)
         return tokens if xla else tf.transpose(tokens)
 
     def _block(self, as_rows: bool, tokens: Tensor, weights: dict[str, Tensor], *others: Tensor) -> Tensor:
@@ -90,7 +90,10 @@ class _Transformer(keras.layers.Layer):
 
         def dense(inputs: Tensor, part: str) -> Tensor:
             kernel = weights[f"{part}_weight"]
-            product = tf.matmul(inputs, kernel, transpose_b=True) if as_rows else tf.matmul(kernel, inputs)
+            if isinstance(kernel, tuple):
+                product = quantized.product(inputs, kernel)
+            else:
+                product = tf.matmul(inputs, kernel, transpose_b=True) if as_rows else tf.matmul(kernel, inputs)
             return product + vector(f"{part}_bias")
 
         def normalized(inputs: Tensor, part: str) -> Tensor:
@@ -115,14 +118,28 @@ class _Transformer(keras.layers.Layer):
 
 
 class ImageTransformer(_Transformer):
-    """`(B, length, width)` to the same. `xla` compiles the block, anew for each batch size."""
+    """`(B, length, width)` to the same.
+
+    `xla` compiles the block, anew for each batch size. So does `int8`, which also rounds the dense layers' factors.
+    """
 
     def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], length: int, **kwargs: Any) -> None:
         super().__init__(checkpoint, name, shape, **kwargs)
         self.length = length
+        self._quantized_blocks = functools.cache(self._quantize)
 
-    def call(self, tokens: Tensor, xla: bool = False) -> Tensor:
-        return tf.reshape(self._run(tf.reshape(tokens, (-1, self.width)), xla), (-1, self.length, self.width))
+    def call(self, tokens: Tensor, xla: bool = False, int8: bool = False) -> Tensor:
+        blocks = self._quantized_blocks() if int8 else self.blocks
+        tokens = self._run(blocks, tf.reshape(tokens, (-1, self.width)), xla or int8)
+        return tf.reshape(tokens, (-1, self.length, self.width))
+
+    def _quantize(self) -> list[dict[str, Any]]:
+        @tf.function(autograph=False, jit_compile=True)
+        def kernels(weights: dict[str, Tensor]) -> dict[str, tuple[Tensor, Tensor]]:
+            return {name: quantized.quantize(weight) for name, weight in weights.items() if weight.shape.rank == 2}
+
+        with tf.init_scope():
+            return [{**weights, **kernels(_tensors(weights))} for weights in self.blocks]
 
     def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
         return self._attend_in_sequences(projected, self.length)
@@ -139,11 +156,16 @@ class TextTransformer(_Transformer):
 
     def call(self, tokens: Tensor, texts: Tensor, places: Tensor) -> Tensor:
         position = tf.range(tf.shape(texts)[1])
-        return self._run(tokens, False, texts, places, tf.where(position[:, None] >= position, 0.0, _MASKED))
+        mask = tf.where(position[:, None] >= position, 0.0, _MASKED)
+        return self._run(self.blocks, tokens, False, texts, places, mask)
 
     def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
         texts, places, mask = others
         return tf.gather(self._attend_in_sequences(tf.gather(projected, texts), tf.shape(texts)[1], mask), places)
+
+
+def _tensors(weights: Mapping[str, Any]) -> Any:
+    return tf.nest.map_structure(tf.convert_to_tensor, dict(weights))
 
 
 def _normalize(inputs: Tensor, epsilon: float, axis: int) -> Tensor:

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("model", "counter", 'A model folder, or "counter", the shipped model and the default.')
+_string("model", "counter", 'A model folder, "counter" (the default), or "counter_fast".')
 flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model's limit, 20.", 1, flag_values=FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
 _string(

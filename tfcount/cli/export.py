@@ -17,7 +17,7 @@ from tfcount.cli import command, quiet
 from tfcount.configuration import MAX_BEAM
 
 FLAGS = flags.FlagValues()
-flags.DEFINE_string("model", None, 'A model folder, "counter" or "captioner".', flag_values=FLAGS)
+flags.DEFINE_string("model", None, "A model folder, or a shipped model's name.", flag_values=FLAGS)
 flags.DEFINE_string("output", None, "The folder of versions. Its name is the served model's.", flag_values=FLAGS)
 flags.DEFINE_bool("xla", False, "Compile the backbone with XLA, which the server must then allow.", flag_values=FLAGS)
 flags.DEFINE_integer("max_count", None, "Where a counter stops. Default: the model's limit.", 1, flag_values=FLAGS)

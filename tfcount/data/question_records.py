@@ -28,7 +28,12 @@ class QuestionRecord:
 
 def features_of(config: Config) -> dict[str, Any]:
     """The config values that decide what an image's patches are."""
-    return {key: config[key] for key in ("backbone", "backbone_revision", "image_size")}
+    keys = ("backbone", "backbone_revision", "image_size", *["int8"] * config.get("int8", False))
+    return {key: config[key] for key in keys}
+
+
+def check_patches(folder: RecordFolder, config: Config) -> None:
+    folder.check_features({"int8": False, **features_of(config)})
 
 
 def check(folder: RecordFolder, config: Config, features: Mapping[str, Any] | None = None) -> None:
@@ -40,8 +45,10 @@ def check(folder: RecordFolder, config: Config, features: Mapping[str, Any] | No
         raise TfcountError(
             f"{folder.path}: holds {held}, but this model needs {needed}. Prepare it with its config.{quick}"
         )
-    if source != proposals.FILES:
-        folder.check_features(proposals.description(config) if source else features_of(config))
+    if not source:
+        check_patches(folder, config)
+    elif source != proposals.FILES:
+        folder.check_features(proposals.description(config))
     folder.check_features(features or {})
 
 

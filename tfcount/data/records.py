@@ -65,7 +65,8 @@ class RecordFolder:
     def mismatch(self, features: Mapping[str, Any]) -> str:
         """Says how the stored features differ from those described, or is "" if they do not."""
         for key, wanted in features.items():
-            if (stored := self.manifest["features"].get(key)) != wanted:
+            unsaid = False if isinstance(wanted, bool) else None
+            if (stored := self.manifest["features"].get(key, unsaid)) != wanted:
                 return f"its features were made with {key}={stored!r}, but {key}={wanted!r} is needed"
         return ""
 

@@ -53,7 +53,7 @@ def from_features(path: Path, config: Config, backbone_dir: Path | None = None) 
         question_records.check(folder, config)
         features = folder.manifest["features"]
     else:
-        folder.check_features(question_records.features_of(config))
+        question_records.check_patches(folder, config)
         features = backbone.description()
     source = EarlierRecords(folder, backbone.from_record)
     return RegionSource(source, features, folder.manifest.get("photographs", ""))
@@ -91,8 +91,8 @@ class _Backbone:
 
     @functools.cached_property
     def tower(self) -> Callable[[Tensor], Tensor]:
-        layer = owlvit.ImageTower(self._files, self._config.image_size)
-        return tf.function(lambda pixels: layer(pixels[None], xla=True)[0], autograph=False)
+        layer, int8 = owlvit.ImageTower(self._files, self._config.image_size), self._config.get("int8", False)
+        return tf.function(lambda pixels: layer(pixels[None], xla=True, int8=int8)[0], autograph=False)
 
     @functools.cached_property
     def _proposals(self) -> Callable[[Tensor], dict[str, Tensor]]:

@@ -18,7 +18,7 @@ __all__ = ["LoadedCaptioner", "LoadedCounter", "load"]
 
 
 @overload
-def load(model: Literal["counter"] = ..., *, backbone_dir: PathLike | None = None) -> LoadedCounter: ...
+def load(model: Literal["counter", "counter_fast"] = ..., *, backbone_dir: PathLike | None = None) -> LoadedCounter: ...
 
 
 @overload
@@ -37,7 +37,7 @@ def load(
     """Loads a counter or a captioner. Its backbone is fetched from Hugging Face on first use, and cached.
 
     Args:
-        model: "counter" or "captioner", the shipped models, or the path or URL of a model folder.
+        model: A shipped model, "counter", "counter_fast" or "captioner", or the path or URL of a model folder.
         ensemble: Further captioners with the same vocabulary, whose word probabilities are averaged with `model`'s.
         backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
 

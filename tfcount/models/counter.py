@@ -39,7 +39,7 @@ class Counter(keras.Model):
         capped: bool `(B,)`.
         subject, ignored, error: strings `(B,)`.
 
-    `call` chains the stages below. A caller with several questions per image can run them itself.
+    `call` chains the stages below, in float32. A caller with several questions per image can run them itself.
     """
 
     def __init__(self, config: Config, backbone_dir: Path | None = None, **kwargs: Any) -> None:
@@ -94,9 +94,9 @@ class Counter(keras.Model):
     def encode_question(self, readings: Tensor) -> Tensor:
         return self.subject_encoder(readings)
 
-    def encode_image(self, resized: Tensor, xla: bool = False) -> Tensor:
+    def encode_image(self, resized: Tensor, xla: bool = False, int8: bool = False) -> Tensor:
         """Resized pixels to backbone features. They are rounded to float16 as in records, so both give one answer."""
-        return tf.cast(self.image_tower(resized, xla=xla), tf.float16)
+        return tf.cast(self.image_tower(resized, xla=xla, int8=int8), tf.float16)
 
     def select_regions(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> Any:
         """A high limit brings more regions than the config asks for, so that they do not run out first."""

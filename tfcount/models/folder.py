@@ -45,13 +45,7 @@ class ModelFolder:
     @classmethod
     def open(cls, model: PathLike, task: str | None = None) -> "ModelFolder":
         """`model` is a shipped model's name, a model folder, or a workdir. The folder "counter" is "./counter"."""
-        shipped = sorted(path.name for path in _SHIPPED.glob("*"))
-        path = _SHIPPED / model if isinstance(model, str) and model in shipped else paths.parse(model)
-        if not storage.whole_folder(path).exists():
-            hint = configuration.suggestion(str(model), shipped)
-            raise TfcountError(f"{model}: no such model folder, and not a shipped model ({', '.join(shipped)}).{hint}")
-        if not _file(path, DESCRIPTION).exists() and _file(path / "model", DESCRIPTION).exists():
-            path = path / "model"
+        path = _locate(model)
         description = storage.read_description(
             _file(path, DESCRIPTION), "model folder", FORMAT_VERSION, ("config", "task")
         )
@@ -105,6 +99,22 @@ class ModelFolder:
 
     def restore(self, model: Model) -> None:
         weights.restore(_file(self.path, WEIGHTS), model.stored_weights())
+
+
+def _locate(model: PathLike) -> Path:
+    shipped = sorted(path.name for path in _SHIPPED.glob("*"))
+    if model in configuration.DEFAULTS.values():
+        return _SHIPPED / model
+    # Any other shipped name may already be that of a user's own model, which then keeps it.
+    path = paths.parse(model)
+    if found := [folder for folder in (path, path / "model") if _file(folder, DESCRIPTION).exists()]:
+        return found[0]
+    if model in shipped:
+        return _SHIPPED / model
+    if not storage.whole_folder(path).exists():
+        hint = configuration.suggestion(str(model), shipped)
+        raise TfcountError(f"{model}: no such model folder, and not a shipped model ({', '.join(shipped)}).{hint}")
+    return path
 
 
 def _file(folder: Path, name: str) -> Path:

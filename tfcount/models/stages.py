@@ -50,7 +50,8 @@ class Stages:
             lambda pixels: resize(pixels[None], model.config.image_size),
             input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
         )
-        self._encode_image = graph(functools.partial(model.encode_image, xla=True))
+        rounding = {"int8": True} if model.config.get("int8") else {}
+        self._encode_image = graph(functools.partial(model.encode_image, xla=True, **rounding))
         encode_question = graph(lambda texts: model.encode_question(texts), [tf.TensorSpec((1,), tf.string)])
         self._describe = graph(model.describe, reduce_retracing=True)
         self._answer = graph(model.answer, reduce_retracing=True)

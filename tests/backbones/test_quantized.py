@@ -1,0 +1,34 @@
+import numpy as np
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from tfcount.backbones import owlvit, quantized
+from tfcount.backbones.checkpoint import Checkpoint
+
+
+@tf.function(jit_compile=True)
+def product(inputs, kernel):
+    return quantized.product(inputs, quantized.quantize(kernel))
+
+
+def test_a_product_worked_out_by_hand():
+    inputs, kernel = [[127, 10.4], [-254, 3.2], [0, 0]], [[1.27, 0.5], [0, -127]]
+    # The steps are 1 and 2 for the inputs, so 10.4 counts as 10 and 3.2 as 4.
+    expected = [[127 * 1.27 + 5, -1270], [-254 * 1.27 + 2, -508], [0, 0]]
+    np.testing.assert_allclose(product(tf.constant(inputs), tf.constant(kernel)), expected, rtol=1e-6)
+
+
+@given(arrays(np.float32, (3, 5), elements=st.floats(-1e4, 1e4, width=32)))
+def test_rounding_moves_no_value_by_more_than_half_a_step(rows):
+    integers, steps = (part.numpy() for part in quantized.quantize(rows))
+    assert np.all(np.abs(integers * steps - rows) <= np.abs(rows).max(axis=1, keepdims=True) / 253 + 1e-30)
+
+
+def test_the_tower_s_features_move_a_little_and_not_with_the_batch(tiny_backbone):
+    tower = owlvit.ImageTower(Checkpoint(tiny_backbone), 16)
+    pixels = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
+    exact, rounded = tower(pixels), tower(pixels, int8=True)
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
+    np.testing.assert_allclose(tower(pixels[1:2], int8=True), rounded[1:2], atol=1e-4)
