@@ -1,4 +1,4 @@
-"""Runs the captioning paper's experiments on Flickr8k, and writes the tables and plots of docs/captioning-paper.md.
+"""Runs the captioning paper's experiments on Flickr8k, and writes their tables and plots.
 
 FLICKR8K holds images/, Flickr8k.token.txt and the lists of the splits. WORK takes 2 GB, and gets tables.md,
 regions.svg and attention.jpg. The same command goes on after an interruption.
