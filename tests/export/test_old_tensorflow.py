@@ -56,6 +56,7 @@ def test_the_grpc_clients_messages(counter_export):
     assert old("grpc_client", ROOT / "examples/serving/grpc_client.py", counter_export, COINS, "dogs") == 4
 
 
+@pytest.mark.slow
 def test_the_shipped_counter_answers_under_2_15(counter, serve, tmp_path):
     inputs = {
         "image_bytes": strings([COINS.read_bytes(), b"?"]),
