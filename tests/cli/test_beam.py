@@ -1,5 +1,6 @@
 """`prepare --beam` on Beam's local runner, with worker processes."""
 
+import contextlib
 import importlib.util
 import os
 import re
@@ -99,7 +100,8 @@ def test_a_worker_s_full_disk_is_one_line(from_features, tmp_path):
 
 
 @needs_beam
-def test_a_killed_worker_ends_the_run(cli, from_features, tmp_path):
+@pytest.mark.parametrize("victims", [slice(-1, None), slice(None)], ids=["one", "all"])
+def test_a_killed_worker_ends_the_run(cli, from_features, tmp_path, victims):
     with start(*from_features, f"--output={tmp_path}/out") as process:
         try:
             while process.poll() is None and not list(tmp_path.glob("out.partial/.job*")):
@@ -107,7 +109,9 @@ def test_a_killed_worker_ends_the_run(cli, from_features, tmp_path):
             while process.poll() is None and not (workers := descendants(process.pid)):
                 time.sleep(0.1)
             time.sleep(1)
-            os.kill((descendants(process.pid) or workers)[-1], signal.SIGKILL)
+            for worker in reversed((descendants(process.pid) or workers)[victims]):
+                with contextlib.suppress(ProcessLookupError):  # A worker's shell ends with it.
+                    os.kill(worker, signal.SIGKILL)
             assert re.fullmatch(r"error: A Beam worker died.*\n", process.communicate(timeout=120)[1])
         finally:
             process.kill()

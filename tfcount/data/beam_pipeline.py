@@ -93,19 +93,21 @@ def _local_workers(report: Callable[[BaseException], None]) -> Iterator[TextIO]:
     """Hides their pages of logs, and reports one that dies, for which Beam would wait for ever. Yields the terminal."""
 
     def on_error(details: threading.ExceptHookArgs) -> None:
-        if details.thread and details.thread.name == "run_worker":
+        is_worker = details.thread and details.thread.name == "run_worker"
+        if verbose or not is_worker:
+            usual(details)
+        if is_worker:
             report(TfcountError("A Beam worker died, perhaps for want of memory. Run the same command again."))
-        usual(details)
 
+    verbose = os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0"
+    usual, threading.excepthook = threading.excepthook, on_error  # It stays, since other workers may die later.
     sys.stderr.flush()
     with open(os.dup(2), "w", encoding="utf-8") as terminal, open(os.devnull, "wb") as nowhere:
-        usual, threading.excepthook = threading.excepthook, on_error
-        if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
+        if not verbose:
             os.dup2(nowhere.fileno(), 2)  # The workers inherit the descriptor.
         try:
             yield terminal
         finally:
-            threading.excepthook = usual
             os.dup2(terminal.fileno(), 2)
 
 
