@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -30,7 +31,10 @@ def serve(tmp_path):
     def run(saved_model, *requests, python=sys.executable):
         files = tmp_path / "requests.pickle", tmp_path / "answers.pickle"
         files[0].write_bytes(pickle.dumps([(name, session_loader.as_lists(inputs)) for name, inputs in requests]))
-        subprocess.run([python, "-P", session_loader.__file__, saved_model, *files], check=True)
+        command, logging = [python, "-P", session_loader.__file__, saved_model, *files], {"TF_CPP_MIN_LOG_LEVEL": "1"}
+        process = subprocess.run(command, env=os.environ | logging, stderr=subprocess.PIPE, text=True)
+        # A graph optimiser that fails only logs it, and its work is left undone.
+        assert process.returncode == 0 and "meta_optimizer" not in process.stderr, process.stderr
         return list(map(session_loader.as_arrays, pickle.loads(files[1].read_bytes())))
 
     return run

@@ -52,7 +52,8 @@ class _Bytes:
         return _int64(tf.gather(self.values, tf.clip_by_value(indices, 0, self.size)))
 
     def number(self, offsets: Tensor, length: int, is_little_endian: Tensor = False) -> Tensor:
-        places = tf.constant([256**place for place in range(length)], tf.int64)
+        # Reversed in NumPy: Grappler takes a constant that the graph reverses for a shape, and gives up.
+        places = 256 ** np.arange(length, dtype=np.int64)
         return tf.reduce_sum(self.at(offsets, length) * tf.where(is_little_endian, places, places[::-1]), axis=-1)
 
     def has(self, offset: Tensor, expected: bytes) -> Tensor:
