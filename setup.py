@@ -21,7 +21,7 @@ setup(
     description="Interpretable counting and captioning of photographs, in TensorFlow and Keras",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    license="Apache-2.0",
+    license_expression="Apache-2.0 AND LicenseRef-research-only",  # NOTICE says which weights.
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs", "tfcount.export"],
     package_dir={"tfcount": "tfcount", "tfcount.configs": "configs", "tfcount.export": "export"},
