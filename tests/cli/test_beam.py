@@ -78,7 +78,7 @@ def test_it_goes_on_from_a_plain_run(cli, from_features, tmp_path):
         write = prepare.Shard.write
         patch.setattr(prepare.Shard, "write", lambda shard, *rest: shard.number == 1 and write(shard, *rest))
         assert cli(*from_features, f"--output={tmp_path}/out").status == 1
-    assert cli(*from_features, f"--output={tmp_path}/out", "--beam").err == "Resuming: 64 of 200 images are done.\n"
+    assert cli(*from_features, f"--output={tmp_path}/out", "--beam").err == "Resuming after 64 of 200 images.\n"
     assert contents(tmp_path / "out") == contents(tmp_path / "plain")
 
 

@@ -97,7 +97,7 @@ def score(cli, tmp_path, no_java):
 def test_one_image_has_no_cider_and_says_why(score):
     run = score((2, "just 2 dogs"))
     assert (run.status, run.rows[0]["cider"], run.rows[0]["rouge_l"]) == (0, None, 1)
-    assert "CIDEr needs two or more images" in run.err and "Only 1 of the 3 images" in run.err
+    assert "CIDEr needs two or more images" in run.err and "Scored only 1 of the 3 images" in run.err
 
 
 def test_predictions_that_do_not_fit_are_named(score):

@@ -73,7 +73,7 @@ def test_from_labels_to_a_trained_model(cli, photos, tiny_config_file, tiny_mode
         "3",
     )
     assert (training.status, "Step 3, dev" in training.err) == (0, True)
-    assert "Left out 1 questions" in training.err
+    assert "Left out 1 question with nothing to count" in training.err
 
     scores = cli("evaluate", "--model=run/model", f"--model={tiny_model}", "--data=counts", "--json").rows
     # Three small steps leave it counting to its limit of 4, and the unanswered question counts as 0.

@@ -113,6 +113,6 @@ def test_a_worker_that_sees_other_files_stops(photos, tmp_path, change, message)
 
 
 def test_a_runner_that_leaves_shards_out_makes_no_folder(photos, tmp_path):
-    with pytest.raises(TfcountError, match="1 of the 2 shards are missing"):
+    with pytest.raises(TfcountError, match="lacks 1 of its 2 shards"):
         prepare.write_records(sizes_job(photos), [], tmp_path / "out", lambda job, shards: as_a_worker(job, shards[1:]))
     assert prepare.write_records(sizes_job(photos), [], tmp_path / "out").manifest["num_images"] == 4

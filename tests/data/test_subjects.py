@@ -18,4 +18,4 @@ def test_classes_need_subjects_of_their_own(classes, message):
 def test_peoples_questions_only_get_a_warning(caplog, monkeypatch):
     monkeypatch.setattr(subjects._log, "handlers", [caplog.handler])
     subjects.check([Question("a.jpg", text, 1) for text in ("dogs", "dogs on the sofa", "How many?")], "table.csv")
-    assert 'table.csv: 1 questions name nothing to count, such as "How many?"' in caplog.text
+    assert 'table.csv: 1 question with nothing to count, such as "How many?"' in caplog.text

@@ -21,7 +21,7 @@ def test_a_result_file_by_hand(cli, tmp_path, annotations):
     run = score(cli, tmp_path, annotations, [(1, "Two."), (2, 1), ("3", "yes")])
     expected = {"questions": 2, "accuracy": 50, "rmse": 8**0.5, "vqa_questions": 3, "vqa_accuracy": 40}
     assert {key: run.rows[0][key] for key in expected} == pytest.approx(expected)
-    assert "Only 3 of the 4 questions" in run.err
+    assert "Scored only 3 of the 4 questions" in run.err
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ from tfcount.data.image_names import Finder
 from tfcount.data.proposal_files import ProposalFile
 from tfcount.data.questions import read_questions
 from tfcount.errors import TfcountError
+from tfcount.wording import quantity
 
 if TYPE_CHECKING:
     from tfcount.data.prepare import ShardWriter
@@ -104,7 +105,8 @@ def main(arguments: command.Arguments) -> int:
     if lost := sum(job.num_labels.values()) - manifest[f"num_{labels}"]:
         _log.warning("The images that were skipped had %d of the %s.", lost, labels)
     about = "of" if task == CAPTIONING else "about"
-    print(f"{folder.path}: {manifest[f'num_{labels}']} {labels} {about} {manifest['num_images']} images.")
+    written = quantity(manifest[f"num_{labels}"], labels.removesuffix("s"))
+    print(f"{folder.path}: {written} {about} {quantity(manifest['num_images'], 'image')}.")
     return 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfcount.evaluation.count_scores import times_trained
+from tfcount.wording import quantity
 
 _CAPTION_COLUMNS = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
@@ -24,7 +25,7 @@ def _title(scores: dict[str, Any]) -> str:
 def _captioning(scores: dict[str, Any]) -> str:
     values = ("-" if scores[key] is None else f"{scores[key]:.3f}" for key in _CAPTION_COLUMNS)
     rows = ("".join(f"{cell:>9}" for cell in cells) for cells in (_CAPTION_COLUMNS.values(), values))
-    title = f"{_title(scores)}: {scores['images']} images, {scores['mean_words']:.1f} words per caption"
+    title = f"{_title(scores)}: {quantity(scores['images'], 'image')}, {scores['mean_words']:.1f} words per caption"
     return "\n".join([title, *rows])
 
 
@@ -51,14 +52,15 @@ def _notes(scores: dict[str, Any]) -> Iterator[str]:
     if scores["vqa_accuracy"] is not None:
         within = " ({:.1f}-{:.1f}%)".format(*vqa) if vqa else ""
         figure = f"{scores['vqa_accuracy']:.2f}%{within}"
-        yield f"VQA accuracy, on the {scores['vqa_questions']} questions with ten answers: {figure}"
+        yield f"VQA accuracy, on the {quantity(scores['vqa_questions'], 'question')} with ten answers: {figure}"
     if scores.get("box_f1") is not None:
         yield (
             f"Boxes at IoU 0.5, for classes that are present: F1 {scores['box_f1']:.3f}, "
             f"precision {scores['box_precision']:.3f}, recall {scores['box_recall']:.3f}"
         )
     if categories := scores.get("grounding_by_category"):
-        yield f"Grounding quality, over {len(categories)} categories: {scores['grounding_quality']:.3f}"
+        over = quantity(len(categories), "category", "categories")
+        yield f"Grounding quality, over {over}: {scores['grounding_quality']:.3f}"
     elif categories is not None:
         yield "Grounding quality: none, since it counted nothing"
     if (test := scores.get("grounding_test")) and test["p"] is not None:

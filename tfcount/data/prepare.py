@@ -16,6 +16,7 @@ from tfcount.data import records
 from tfcount.data.examples import Skipped
 from tfcount.data.shards import RECEIPTS, Job, Shard
 from tfcount.errors import TfcountError
+from tfcount.wording import quantity
 
 IMAGES_PER_SHARD = 64
 _LOCK = ".lock"
@@ -56,7 +57,7 @@ def write_records(
     if not images:
         raise TfcountError(f"There is no {labels.removesuffix('s')} to prepare." + _first_cause(skipped))
     if not any(job.source.version(image) for image in images):
-        raise TfcountError(f"{job.source.path}: none of the {len(images)} images is there, such as {images[0]}.")
+        raise TfcountError(f"{job.source.path}: none of the images is there, such as {images[0]}.")
     fingerprint = _fingerprint(job, images)
     if not (output / records.MANIFEST).is_file():
         _build(job, images, skipped, fingerprint, output, write_shards)
@@ -144,10 +145,12 @@ def _write_shards(job: Job, images: list[str], folder: Path, write_shards: Shard
     shards = [Shard(folder, number, images[start : start + IMAGES_PER_SHARD]) for number, start in enumerate(starts)]
     left = [shard for shard in shards if not shard.receipt()]
     if done := len(images) - sum(len(shard.images) for shard in left):
-        _log.info("Resuming: %d of %d images are done.", done, len(images))
+        _log.info("Resuming after %d of %d images.", done, len(images))
     if left:
         write_shards(job, left)
     receipts = [receipt for shard in shards if (receipt := shard.receipt())]
     if missing := len(shards) - len(receipts):
-        raise TfcountError(f"{folder}: {missing} of the {len(shards)} shards are missing. Run the same command again.")
+        raise TfcountError(
+            f"{folder}: lacks {missing} of its {quantity(len(shards), 'shard')}. Run the same command again."
+        )
     return receipts

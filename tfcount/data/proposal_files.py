@@ -10,6 +10,7 @@ import numpy as np
 from tfcount.data import tables
 from tfcount.errors import ImageError, TfcountError
 from tfcount.images import proposals
+from tfcount.wording import quantity
 
 
 class ProposalFile:
@@ -56,5 +57,5 @@ def _best_first(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     if not scores.size:
         return boxes
     if scores.shape != boxes.shape[:1]:
-        raise ValueError(f"there are {len(boxes)} boxes and {scores.size} scores.")
+        raise ValueError(f"it has {quantity(len(boxes), 'box', 'boxes')} and {quantity(scores.size, 'score')}.")
     return boxes[np.argsort(-scores, kind="stable")]

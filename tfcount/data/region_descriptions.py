@@ -36,7 +36,7 @@ def read(
             else:
                 captions[image].append(caption)
     if not captions:
-        raise TfcountError(f"{path}: describes none of the {len(images)} images that the questions are about.")
+        raise TfcountError(f"{path}: describes none of the images that the questions are about.")
     return dict(captions), skipped.entries()
 
 

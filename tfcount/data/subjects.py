@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfcount.data.examples import Question
 from tfcount.errors import TfcountError
 from tfcount.text import subject
+from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
@@ -28,9 +29,8 @@ def check(questions: Sequence[Question], source: str) -> None:
         raise TfcountError(f'{source}: {problem}. Name each class so that it ends in its noun, as in "masked face".')
     if unclear := [text for text in texts if not subjects[text]]:
         _log.warning(
-            '%s: %d questions name nothing to count, such as "%s". `train` skips them, and `evaluate` scores them as '
-            "wrong.",
+            '%s: %s with nothing to count, such as "%s". `train` skips those, and `evaluate` scores them as wrong.',
             source,
-            len(unclear),
+            quantity(len(unclear), "question"),
             unclear[0],
         )

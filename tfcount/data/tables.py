@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from tfcount.data import headers, table_files, workbooks
 from tfcount.data.table_files import read_text as read_text
 from tfcount.errors import TfcountError, first_line
+from tfcount.wording import quantity
 
 _DELIMITERS = ",\t;"
 _PROBLEMS_SHOWN = 5
@@ -86,7 +87,8 @@ def convert_all(rows: Iterable[Row], convert: Callable[[Row], _Value]) -> list[_
         except ValueError as error:
             problems.append(f"{row.where}: {error}")
     if problems:
-        more = [f"... and {len(problems) - _PROBLEMS_SHOWN} more rows."] if len(problems) > _PROBLEMS_SHOWN else []
+        unshown = len(problems) - _PROBLEMS_SHOWN
+        more = [f"... and {quantity(unshown, 'more row')}."] if unshown > 0 else []
         raise TfcountError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
     return values
 

@@ -13,6 +13,7 @@ from tfcount.errors import QuestionError, TfcountError
 from tfcount.metrics.grounding import GroundingQuality
 from tfcount.models.stages import Stages
 from tfcount.text import question_words
+from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +31,11 @@ class Probe:
         find = Finder(labelled)
         self._objects = {image: labelled[name] for image in images if (name := find(image))}
         if not (categories := sorted({thing.text for things in self._objects.values() for thing in things})):
-            raise TfcountError(f"{annotations}: labels no object in the {len(images)} images that are scored.")
+            raise TfcountError(f"{annotations}: labels no object in the {quantity(len(images), 'scored image')}.")
         if len(self._objects) < len(images):
-            _log.warning("Grounding quality is of the %d images that %s has.", len(self._objects), annotations)
+            _log.warning(
+                "Grounding quality is of the %s that %s has.", quantity(len(self._objects), "image"), annotations
+            )
         self.questions = {name: coco.question_about(name) for name in categories}
         words = [text.decode().split() for text in question_words.split(categories).numpy()]
         known, self.vectors = word_vectors.read(vectors_file, {word for own in words for word in own}), {}

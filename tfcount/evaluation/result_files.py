@@ -37,7 +37,7 @@ def score(predictions: Path, references: Path) -> dict[str, Any]:
         raise TfcountError(f"{predictions}: the file has no captions.")
     if len(pairs) < len(images):
         _log.warning(
-            "Only %d of the %d images in %s have a prediction, and are scored.", len(pairs), len(images), references
+            "Scored only %d of the %d images in %s. The rest have no prediction.", len(pairs), len(images), references
         )
     scores = caption_scores.score(list(pairs.values()), with_meteor=True)
     return {"predictions": str(predictions), "references": str(references), **scores}

@@ -15,6 +15,7 @@ from tfcount.evaluation import count_scores
 from tfcount.evaluation.count_scores import Outcome
 from tfcount.metrics import statistics
 from tfcount.metrics.vqa import normalise
+from tfcount.wording import quantity
 
 _Id: TypeAlias = int | str
 _Reference: TypeAlias = tuple[_Id | None, str, int, Sequence[str]]  # The id, image, true count and people's answers
@@ -65,12 +66,12 @@ def score(predictions: Path, references: Path, subset: Sequence[Question] | None
             outcomes.append(Outcome(true, _count_in(said), answers=answers, image=image, said=said))
     if waiting and (subset is None or not outcomes):
         question_id, (_, where) = next(iter(waiting.items()))
-        raise TfcountError(f"{where}: {references} has no question {question_id} ({len(waiting)} are missing there).")
+        raise TfcountError(f"{where}: {references} has no question {question_id} (it lacks {len(waiting)} in all).")
     if waiting:
-        _log.warning("Left out %d predictions for questions that %s does not have.", len(waiting), references)
+        _log.warning("Left out %s for questions that %s lacks.", quantity(len(waiting), "prediction"), references)
     if len(outcomes) < total:
         _log.warning(
-            "Only %d of the %d questions in %s have a prediction, and are scored.", len(outcomes), total, references
+            "Scored only %d of the %d questions in %s. The rest have no prediction.", len(outcomes), total, references
         )
     scores, rated = count_scores.score([o for o in outcomes if o.true != _NO_COUNT]), count_scores.vqa_scores(outcomes)
     scores["intervals"]["vqa_accuracy"] = statistics.interval(**rated)

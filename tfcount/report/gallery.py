@@ -17,6 +17,7 @@ from tfcount.images.decode import read_image
 from tfcount.inference.counter import result_of
 from tfcount.models import heads
 from tfcount.report.series import Series
+from tfcount.wording import quantity
 
 _ERRORS, _MOST_MODELS, _SIDE = 12, 4, 400
 
@@ -83,7 +84,9 @@ def _backgrounds(rows: Sequence[Answered], folder: Path | None) -> list[np.ndarr
         found.append(np.asarray(image.resize((width, height))))
     if problems:
         _log.warning(
-            "The gallery lacks %d photographs. %s Name their folder with --images.", len(problems), problems[0]
+            "The gallery lacks %s. %s Name the folder with --images.",
+            quantity(len(problems), "photograph"),
+            problems[0],
         )
     return found
 

@@ -24,6 +24,7 @@ from tfcount.models.counter import MODEL_KEYS, Counter
 from tfcount.models.stages import Stages
 from tfcount.text.subject import understand
 from tfcount.training import hold_out
+from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
@@ -78,7 +79,8 @@ def _examples(stages: Stages, select: Callable[..., Any], folders: Sequence[Reco
     if too_high:
         _log.warning("%d counts are above --config.max_count, and train as %d.", too_high, config.max_count)
     if left_out:
-        _log.warning('Left out %d questions that name nothing to count, such as "%s".', left_out.total(), min(left_out))
+        questions = quantity(left_out.total(), "question")
+        _log.warning('Left out %s with nothing to count, such as "%s".', questions, min(left_out))
 
 
 def _unlikely_questions(record: question_records.QuestionRecord, subjects: Sequence[str]) -> list[Question]:

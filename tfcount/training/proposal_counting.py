@@ -23,6 +23,7 @@ from tfcount.training import hold_out, proposal_examples
 from tfcount.training.grounding import Grounding
 from tfcount.training.proposal_examples import Example
 from tfcount.training.task import Group
+from tfcount.wording import quantity
 
 # What stored weights only make sense with
 INHERITED = ("head", "head_options", "embedding_units", "lstm_units", "units", "fusion", "interaction_units")
@@ -79,7 +80,7 @@ class ProposalCountingTask:
         if config.word_vectors:
             path, new = Path(os.path.expanduser(config.word_vectors)), words[num_known:]
             vectors = word_vectors.read(path, new, config.embedding_units)
-            _log.info("%d of %d words have a vector in %s. The others start at random.", len(vectors), len(new), path)
+            _log.info("%s has vectors for %d of %d words. The others start at random.", path, len(vectors), len(new))
             table *= np.std(list(vectors.values())) / _GLOVE_SCALE if vectors else 1
             table = np.stack([vectors.get(word, row) for word, row in zip(words, table, strict=True)])
         elif not start:
@@ -147,5 +148,7 @@ def _usable(examples: Sequence[Example], flag: str) -> list[Example]:
     if not (usable := [example for example in examples if example.reading]):
         raise TfcountError(f"{flag}: none of the questions names anything to count.")
     if left_out := [example.question.text for example in examples if not example.reading]:
-        _log.warning('Left out %d questions that name nothing to count, such as "%s".', len(left_out), left_out[0])
+        _log.warning(
+            'Left out %s with nothing to count, such as "%s".', quantity(len(left_out), "question"), left_out[0]
+        )
     return usable

@@ -18,6 +18,7 @@ from tfcount.training import captioning, cluster, counting, proposal_counting, r
 from tfcount.training.loop import Loop
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
+from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
@@ -73,9 +74,8 @@ def _warn_of_shared_images(train: Sequence[RecordFolder], dev: Sequence[RecordFo
     in_train, in_dev = ({image for records in folders for image in records.images()} for folders in (train, dev))
     if shared := in_train & in_dev:
         _log.warning(
-            "%d of the %d images in --dev have the name of one in --train, such as %s. If they are the same, dev "
-            "scores will be too high.",
-            *(len(shared), len(in_dev), min(shared)),
+            "--train names %d of the %s in --dev too, such as %s. If they are the same, dev scores will be too high.",
+            *(len(shared), quantity(len(in_dev), "image"), min(shared)),
         )
 
 
