@@ -43,7 +43,7 @@ def regions(results: Mapping[str, Result], path: Path) -> None:
         axes.set_xticks(ticks, map(str, ticks))
         axes.minorticks_off()
         axes.grid(axis="y")
-        axes.legend(frameon=False, loc="lower right")
+        figure.legend(frameon=False, loc="outside upper center", ncols=3)
         path.write_bytes(as_svg(figure))
 
 
