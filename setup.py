@@ -23,12 +23,16 @@ setup(
     long_description_content_type="text/markdown",
     license_expression="Apache-2.0 AND LicenseRef-research-only",  # NOTICE says which weights.
     python_requires=">=3.11",
-    packages=[*find_packages(include=["tfcount", "tfcount.*"]), "tfcount.configs", "tfcount.export"],
+    packages=[
+        *find_packages(include=["tfcount", "tfcount.*"]),
+        *(f"tfcount.{name}" for name in find_packages(include=["configs", "configs.*", "export"])),
+    ],
     package_dir={"tfcount": "tfcount", "tfcount.configs": "configs", "tfcount.export": "export"},
     package_data={
         "tfcount": ["py.typed"],
-        "tfcount.models": ["shipped/*/*", "*.safetensors"],
-        "tfcount.report": ["*.html"],
+        "tfcount.saving": ["shipped/*/*"],
+        "tfcount.counting.by_subject": ["*.safetensors"],
+        "tfcount.counting.report": ["*.html"],
     },
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[
@@ -43,6 +47,7 @@ setup(
         "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
         "matplotlib>=3.10",
         "ml-collections>=1.0",
+        "msgspec>=0.19",
         "numpy>=1.26",
         "openpyxl>=3.1",
         "pillow>=11.3",  # The first whose wheels read AVIF

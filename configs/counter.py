@@ -1,8 +1,7 @@
 """The shipped counter: IRLC on OWL-ViT's regions. docs/counter.md has its commands and its figures."""
 
 from ml_collections import ConfigDict
-
-from . import _classes
+from tfcount.configs import _classes
 
 # Things that an everyday photograph almost never shows
 _UNLIKELY = """

@@ -1,8 +1,7 @@
 """The shipped counter, with the backbone's products in 8-bit integers. docs/counter.md has its figures."""
 
 from ml_collections import ConfigDict
-
-from . import counter
+from tfcount.configs import counter
 
 
 def get_config() -> ConfigDict:

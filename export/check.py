@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from tfcount.export import replay
+from tfcount.export.samples import Sample
 
 from tfcount.errors import TfcountError
-
-from . import replay
-from .samples import Sample
 
 _PIXELS = 2
 

@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import tensorflow as tf
+from tfcount.export import samples, serving_files
+from tfcount.export.captioner_signatures import CaptionerSignatures
+from tfcount.export.check import check
+from tfcount.export.counter_signatures import CounterSignatures
+from tfcount.export.signature_parts import Signature
 
 import tfcount
-from tfcount import paths, storage
 from tfcount.configuration import COUNTING
 from tfcount.errors import TfcountError
 from tfcount.inference import LoadedCaptioner, LoadedCounter
-from tfcount.models.folder import ModelFolder
-
-from . import samples, serving_files
-from .captioner import CaptionerSignatures
-from .check import check
-from .counter import CounterSignatures
-from .rows import Signature
+from tfcount.io import paths, storage
+from tfcount.saving.model_folder import ModelFolder
 
 _DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")
 _GRAPH = "saved_model.pb"  # What loaders know a SavedModel by

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfcount import paths, storage
+from tfcount.io import paths, storage
 
 MODELS_CONFIG = "models.config"
 BATCHING_CONFIG = "batching.config"

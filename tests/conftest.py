@@ -11,14 +11,17 @@ import pytest
 from PIL import Image, ImageDraw
 
 import tfcount
-from tests import tiny_backbones, tiny_owlvit
+from tests.support import tiny_backbones, tiny_owlvit
 from tfcount import configuration
 from tfcount.backbones import encoder, hub, owlvit
+from tfcount.captioning import caption_job
 from tfcount.cli.main import main
-from tfcount.data import caption_job, captions, coco, prepare, question_job, region_sources, sources
-from tfcount.models import folder
-from tfcount.models.counter import Counter
-from tfcount.training import run as training
+from tfcount.counting import question_job, region_sources
+from tfcount.counting.by_subject.model import Counter
+from tfcount.formats import captions, coco
+from tfcount.records import sources, writer
+from tfcount.saving import model_folder
+from tfcount.workflows import train as training
 
 ROOT = Path(__file__).parent.parent
 SCENES = {"red": "a red box", "green": "a green ball", "blue": "blue box", "yellow": "one yellow ball"}
@@ -53,7 +56,7 @@ def tiny_model(tiny_config, tmp_path_factory):
     model.encode_rivals()
     model.head.irlc.stop_logit.assign(-100)
     path = tmp_path_factory.mktemp("models") / "tiny"
-    folder.save(model, path)
+    model_folder.save(model, path)
     return path
 
 
@@ -75,7 +78,7 @@ def photos(tmp_path_factory):
 def tiny_records(photos, tiny_config, tmp_path_factory):
     questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
     job = question_job.QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
-    return prepare.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
+    return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
 
 
 @pytest.fixture(scope="session")
@@ -108,7 +111,7 @@ def scene_records(scenes, small_captioner, tmp_path_factory):
     config = configuration.load("captioner", small_captioner | {"regions": "proposals"})
     images, skipped = captions.by_image(captions.read_entries(scenes / "captions.csv"))
     job = caption_job.CaptionJob(images, sources.ImageFolder(scenes, sources.read_bytes), config)
-    return prepare.write_records(job, skipped, tmp_path_factory.mktemp("records") / "scenes").path
+    return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "scenes").path
 
 
 @pytest.fixture(scope="session")

@@ -8,10 +8,10 @@ import sys
 import pytest
 from PIL import Image
 
-from benchmarks.captioning_paper import design, tables
-from benchmarks.captioning_paper.scores import Result
+from benchmarks.papers.captioning_paper import design, tables
+from benchmarks.papers.captioning_paper.scores import Result
 from tests.conftest import ROOT, SCENES
-from tfcount.training.captioning import INHERITED
+from tfcount.captioning.task import INHERITED
 
 
 def test_runs_differ_only_in_what_they_compare():
@@ -54,7 +54,14 @@ def test_one_command_writes_everything_and_a_second_trains_nothing(scenes, small
         (flickr8k / f"Flickr_8k.{split}Images.txt").write_text("".join(f"{name}.png\n" for name in SCENES))
     values = {key: small_captioner[key] for key in ("backbone", "pretrained", "units", "min_word_count", "max_words")}
     values |= {"image_size": 56, "batch_size": 2}
-    command = [sys.executable, "-m", "benchmarks.captioning_paper", flickr8k, work := tmp_path / "work", "--steps=2"]
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.papers.captioning_paper",
+        flickr8k,
+        work := tmp_path / "work",
+        "--steps=2",
+    ]
     command += [f"--set={key}={value}" for key, value in values.items()]
 
     subprocess.run(command, cwd=ROOT, check=True)

@@ -1,8 +1,8 @@
 import pytest
 
 from tfcount import TfcountError, configuration
-from tfcount.models import proposal_counter
-from tfcount.models.folder import MODEL_KEYS
+from tfcount.counting.by_question import model
+from tfcount.saving.model_folder import MODEL_KEYS
 
 
 @pytest.mark.parametrize("name", configuration.names())
@@ -10,7 +10,7 @@ def test_packaged_configs_are_complete(name):
     config = configuration.load(name)
     keys, like = MODEL_KEYS[config.task], configuration.DEFAULTS[config.task]
     if name.startswith("howmany_"):
-        keys, like = proposal_counter.MODEL_KEYS, "howmany_softcount"
+        keys, like = model.MODEL_KEYS, "howmany_softcount"
     assert {"max_steps", "checkpoint_steps", "seed", *keys} <= set(config.keys())
     assert config.keys() == configuration.load(like).keys()
 

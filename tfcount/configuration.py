@@ -67,7 +67,7 @@ _RULES: dict[str, _Rule] = {
 def names() -> list[str]:
     """The configs that come with the package."""
     modules = pkgutil.iter_modules(importlib.import_module("tfcount.configs").__path__)
-    return sorted(module.name for module in modules if not module.name.startswith("_"))
+    return sorted(module.name for module in modules if not module.ispkg and not module.name.startswith("_"))
 
 
 def load(name: str, overrides: Mapping[str, str] | None = None) -> Config:

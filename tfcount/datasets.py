@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tfcount._types import PathLike
-from tfcount.data import archives, howmany_qa
-from tfcount.data.vqa import NoSuchSubsetError
 from tfcount.errors import TfcountError
+from tfcount.formats import howmany_qa
+from tfcount.formats.vqa import NoSuchSubsetError
+from tfcount.io import archives
+from tfcount.types import PathLike
 
 try:
     import tensorflow_datasets as tfds

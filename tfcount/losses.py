@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 __all__ = ["IRLCLoss"]
 

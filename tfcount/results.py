@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfcount.drawing.boxes import draw_boxes
-from tfcount.drawing.regions import Steps, draw_steps, draw_weights
+from tfcount.drawing.numbered_boxes import draw_boxes
+from tfcount.drawing.shaded_regions import Steps, draw_steps, draw_weights
 from tfcount.drawing.words import draw_words
 from tfcount.errors import TfcountError
 

@@ -6,9 +6,9 @@ from tests.conftest import ROOT, fetch_or_skip
 from tfcount import TfcountError, configuration
 from tfcount.backbones import encoder
 from tfcount.backbones.encoder import ImageEncoder
+from tfcount.captioning.model import Captioner
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
-from tfcount.models.captioner import Captioner
 from tfcount.text.vocabulary import Vocabulary
 
 COINS = read_image(ROOT / "examples/coins.jpg")

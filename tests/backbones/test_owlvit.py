@@ -1,4 +1,4 @@
-"""The real checkpoint against values from `transformers`. benchmarks/owlvit_parity.py compares whole outputs."""
+"""The real checkpoint against `transformers`. benchmarks/accuracy/owlvit_parity.py compares whole outputs."""
 
 import numpy as np
 import pytest

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.remote import contents
-from tests.sample_files import random_regions, tsv_row
-from tfcount.data import prepare
+from tests.support.remote import contents
+from tests.support.sample_files import random_regions, tsv_row
+from tfcount.records import writer
 
 PROCESSES = "--beam", "--", "--direct_running_mode=multi_processing", "--direct_num_workers=2"
 
@@ -46,7 +46,7 @@ def descendants(process_id):
 
 def test_without_beam_it_says_what_to_install(cli, from_features, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam", None)
-    monkeypatch.delitem(sys.modules, "tfcount.data.beam_pipeline", raising=False)
+    monkeypatch.delitem(sys.modules, "tfcount.records.beam_pipeline", raising=False)
     assert 'pip install "tfcount[beam]"' in cli(*from_features, f"--output={tmp_path}/out", "--beam").err
     assert "are for --beam" in cli(*from_features, f"--output={tmp_path}/out", "--", "--runner=FlinkRunner").err
 
@@ -56,7 +56,7 @@ def test_without_beam_it_says_what_to_install(cli, from_features, tmp_path, monk
 def test_worker_processes_give_the_same_bytes(
     cli, photos, scenes, tiny_config_file, small_captioner, tmp_path, monkeypatch, source
 ):
-    monkeypatch.setattr(prepare, "IMAGES_PER_SHARD", 1)
+    monkeypatch.setattr(writer, "IMAGES_PER_SHARD", 1)
     if source == "boxes":
         inputs = [f"--annotations={photos}/instances.json", f"--images={photos}", f"--config={tiny_config_file}"]
         output = tmp_path / "beam"
@@ -65,7 +65,7 @@ def test_worker_processes_give_the_same_bytes(
         inputs += [f"--config.{key}={value}" for key, value in small_captioner.items()]
         output = f"file://{tmp_path}/beam"
     assert cli("prepare", source, *inputs, f"--output={tmp_path}/plain").status == 0
-    monkeypatch.setattr(prepare.Shard, "write", None)  # So that only other processes can do the work
+    monkeypatch.setattr(writer.Shard, "write", None)  # So that only other processes can do the work
     run = cli("prepare", source, *inputs, f"--output={output}", *PROCESSES)
     assert run.status == 0, run.err
     assert contents(tmp_path / "beam") == contents(tmp_path / "plain")
@@ -75,8 +75,8 @@ def test_worker_processes_give_the_same_bytes(
 def test_it_goes_on_from_a_plain_run(cli, from_features, tmp_path):
     cli(*from_features, f"--output={tmp_path}/plain")
     with pytest.MonkeyPatch.context() as patch:
-        write = prepare.Shard.write
-        patch.setattr(prepare.Shard, "write", lambda shard, *rest: shard.number == 1 and write(shard, *rest))
+        write = writer.Shard.write
+        patch.setattr(writer.Shard, "write", lambda shard, *rest: shard.number == 1 and write(shard, *rest))
         assert cli(*from_features, f"--output={tmp_path}/out").status == 1
     assert cli(*from_features, f"--output={tmp_path}/out", "--beam").err == "Resuming after 64 of 200 images.\n"
     assert contents(tmp_path / "out") == contents(tmp_path / "plain")

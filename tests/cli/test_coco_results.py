@@ -9,8 +9,8 @@ from pycocotools.cocoeval import COCOeval
 
 from tests.conftest import SCENES
 from tfcount.cli import output
-from tfcount.data import coco
-from tfcount.data.coco_ids import CocoIds
+from tfcount.formats import coco
+from tfcount.formats.coco_ids import CocoIds
 
 IMAGES = [{"id": 70, "file_name": "0.png"}, {"id": 31, "file_name": "1.png"}]
 CATEGORIES = [{"id": 9, "name": "Traffic_Light"}, {"id": 4, "name": "person"}]

@@ -8,18 +8,18 @@ import shutil
 
 import pytest
 
-from tests import kills
-from tests.export.session_loader import Session
-from tests.remote import contents
-from tests.sample_files import random_regions, tsv_row
+from tests.support import kills
+from tests.support.remote import contents
+from tests.support.sample_files import random_regions, tsv_row
+from tests.support.session_loader import Session
 from tfcount import TfcountError, configuration
-from tfcount.data.records import RecordFolder
-from tfcount.training import run as training
+from tfcount.records.record_folder import RecordFolder
+from tfcount.workflows import train as training
 
 pytestmark = pytest.mark.slow
 at_both = pytest.mark.parametrize("scheme", ["", "file://"], ids=["local", "url"])
 
-SMALL_SHARDS = {"tfcount.data.prepare.IMAGES_PER_SHARD": 4}
+SMALL_SHARDS = {"tfcount.records.writer.IMAGES_PER_SHARD": 4}
 UNCHECKED = {"tfcount.export.run.check": operator.is_}  # It starts TensorFlow anew, and the tests load every version.
 
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from tests.remote import contents
-from tfcount import storage
+from tests.support.remote import contents
 from tfcount.backbones import encoder, hub
-from tfcount.data import sources
-from tfcount.data.records import RecordFolder
+from tfcount.io import storage
+from tfcount.records import sources
+from tfcount.records.record_folder import RecordFolder
 
 PREPARE = "prepare boxes --annotations=photos/instances.json --images=photos --config=tiny.py"
 TRAIN = "train --config=tiny.py --train=records"

@@ -8,16 +8,16 @@ import pytest
 import tensorflow as tf
 
 import tfcount
-from tests import remote
-from tests.sample_files import random_regions, tsv_row, write_vqa, zip_up
-from tfcount import paths
-from tfcount.data import prepare
-from tfcount.data.examples import Question, Regions
-from tfcount.data.question_job import QuestionJob
-from tfcount.data.records import RecordFolder
-from tfcount.data.region_sources import RegionSource
-from tfcount.data.sources import ImageFolder
+from tests.support import remote
+from tests.support.sample_files import random_regions, tsv_row, write_vqa, zip_up
+from tfcount.counting.question_job import QuestionJob
+from tfcount.counting.region_sources import RegionSource
+from tfcount.formats.examples import Question, Regions
 from tfcount.images.decode import read_image
+from tfcount.io import paths
+from tfcount.records import writer
+from tfcount.records.record_folder import RecordFolder
+from tfcount.records.sources import ImageFolder
 from tfcount.training.workdir import Workdir
 
 
@@ -125,14 +125,14 @@ def test_a_lost_connection_stops_prepare_and_skips_no_image(photos, monkeypatch)
             raise tf.errors.UnavailableError(None, None, "The connection was reset.\nMore.")
         return read(file, size)
 
-    monkeypatch.setattr(prepare, "IMAGES_PER_SHARD", 4)
+    monkeypatch.setattr(writer, "IMAGES_PER_SHARD", 4)
     monkeypatch.setattr(tf.io.gfile.GFile, "read", fail)
     with pytest.raises(tfcount.TfcountError, match=rf"^{images}/5.png: The connection was reset\.$"):
-        prepare.write_records(job, [], output)
+        writer.write_records(job, [], output)
     with pytest.raises(tfcount.TfcountError, match="has not finished"):
         RecordFolder.open(output)
     monkeypatch.setattr(tf.io.gfile.GFile, "read", read)
-    skipped = prepare.write_records(job, [], output).manifest["skipped"]
+    skipped = writer.write_records(job, [], output).manifest["skipped"]
     assert [entry["detail"] for entry in skipped] == [f"{images}/10.png: No such file or directory."]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfcount.drawing.boxes import draw_boxes
+from tfcount.drawing.numbered_boxes import draw_boxes
 
 
 def test_boxes_are_outlined_in_their_own_colours():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tfcount.drawing.regions import Steps, draw_steps, draw_weights
+from tfcount.drawing.shaded_regions import Steps, draw_steps, draw_weights
 
 GREY = np.full((100, 200, 3), 128, np.uint8)
 BOXES = np.array([[0.1, 0.1, 0.4, 0.5], [0.6, 0.1, 0.9, 0.5]])

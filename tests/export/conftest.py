@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tfcount.export.run import export
 
-from tests.export import session_loader
+from tests.support import session_loader
 
 
 def strings(values):

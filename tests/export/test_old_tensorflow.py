@@ -10,9 +10,9 @@ import pytest
 import tensorflow as tf
 from tfcount.export.run import export
 
+from tests.captioning import test_beam_search as toy
 from tests.conftest import ROOT
 from tests.export.conftest import strings
-from tests.models import test_beam_search as toy
 from tfcount.layers import sampling
 from tfcount.text.vocabulary import END, UNKNOWN
 

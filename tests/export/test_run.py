@@ -6,8 +6,8 @@ from tfcount.export import samples
 
 from tests.conftest import SCENES
 from tests.export.conftest import strings
-from tests.export.session_loader import Session
-from tfcount import storage
+from tests.support.session_loader import Session
+from tfcount.io import storage
 
 
 def names(folder):

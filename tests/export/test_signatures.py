@@ -7,12 +7,12 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tfcount.export import samples
-from tfcount.export.counter import CounterSignatures
+from tfcount.export.counter_signatures import CounterSignatures
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
-from tests.export.session_loader import Session
+from tests.support.session_loader import Session
 from tfcount.layers import geometry
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.layers.helpers import randomize, to_numpy
+from tests.support.layer_inputs import randomize, to_numpy
 from tfcount.layers import AreasOfAttention, joint_softmax
 from tfcount.layers.products import Product
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.layers.helpers import randomize, region_inputs, sigmoid, to_numpy
+from tests.support.layer_inputs import randomize, region_inputs, sigmoid, to_numpy
 from tfcount.layers import SoftCount, UpDown
 
 NAMES = ("scores", "question", "features", "boxes")

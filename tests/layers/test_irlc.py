@@ -7,7 +7,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.layers.helpers import randomize, region_inputs, sigmoid, to_numpy
+from tests.support.layer_inputs import randomize, region_inputs, sigmoid, to_numpy
 from tfcount.layers import IRLC, RegionScorer
 from tfcount.losses import IRLCLoss
 

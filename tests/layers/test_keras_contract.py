@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 
 import tfcount
-from tests.export.session_loader import Session
-from tests.layers.helpers import randomize, region_inputs, to_numpy
+from tests.support.layer_inputs import randomize, region_inputs, to_numpy
+from tests.support.session_loader import Session
 from tfcount.layers import IRLC, AreasOfAttention, GatedTanh, RegionScorer, SoftCount, SpatialTransformer, UpDown
 
 CAPTION_INPUTS = ["token_ids", "features", "question"]

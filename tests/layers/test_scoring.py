@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask
 
-from tests.layers.helpers import randomize, region_inputs, sigmoid, to_numpy
+from tests.support.layer_inputs import randomize, region_inputs, sigmoid, to_numpy
 from tfcount.layers import GatedTanh, RegionScorer, geometry
 
 

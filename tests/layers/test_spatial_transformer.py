@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from tfcount.captioning.region_stages import Grid
 from tfcount.layers import SpatialTransformer, sampling
-from tfcount.models.caption_regions import Grid
 
 
 def feature_map(height, width, seed=0):

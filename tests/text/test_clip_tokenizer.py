@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tiny_owlvit import MERGES
+from tests.support.tiny_owlvit import MERGES
 from tfcount.text.clip_tokenizer import ClipTokenizer
 
 
@@ -28,7 +28,7 @@ def test_agrees_with_merging_one_pair_at_a_time(tiny_backbone, texts):
         assert ids.tolist() == expected + [0] * (12 - len(expected))
 
 
-# From the `transformers` tokeniser. benchmarks/owlvit_parity.py compares many more.
+# From the `transformers` tokeniser. benchmarks/accuracy/owlvit_parity.py compares many more.
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from tests import kills
-from tests.training.processes import flags, last_checkpoint
-from tfcount.models.folder import ModelFolder
+from tests.support import kills
+from tests.support.processes import flags, last_checkpoint
+from tfcount.saving.model_folder import ModelFolder
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tfcount import TfcountError, configuration
-from tfcount.models import weights
+from tfcount.io import weights
 from tfcount.training.loop import Loop
 from tfcount.training.task import Group
 from tfcount.training.workdir import Progress, Workdir

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import generated_scenes
+from benchmarks.papers import generated_scenes
 from tests.conftest import ROOT
-from tests.training.processes import finish, flags, last_checkpoint, training, wait_for_checkpoint
+from tests.support.processes import finish, flags, last_checkpoint, training, wait_for_checkpoint
 from tfcount import TfcountError, configuration
-from tfcount.data.batching import Shard
-from tfcount.training import cluster, loop, run
+from tfcount.training import cluster, loop
+from tfcount.training.batching import Shard
+from tfcount.workflows import train
 
 # No dropout, a batch that does not divide evenly, and a limit that clips every step
 DETERMINISTIC = {"embedding_units": 3, "lstm_units": 4, "units": 5, "max_words": 3, "dropout": 0, "grounding_weight": 0}
@@ -32,7 +33,7 @@ def command(records, workdir, config="howmany_softcount", settings=DETERMINISTIC
 
 def on_one_device(records, workdir, config="howmany_softcount", settings=DETERMINISTIC):
     config = configuration.load(config, {key: str(value) for key, value in settings.items()})
-    return run.train(config, [records], [records], workdir)
+    return train.train(config, [records], [records], workdir)
 
 
 def assert_alike(workdir, expected):
@@ -95,7 +96,7 @@ def test_the_counter_trains_compiled_in_float16(tiny_config_file, tiny_records, 
 
 @pytest.mark.slow
 def test_replicas_draw_different_samples():
-    draws = json.loads(subprocess.check_output([sys.executable, "-m", "tests.training.draws"], cwd=ROOT))
+    draws = json.loads(subprocess.check_output([sys.executable, "-m", "tests.support.draws"], cwd=ROOT))
     assert len({*draws["step 0"], *draws["step 1"]}) == 4
     assert draws["step 0 again"] == draws["step 0"]
 

@@ -9,8 +9,8 @@ import numpy as np
 import safetensors
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.errors import TfcountError, first_line
+from tfcount.types import Tensor
 
 _ALIGNMENT = 64  # TensorFlow's, in bytes
 

@@ -10,12 +10,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfcount import storage
-from tfcount._types import Tensor
 from tfcount.backbones import hub
 from tfcount.configuration import Config
 from tfcount.errors import TfcountError, first_line
 from tfcount.images.colours import colour_map
+from tfcount.io import storage
+from tfcount.types import Tensor
 
 VGG = "vgg16"
 VGG_FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"

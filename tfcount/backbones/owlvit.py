@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfcount._types import Tensor
 from tfcount.backbones.checkpoint import Checkpoint, add_weight
 from tfcount.backbones.transformer import ImageTransformer, LayerNorm, Linear, TextTransformer
 from tfcount.errors import TfcountError
+from tfcount.types import Tensor
 
 FILES = ("config.json", "merges.txt", "vocab.json", "model.safetensors")
 

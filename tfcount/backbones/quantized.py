@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 _LARGEST = 127
 _SMALLEST_STEP = 1e-30  # For a row of zeros

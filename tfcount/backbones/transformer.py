@@ -10,9 +10,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.backbones import quantized
 from tfcount.backbones.checkpoint import Checkpoint
+from tfcount.types import Tensor
 
 _MASKED = -1e9
 # Each part of a block, with the names under which a checkpoint has it. Several are fused into one product.

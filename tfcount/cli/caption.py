@@ -18,10 +18,11 @@ from typing import TYPE_CHECKING
 from absl import flags
 from tqdm import tqdm
 
-from tfcount.cli import coco_results, command, output, quiet
+from tfcount import startup
+from tfcount.cli import coco_results, command, output
 from tfcount.configuration import CAPTIONING
-from tfcount.data.proposal_files import ProposalFile
 from tfcount.errors import ImageError
+from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.results import CaptionResult
 
@@ -90,9 +91,9 @@ def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[
 
 
 def _load_captioner() -> "LoadedCaptioner":
-    quiet.import_tensorflow()
+    startup.import_tensorflow()
     from tfcount.inference import load
-    from tfcount.models.folder import ModelFolder
+    from tfcount.saving.model_folder import ModelFolder
 
     configs = [ModelFolder.open(model, CAPTIONING).config for model in (FLAGS.model, *FLAGS.ensemble)]
     if FLAGS.proposals and all(config.regions != "proposals" for config in configs):

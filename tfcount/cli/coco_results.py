@@ -7,9 +7,10 @@ from typing import Any
 
 from absl import flags
 
-from tfcount.cli import command, quiet
-from tfcount.data.coco_ids import CocoIds, Id
-from tfcount.data.questions import Request
+from tfcount import startup
+from tfcount.cli import command
+from tfcount.formats.coco_ids import CocoIds, Id
+from tfcount.formats.questions import Request
 
 _log = logging.getLogger("tfcount")
 
@@ -38,7 +39,7 @@ class Detections:
                 images.setdefault(request.image, request.where)
                 questions.setdefault(request.question, request.where)
         self._images = ids.images(images)
-        quiet.import_tensorflow()
+        startup.import_tensorflow()
         self._categories = ids.categories(questions)
         self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
 

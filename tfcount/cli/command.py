@@ -13,10 +13,11 @@ from pathlib import Path
 from absl import flags
 from tqdm import tqdm
 
-from tfcount import paths
-from tfcount.cli import own_code, quiet
+from tfcount import startup
+from tfcount.cli import own_code
 from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
 from tfcount.errors import TfcountError, first_line
+from tfcount.io import paths
 
 USAGE_STATUS = 2
 _OVERRIDE = "--config."
@@ -165,7 +166,7 @@ def optional_path(value: str | None) -> Path | None:
 
 def path(value: str) -> Path:
     if paths.is_url(value):
-        quiet.import_tensorflow()  # Its first use would, with all the start-up messages.
+        startup.import_tensorflow()  # Its first use would, with all the start-up messages.
     return paths.parse(value)
 
 

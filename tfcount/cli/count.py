@@ -22,17 +22,17 @@ import numpy as np
 from absl import flags
 from tqdm import tqdm
 
-from tfcount import configuration
-from tfcount.cli import coco_results, command, output, quiet
-from tfcount.data.feature_files import FeatureFiles
-from tfcount.data.questions import Request, read_requests
+from tfcount import configuration, startup
+from tfcount.cli import coco_results, command, output
 from tfcount.errors import ImageError, QuestionError, TfcountError
+from tfcount.formats.feature_files import FeatureFiles
+from tfcount.formats.questions import Request, read_requests
 from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.results import NO_STEPS, CountResult
 
 if TYPE_CHECKING:
     from tfcount.inference import LoadedCounter
-    from tfcount.models.folder import ModelFolder
+    from tfcount.saving.model_folder import ModelFolder
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -165,7 +165,7 @@ def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
 
 
 def _check_question(question: str) -> None:
-    quiet.import_tensorflow()
+    startup.import_tensorflow()
     from tfcount.text import how_many, subject
 
     if not how_many.has_phrase(question) or not configuration.counts_proposals(_model_folder().config):
@@ -173,14 +173,14 @@ def _check_question(question: str) -> None:
 
 
 def _model_folder() -> "ModelFolder":
-    from tfcount.models.folder import ModelFolder
+    from tfcount.saving.model_folder import ModelFolder
 
     return ModelFolder.open(FLAGS.model, configuration.COUNTING)
 
 
 def _load_counter() -> "LoadedCounter":
+    from tfcount.counting.by_question import count_layers, model, proposals
     from tfcount.inference import LoadedCounter
-    from tfcount.models import heads, proposal_counter, proposals
 
     folder = _model_folder()
     head, from_files = folder.config.get("head", "irlc"), folder.features.get("regions") == proposals.FILES
@@ -190,8 +190,8 @@ def _load_counter() -> "LoadedCounter":
         raise TfcountError(
             f"--features: {FLAGS.model} was not trained on feature files. It takes the photograph alone."
         )
-    if from_files and not FLAGS.features and head not in heads.BLIND:
-        raise TfcountError(f"{FLAGS.model}: {proposal_counter.NEEDS_REGIONS} Name its file with --features.")
+    if from_files and not FLAGS.features and head not in count_layers.BLIND:
+        raise TfcountError(f"{FLAGS.model}: {model.NEEDS_REGIONS} Name its file with --features.")
     return LoadedCounter(folder.load(command.optional_path(FLAGS.backbone_dir)), is_short_lived=True)
 
 

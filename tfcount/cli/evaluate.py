@@ -16,14 +16,16 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from tfcount import configuration, paths
-from tfcount.cli import command, output, quiet, score_tables
-from tfcount.data.examples import Question
+from tfcount import configuration, startup
+from tfcount.captioning.evaluation import caption_files
+from tfcount.cli import command, output, score_tables
+from tfcount.counting.evaluation import vqa_files
 from tfcount.errors import TfcountError
-from tfcount.evaluation import result_files, vqa_files
+from tfcount.formats.examples import Question
+from tfcount.io import paths
 
 if TYPE_CHECKING:
-    from tfcount.data.records import RecordFolder
+    from tfcount.records.record_folder import RecordFolder
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -64,17 +66,17 @@ def _score_files() -> Iterable[dict[str, Any]]:
     _refuse(("model", "data", "write_predictions", *_FOR_CAPTIONERS, *_FOR_COUNTERS), "does not go with --predictions")
     predictions, references = command.path(FLAGS.predictions), command.path(FLAGS.references)
     if not vqa_files.holds_answers(predictions):
-        return [result_files.score(predictions, references)]
+        return [caption_files.score(predictions, references)]
     if not references.is_dir():
         return [vqa_files.score(predictions, references)]
-    quiet.import_tensorflow()
-    from tfcount.data.records import RecordFolder
+    startup.import_tensorflow()
+    from tfcount.records.record_folder import RecordFolder
 
     return [vqa_files.score(predictions, references, _questions(RecordFolder.open(references, configuration.COUNTING)))]
 
 
 def _questions(records: "RecordFolder") -> list[Question]:
-    from tfcount.data import question_records
+    from tfcount.counting import question_records
 
     return [question for record in question_records.read(records) for question in record.questions]
 
@@ -94,9 +96,9 @@ def _score_models() -> Iterable[dict[str, Any]]:
     inputs = [command.path(FLAGS.data) / "manifest.json", *(command.path(m) / "model.json" for m in FLAGS.model)]
     inputs += [command.path(name) for name in (FLAGS.annotations, FLAGS.word_vectors) if name]
     output.check_destinations([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
-    quiet.import_tensorflow()
-    from tfcount.data.records import RecordFolder
-    from tfcount.evaluation import captioning
+    startup.import_tensorflow()
+    from tfcount.captioning.evaluation import evaluator as captioning
+    from tfcount.records.record_folder import RecordFolder
 
     records, backbone_dir = RecordFolder.open(command.path(FLAGS.data)), command.optional_path(FLAGS.backbone_dir)
     models = FLAGS.model or [configuration.DEFAULTS[records.manifest["task"]]]
@@ -112,9 +114,10 @@ def _score_models() -> Iterable[dict[str, Any]]:
 def _score_counters(
     models: Sequence[str], records: "RecordFolder", predictions: Path | None, page: Path | None
 ) -> Iterator[dict[str, Any]]:
-    from tfcount.data import question_records
-    from tfcount.data.records import RecordFolder
-    from tfcount.evaluation import counting, grounding
+    from tfcount.counting import question_records
+    from tfcount.counting.evaluation import evaluator
+    from tfcount.counting.evaluation import probe as grounding
+    from tfcount.records.record_folder import RecordFolder
 
     if (images := command.optional_path(FLAGS.images)) and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
@@ -125,14 +128,14 @@ def _score_counters(
     probe, evaluations = None, []
     if FLAGS.annotations:
         probe = grounding.Probe(command.path(FLAGS.annotations), command.path(FLAGS.word_vectors), records.images())
-    for evaluation in counting.evaluate(models, records, command.optional_path(FLAGS.backbone_dir), probe, trained_on):
+    for evaluation in evaluator.evaluate(models, records, command.optional_path(FLAGS.backbone_dir), probe, trained_on):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
             vqa_files.write(predictions, answers)
         evaluations += [evaluation] if page else []
         yield evaluation.scores
     if page:
-        from tfcount.report import page as report
+        from tfcount.counting.report import page as report
 
         report.write(page, evaluations, images or command.optional_path(records.manifest.get("photographs")))
 

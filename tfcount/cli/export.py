@@ -13,7 +13,8 @@ import sys
 
 from absl import flags
 
-from tfcount.cli import command, quiet
+from tfcount import startup
+from tfcount.cli import command
 from tfcount.configuration import MAX_BEAM
 
 FLAGS = flags.FlagValues()
@@ -29,7 +30,7 @@ command.define_import(FLAGS)
 def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise command.UsageError(f"unexpected {arguments.positional[0]!r}. Name the model with --model.")
-    quiet.import_tensorflow()
+    startup.import_tensorflow()
     from tfcount.export import run
 
     output, backbone_dir = command.path(FLAGS.output), command.optional_path(FLAGS.backbone_dir)

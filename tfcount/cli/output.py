@@ -16,10 +16,10 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from tfcount import storage
 from tfcount.cli.command import UsageError
 from tfcount.errors import TfcountError
 from tfcount.images.decode import list_images
+from tfcount.io import storage
 
 _DRAWING_FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),

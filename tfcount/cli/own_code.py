@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from tfcount.cli import quiet
+from tfcount import startup
 from tfcount.errors import TfcountError, first_line
 
 
@@ -16,7 +16,7 @@ def load(name: str) -> None:
         if not (file := Path(os.path.expanduser(name)).resolve()).is_file():
             raise TfcountError(f"--import={name}: no such file.")
         module, folder = file.stem, file.parent
-    quiet.import_tensorflow()
+    startup.import_tensorflow()
     sys.path.insert(0, str(folder))
     try:
         imported = importlib.import_module(module)

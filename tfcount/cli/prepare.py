@@ -27,20 +27,21 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from tfcount import configuration
-from tfcount.cli import command, quiet
+from tfcount import configuration, startup
+from tfcount.cli import command
 from tfcount.configuration import CAPTIONING, COUNTING, Config
-from tfcount.data import caption_splits, captions, howmany_qa, tables, tallyqa
-from tfcount.data.examples import Question, Skipped
-from tfcount.data.image_names import Finder
-from tfcount.data.proposal_files import ProposalFile
-from tfcount.data.questions import read_questions
 from tfcount.errors import TfcountError
+from tfcount.formats import caption_splits, captions, howmany_qa, tallyqa
+from tfcount.formats.examples import Question, Skipped
+from tfcount.formats.image_names import Finder
+from tfcount.formats.proposal_files import ProposalFile
+from tfcount.formats.questions import read_questions
+from tfcount.formats.tables import rows
 from tfcount.wording import quantity
 
 if TYPE_CHECKING:
-    from tfcount.data.prepare import ShardWriter
-    from tfcount.data.shards import Job
+    from tfcount.records.shards import Job
+    from tfcount.records.writer import ShardWriter
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -92,10 +93,11 @@ def main(arguments: command.Arguments) -> int:
         raise command.UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
     write_shards = _beam_writer(beam_options) if FLAGS.beam else None
     job, skipped = _caption_job(config) if task == CAPTIONING else _question_job(source, config)
-    from tfcount.data import prepare, records
+    from tfcount.records import record_folder
+    from tfcount.records import writer as prepare
 
     folder = prepare.write_records(job, skipped, command.path(FLAGS.output), write_shards or prepare.write_here)
-    manifest, labels, by_reason = folder.manifest, records.LABELS[task], collections.defaultdict(list)
+    manifest, labels, by_reason = folder.manifest, record_folder.LABELS[task], collections.defaultdict(list)
     for entry in manifest["skipped"]:
         by_reason[entry["reason"]].append(entry)
     for reason, entries in by_reason.items():
@@ -128,10 +130,10 @@ def _source(positional: list[str]) -> str:
 
 
 def _beam_writer(options: list[str]) -> "ShardWriter":
-    quiet.import_tensorflow()
+    startup.import_tensorflow()
     logging.disable(logging.WARNING)  # On import, Beam warns of connectors that are not installed.
     try:
-        from tfcount.data.beam_pipeline import BeamWriter
+        from tfcount.records.beam_pipeline import BeamWriter
     finally:
         logging.disable(logging.NOTSET)
     return BeamWriter(options)
@@ -139,10 +141,10 @@ def _beam_writer(options: list[str]) -> "ShardWriter":
 
 def _check_output() -> None:
     """Once the labels are known to be good, and before any images or features are read."""
-    quiet.import_tensorflow()
-    from tfcount.data import prepare
+    startup.import_tensorflow()
+    from tfcount.records import writer
 
-    prepare.check_output(command.path(FLAGS.output))
+    writer.check_output(command.path(FLAGS.output))
 
 
 def _worker_path(value: str) -> Path:
@@ -157,10 +159,11 @@ def _backbone_dir() -> Path | None:
 def _question_job(source: str, config: Config) -> tuple["Job", list[Skipped]]:
     questions, skipped = _read_questions(source, config)
     _check_output()
-    from tfcount.data import question_job, region_descriptions, region_sources, subjects
+    from tfcount.counting import question_job, region_sources, subject_check
+    from tfcount.formats import region_descriptions
 
     if not configuration.counts_proposals(config):
-        subjects.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
+        subject_check.check(questions, FLAGS[_INPUT_FLAGS[source]].value)
     open_source = region_sources.from_features if FLAGS.features else region_sources.from_photographs
     regions = open_source(_worker_path(FLAGS.features or FLAGS.images), config, _backbone_dir())
     if source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
@@ -178,13 +181,13 @@ def _question_job(source: str, config: Config) -> tuple["Job", list[Skipped]]:
 
 def _read_questions(source: str, config: Config) -> tuple[list[Question], list[Skipped]]:
     path, image_list = command.path(FLAGS[_INPUT_FLAGS[source]].value), command.optional_path(FLAGS.split)
-    names = tables.read_image_names(image_list) if image_list and image_list.is_file() else None
+    names = rows.read_image_names(image_list) if image_list and image_list.is_file() else None
     if source == "howmany_qa":
         return howmany_qa.read(
             FLAGS.split or "train", path, *map(command.optional_path, (FLAGS.visual_genome, FLAGS.ids))
         )
     if source == "boxes":
-        from tfcount.data import coco
+        from tfcount.formats import coco
 
         if FLAGS.split and names is None:
             raise TfcountError(f"--split={FLAGS.split}: no such file of image names.")
@@ -199,7 +202,7 @@ def _caption_job(config: Config) -> tuple["Job", list[Skipped]]:
     images: Any
     if FLAGS.captions.startswith(_TFDS):
         _check_output()
-        from tfcount.data.tfds_captions import TfdsCaptions
+        from tfcount.formats.tfds_captions import TfdsCaptions
 
         images = TfdsCaptions(FLAGS.captions.removeprefix(_TFDS), FLAGS.split, config.use_restval)
         entries, unlisted = images.entries(), list[Skipped]()
@@ -207,7 +210,8 @@ def _caption_job(config: Config) -> tuple["Job", list[Skipped]]:
         path = command.path(FLAGS.captions)
         entries, unlisted = caption_splits.select(captions.read_entries(path), path, FLAGS.split, config.use_restval)
         _check_output()
-    from tfcount.data import caption_job, sources
+    from tfcount.captioning import caption_job
+    from tfcount.records import sources
 
     if FLAGS.features:
         images = caption_job.earlier_records(_worker_path(FLAGS.features), config)

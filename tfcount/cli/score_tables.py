@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tfcount.evaluation.count_scores import times_trained
+from tfcount.counting.evaluation.count_scores import times_trained
 from tfcount.wording import quantity
 
 _CAPTION_COLUMNS = {

@@ -15,8 +15,8 @@ import sys
 
 from absl import flags
 
-from tfcount import configuration
-from tfcount.cli import command, quiet
+from tfcount import configuration, startup
+from tfcount.cli import command
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -34,11 +34,12 @@ def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise command.UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --train for each record folder.")
     config = configuration.load(FLAGS.config, arguments.config_overrides)
-    quiet.import_tensorflow()
-    from tfcount.training import cluster, loop, run
+    startup.import_tensorflow()
+    from tfcount.training import cluster, loop
+    from tfcount.workflows import train
 
     workdir = command.path(FLAGS.workdir)
-    progress = run.train(
+    progress = train.train(
         config,
         [command.path(path) for path in FLAGS.train],
         [command.path(path) for path in FLAGS.dev or ()],

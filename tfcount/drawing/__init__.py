@@ -1,1 +1,1 @@
-"""Boxes on photographs."""
+"""Draws answers on photographs."""

@@ -1,1 +1,1 @@
-"""From an image in any form to upright uint8 RGB."""
+"""Decodes and resizes photographs, and computes what needs no network: colours and EdgeBoxes."""

@@ -3,7 +3,7 @@
 import numpy as np
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 _LEVELS = 4
 CHANNELS = _LEVELS**3

@@ -11,9 +11,9 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from tfcount import paths
-from tfcount._types import PathLike
 from tfcount.errors import ImageError, first_line
+from tfcount.io import paths
+from tfcount.types import PathLike
 
 ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:

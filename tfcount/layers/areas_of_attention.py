@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers import joint_softmax, recurrence
 from tfcount.layers.masking import mask_or_all, zero_padding
 from tfcount.layers.products import Product, Uses
+from tfcount.types import Shape, Tensor
 
 FEEDBACKS = ("none", "conditional", "marginal")
 

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
+from tfcount.types import Shape, Tensor
 
 
 def gate(preactivations: Tensor) -> Tensor:

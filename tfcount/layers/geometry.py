@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 _TINY_AREA = 1e-9
 

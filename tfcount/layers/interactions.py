@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers import geometry
+from tfcount.types import Shape, Tensor
 
 
 class Interactions(keras.layers.Layer):

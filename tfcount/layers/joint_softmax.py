@@ -10,8 +10,8 @@ Shapes: B images with C captions each, V words and N regions. Everything is floa
 
 from keras import ops
 
-from tfcount._types import Tensor
 from tfcount.layers.products import Product
+from tfcount.types import Tensor
 
 EXCLUDED = -1e9
 # Region scores count as at most this far below the best one, which keeps every sum above float32's smallest number.

@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 
 def mask_or_all(region_mask: Tensor | None, regions: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import keras
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 Uses: TypeAlias = Sequence[int | Tensor] | None
 

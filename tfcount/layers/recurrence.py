@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers.products import Product, Uses
+from tfcount.types import Shape, Tensor
 
 # Takes the state and one step's input, and returns the next state and that step's outputs.
 Step: TypeAlias = Callable[[Tensor, Tensor], tuple[Tensor, dict[str, Tensor]]]

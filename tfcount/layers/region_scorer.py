@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers.gated_tanh import GatedTanh, gate
 from tfcount.layers.masking import mask_or_all, zero_padding
+from tfcount.types import Shape, Tensor
 
 FUSIONS = ("concat", "product")
 

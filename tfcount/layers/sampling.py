@@ -6,7 +6,7 @@ Points are `(x, y)` in cells, with the centre of the top left cell at `(0, 0)`. 
 import numpy as np
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 # The points of a 3x3 kernel, in the order of its weights
 TAPS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)], np.float32)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 EXCLUDED = -1e9
 

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers.masking import mask_or_all, zero_padding
+from tfcount.types import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable(package="tfcount")

@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers import sampling
+from tfcount.types import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable(package="tfcount")

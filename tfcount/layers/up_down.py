@@ -5,10 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount._types import Shape, Tensor
 from tfcount.layers.gated_tanh import GatedTanh
 from tfcount.layers.masking import mask_or_all, zero_padding
 from tfcount.layers.selection import EXCLUDED
+from tfcount.types import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable(package="tfcount")

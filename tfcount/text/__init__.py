@@ -1,1 +1,1 @@
-"""Text, in stock TensorFlow ops so that it runs inside an exported graph."""
+"""Splits, parses and numbers text. What a model runs is made of stock TensorFlow ops, so that it can be exported."""

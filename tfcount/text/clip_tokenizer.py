@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfcount import storage
-from tfcount._types import Tensor
 from tfcount.errors import TfcountError, first_line
+from tfcount.io import storage
+from tfcount.types import Tensor
 
 _SPACE = r"\s\p{Z}\x0b\x{85}"
 _WORD = rf"'s|'t|'re|'ve|'m|'ll|'d|\p{{L}}+|\p{{N}}|!|[^!{_SPACE}\p{{L}}\p{{N}}]+"

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 IRREGULAR_PLURALS = "people|[a-z]*men|children|feet|teeth|geese|mice|oxen"
 

@@ -3,9 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.text import how_many, limits, subject
 from tfcount.text.vocabulary import END, UNKNOWN, Vocabulary
+from tfcount.types import Tensor
 
 _BUCKETS = 2**62
 

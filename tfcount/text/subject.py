@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.errors import QuestionError
 from tfcount.text import english as en
 from tfcount.text import nouns
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
+from tfcount.types import Tensor
 
 _BATCH = 4096
 

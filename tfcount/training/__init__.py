@@ -1,1 +1,1 @@
-"""The training loop, and the tasks that it runs."""
+"""The training loop, with its devices, optimisers and workdir. Nothing here knows a task."""

@@ -6,11 +6,11 @@ import keras
 import tensorflow as tf
 from keras.optimizers.schedules import LearningRateSchedule
 
-from tfcount._types import Tensor
 from tfcount.configuration import Config
-from tfcount.models.weights import named_weights
+from tfcount.io.weights import named_weights
 from tfcount.training import schedules
 from tfcount.training.task import Group
+from tfcount.types import Tensor
 
 _BETAS, _EPSILON = {"beta1": 0.9, "beta2": 0.999}, 1e-7
 

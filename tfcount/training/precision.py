@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import keras
 from keras import ops
 
-from tfcount._types import Tensor
+from tfcount.types import Tensor
 
 _FIRST_SCALE = 2.0**15
 _GROWTH_STEPS = 2000

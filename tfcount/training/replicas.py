@@ -10,11 +10,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.configuration import Config
-from tfcount.data.batching import Shard
 from tfcount.errors import TfcountError
 from tfcount.training import cluster
+from tfcount.training.batching import Shard
+from tfcount.types import Tensor
 
 _LOST_CONTACT = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 

@@ -4,8 +4,8 @@ import keras
 from keras import ops
 from keras.optimizers.schedules import CosineDecay, ExponentialDecay, LearningRateSchedule
 
-from tfcount._types import Tensor
 from tfcount.configuration import Config
+from tfcount.types import Tensor
 
 
 class Plateaus:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfcount._types import Tensor
 from tfcount.configuration import Config
 from tfcount.training import precision
 from tfcount.training.optimizers import Optimizers
 from tfcount.training.replicas import Replicas
 from tfcount.training.task import Task
+from tfcount.types import Tensor
 
 
 class TrainStep:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfcount import paths, storage
-from tfcount._types import Tensor
+from tfcount.io import paths, storage
+from tfcount.types import Tensor
 
 
 class Summaries:

@@ -8,8 +8,8 @@ from typing import Protocol
 import keras
 import tensorflow as tf
 
-from tfcount._types import Tensor
-from tfcount.data.batching import Shard
+from tfcount.training.batching import Shard
+from tfcount.types import Tensor
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,9 +13,8 @@ from typing import Any
 
 import keras
 
-from tfcount import paths, storage
 from tfcount.errors import TfcountError
-from tfcount.models import weights
+from tfcount.io import paths, storage, weights
 
 FORMAT_VERSION = 1
 _RUN = "run.json"

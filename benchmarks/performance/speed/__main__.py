@@ -1,0 +1,70 @@
+"""Times tfcount beside PyTorch, and prints the table in docs/speed.md. Run it on an idle Linux machine, from the root:
+
+    python -m benchmarks.performance.speed PHOTOGRAPHS [--parts PART...] [--python PYTHON]
+
+PHOTOGRAPHS is a folder of at least 100. Without --python, PyTorch is installed into .venv-pytorch.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.performance.speed import rows
+from benchmarks.performance.speed.sides import ROOT, Side
+from tfcount.images.decode import list_images
+
+PYTORCH = ("torch==2.14.1", "torchvision==0.29.1", "transformers", "pillow")
+MATRIX_SIZE = 2048
+
+
+def install_pytorch() -> Path:
+    environment = ROOT / ".venv-pytorch"
+    if not environment.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([environment / "bin/pip", "install", "--quiet", *PYTORCH], check=True, stdout=sys.stderr)
+    return environment / "bin/python"
+
+
+def gflops(multiplier: Side) -> float:
+    """The rate of a large float32 product. A shared machine's drifts, so it is measured around each part."""
+    return 2 * MATRIX_SIZE**3 / 1e9 / np.median([multiplier.ask(do="multiply")["seconds"] for _ in range(7)])
+
+
+def cells(row: rows.Row, rate: float) -> list[str]:
+    turns = np.asarray(row.turns)
+    ours, *other = (_quantity(value, row.unit) for value in np.median(turns, axis=0))
+    if not other:
+        return [row.work, ours, "", "", "", ""]
+    ratio = np.median(turns[:, 0] / turns[:, 1])
+    target = f"{row.target:.2f}, {'met' if ratio <= row.target else '**missed**'}" if row.target else ""
+    share = f"{row.gflop / np.median(turns[:, 0]) / rate:.0%} of {rate:.0f}" if row.gflop else ""
+    return [row.work, ours, *other, f"{ratio:.2f}", target, share]
+
+
+def _quantity(value: float, unit: str) -> str:
+    return f"{1000 * value:.3g} ms" if unit == "s" and value < 0.2 else f"{value:.3g} {unit}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.performance.speed", usage=__doc__)
+    parser.add_argument("photographs", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=rows.PARTS, default=rows.PARTS)
+    parser.add_argument("--python", type=Path, help="a Python that has torch, torchvision, transformers and pillow")
+    arguments = parser.parse_args()
+    if len(images := list_images(arguments.photographs.resolve())) < 100:
+        parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
+    python = arguments.python.absolute() if arguments.python else install_pytorch()
+    print("| Work | tfcount | Beside it | Ratio | Target | Share of the machine's GFLOP/s |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
+        for part in arguments.parts:
+            before, found = gflops(multiplier), list(rows.PARTS[part](rows.Bench(python, images, Path(folder))))
+            rate = (before + gflops(multiplier)) / 2
+            for row in found:
+                print(f"| {' | '.join(cells(row, rate))} |", flush=True)
+
+
+main()

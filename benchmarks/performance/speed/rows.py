@@ -1,0 +1,166 @@
+"""Each comparison, as rows of the table. Both sides get the same work in turn, and a ratio is the median over turns."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.performance.speed import sides
+from benchmarks.performance.speed.sides import ROOT, Side
+
+TFCOUNT = (sys.executable, "-m", "tfcount")
+COMMON = """apples boats chairs cows eggs flags horses hats kites men plates cars pens sheep signs trees dogs cats birds
+    windows lights trains wheels doors pillows lamps bears bottles""".split()
+RARE = "anvils banjos cellos darts easels flutes gongs harps igloos jugs kilts lutes mops nets oboes quilts".split()
+LONG_QUESTION = "How many small red and white striped wooden fishing boats are there on the lake?"
+SAME = 2e-3  # The most that a loss or a gradient's length may differ, relatively
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    """`python` has PyTorch, and `folder` is for scratch files."""
+
+    python: Path
+    images: list[Path]
+    folder: Path
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """`turns` has our value and the other's for each turn. `gflop` is the matrix products' share of our work."""
+
+    work: str
+    turns: Sequence[Sequence[float]]
+    target: float | None = None
+    gflop: float | None = None
+    unit: str = "s"
+
+
+def counting(bench: Bench) -> Iterator[Row]:
+    large = Path(shutil.copytree(ROOT / "tfcount/models/shipped/counter", bench.folder / "counter_768"))
+    description = json.loads((large / "model.json").read_text())
+    shipped_size, description["config"]["image_size"] = description["config"]["image_size"], 768
+    (large / "model.json").write_text(json.dumps(description))
+    with contextlib.ExitStack() as stack:
+        peer = stack.enter_context(_peer(bench))
+        models = ("counter", large, "counter_fast")
+        default, at_768, fast = (stack.enter_context(Side(sys.executable, "our_counting", m)) for m in models)
+
+        def turn(image: Path, question: str, *ours: Side) -> list[float]:
+            request = {"image": str(image), "question": question}
+            return [*(side.ask(do="count", **request)["seconds"] for side in ours), peer.ask(**request)["seconds"]]
+
+        for image in bench.images[-2:]:
+            turn(image, "How many wombats are there?", default, at_768, fast)
+        first, common, rare, seen = [], [], [], []
+        for number, image in enumerate(bench.images[: len(COMMON) // 2]):
+            first.append(turn(image, f"How many {COMMON[-1 - number]} are there?", default, at_768, fast))
+            common.append(turn(image, f"How many {COMMON[number]} are there?", default))
+            rare.append(turn(image, f"How many {RARE[number]} are there?", default))
+            seen.append(turn(image, f"How many {RARE[0]} do you see in picture {number}?", default))
+        unseen = []
+        for number, image in enumerate(bench.images[:3]):
+            Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
+            unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number)), default))
+    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, [1, 3]], 0.8, _tower_gflop(768))
+    yield Row("The same with the shipped default", np.array(first)[:, [0, 3]], 0.5, _tower_gflop(shipped_size))
+    yield Row("The same, with an image size, a question length and a rare subject not seen before", unseen)
+    yield Row("Photograph and question to count, with `counter_fast`", np.array(first)[:, [2, 3]], 0.5)
+    yield Row("A further question, on a new subject that is common", common, 0.5)
+    yield Row("A further question, on a new subject that is rare", rare, 0.5)
+    yield Row("A further question, on a subject seen before", seen, 0.1)
+
+
+def cold(bench: Bench) -> Iterator[Row]:
+    image, question = bench.images[0], "How many people are there?"
+    (questions := bench.folder / "one.jsonl").write_text(json.dumps({"image": str(image), "question": question}))
+    theirs = (bench.python, "-m", "benchmarks.performance.speed.owlvit_threshold", questions, ".")
+    turns = np.array([[sides.run(*TFCOUNT, "count", image, question), sides.run(*theirs)] for _ in range(6)])[1:]
+    yield Row("A cold `tfcount count`", turns[..., 0], 1.0)
+    yield Row("Its peak memory", turns[..., 1], unit="GiB")
+    yield Row("`tfcount count --help`", [sides.run(*TFCOUNT, "count", "--help")[:1] for _ in range(3)])
+
+
+def saved_model(bench: Bench) -> Iterator[Row]:
+    for flags in ([], ["--xla"]):
+        sides.run(*TFCOUNT, "export", "--model=counter", f"--output={bench.folder / 'export'}", *flags)
+        with Side(sys.executable, "our_counting", bench.folder / "export/1") as ours, _peer(bench) as peer:
+            requests = ({"image": str(image), "question": "How many people?"} for image in bench.images[:10])
+            turns = [[ours.ask(do="count", **r)["seconds"], peer.ask(**r)["seconds"]] for r in requests]
+        shutil.rmtree(bench.folder / "export")
+        yield Row("The shipped counter's SavedModel" + ", with `--xla`" * bool(flags), turns[2:])
+
+
+def train_step(case: str, work: str, target: float, turns: int) -> Callable[[Bench], Iterator[Row]]:
+    def measure(bench: Bench) -> Iterator[Row]:
+        (folder := bench.folder / case).mkdir()
+        with Side(sys.executable, "our_training", case, folder) as ours:
+            ours.ask(do="train", source="memory")
+            with Side(bench.python, "their_side", case, folder) as theirs:
+                replies = [[ours.ask(do="train", source="memory"), theirs.ask(do="train")] for _ in range(1 + turns)]
+                fed = _fed(ours, steps=4)
+                found, expected = (side.ask(do="check")["result"] for side in (ours, theirs))
+            gflop = ours.ask(do="gflop")["result"]
+        if differing := [n for n in found | expected if not np.isclose(found[n], expected[n], SAME, atol=1e-6)]:
+            sys.exit(f"{work}: the two sides differ in {differing}.")
+        yield Row(work, [[reply["seconds"] for reply in turn] for turn in replies[1:]], target, gflop)
+        memory_target = 0.25 if case == "full_captioner" else None
+        yield Row("Its memory, above the loaded model's", [[r["gib"] for r in replies[-1]]], memory_target, unit="GiB")
+        yield Row("Fed from TFRecords, beside a batch in memory", fed, 1.1)
+
+    return measure
+
+
+def counter_step(bench: Bench) -> Iterator[Row]:
+    (folder := bench.folder / "counter").mkdir()
+    with Side(sys.executable, "our_training", "counter", folder) as ours:
+        ours.ask(do="train", source="memory")
+        yield Row("The shipped counter's train step, fed from its cache, beside one in memory", _fed(ours, 40), 1.1)
+
+
+def _fed(ours: Side, steps: int) -> list[list[float]]:
+    """A turn has several steps, since with one, all reading would happen in the pauses between turns."""
+    sources = ("records", "memory")
+    return [[ours.ask(do="train", source=s, steps=steps)["seconds"] / steps for s in sources] for _ in range(5)]
+
+
+def search(bench: Bench) -> Iterator[Row]:
+    (folder := bench.folder / "search").mkdir()
+    with Side(sys.executable, "our_search", bench.images[0].parent, folder) as ours:
+        ours.ask(do="search")
+        with Side(bench.python, "their_side", "search", folder) as theirs:
+            replies = [[ours.ask(do="search"), theirs.ask(do="search")] for _ in range(3)]
+        unseen = ours.ask(do="search", size=13)
+    if not replies[0][0]["result"] == replies[0][1]["result"] == unseen["result"]:
+        sys.exit("The beam searches wrote different captions.")
+    seconds = [[reply["seconds"] for reply in turn] for turn in replies]
+    yield Row("Beam search over 100 images", seconds, 1 / 3)
+    yield Row("The same, at a batch size not seen before", [[unseen["seconds"], seconds[-1][1]]])
+
+
+def _peer(bench: Bench) -> Side:
+    return Side(bench.python, "owlvit_threshold", "/dev/stdin", ".")
+
+
+def _tower_gflop(image_size: int) -> float:
+    """Of ViT-B/32: the patches' embedding, then twelve blocks."""
+    tokens, width = (image_size // 32) ** 2 + 1, 768
+    return 2 * tokens * width * (3 * 32**2 + 12 * (12 * width + 2 * tokens)) / 1e9
+
+
+PARTS = {
+    "counting": counting,
+    "cold": cold,
+    "saved_model": saved_model,
+    "irlc": train_step("irlc", "IRLC's train step at the paper's size", 1 / 2, turns=10),
+    "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", 1 / 4, turns=2),
+    "shipped_captioner": train_step("shipped_captioner", "The same at the shipped size", 1 / 2, turns=5),
+    "counter_step": counter_step,
+    "search": search,
+}

@@ -1,0 +1,11 @@
+"""`coco_transformer_finetune` with flips and crops. The size of the crops is ours.
+
+The authors report BLEU-1 72.1, BLEU-4 31.1, METEOR 25.0 and CIDEr 95.6 on COCO.
+"""
+
+from ml_collections import ConfigDict
+from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config
+
+
+def get_config() -> ConfigDict:
+    return paper_config(regions="transformer", flip=True, crop=0.125, **FINE_TUNING)

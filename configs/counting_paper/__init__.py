@@ -1,0 +1,1 @@
+"""The models of *Interpretable Counting for Visual Question Answering* (Trott, Xiong and Socher 2018)."""

@@ -1,0 +1,13 @@
+"""IRLC with the changes that an open reimplementation needed to reach 55.7, where the paper has 56.1."""
+
+from ml_collections import ConfigDict
+from tfcount.configs.counting_paper import _howmany
+
+
+def get_config() -> ConfigDict:
+    config = _howmany.irlc()
+    config.fusion = "product"
+    config.samples = 32
+    config.dropout = 0.5
+    config.clip_norm = 0.25
+    return config

@@ -1,0 +1,10 @@
+"""Answers from the question alone. The paper reports accuracy 36.8 and RMSE 3.47 on HowMany-QA's test split."""
+
+from ml_collections import ConfigDict
+from tfcount.configs.counting_paper import _howmany
+
+
+def get_config() -> ConfigDict:
+    config = _howmany.base("lstm")
+    config.grounding_weight = 0.0
+    return config

@@ -1,9 +1,0 @@
-"""IRLC with caption grounding. The paper reports accuracy 57.7 and RMSE 2.37 on HowMany-QA's test split."""
-
-from ml_collections import ConfigDict
-
-from . import _howmany
-
-
-def get_config() -> ConfigDict:
-    return _howmany.irlc()

@@ -1,0 +1,88 @@
+"""The shipped model with the real backbone, on the example photograph: three rows of six coins."""
+
+import io
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+import tfcount
+from tests.conftest import ROOT
+from tfcount import configuration
+from tfcount.counting.by_subject import common_subjects
+from tfcount.saving.model_folder import ModelFolder
+
+COINS = ROOT / "examples/coins.jpg"
+
+
+def cells(result, width=768, height=448):
+    """The row and column of each box's centre."""
+    centres = np.reshape(result.boxes, (-1, 2, 2)).mean(axis=1)
+    return sorted((int(3 * y / height), int(6 * (x / width - 0.02))) for x, y in centres)
+
+
+@pytest.mark.parametrize("name", ["counter", "counter_fast"])
+def test_it_is_small_and_was_trained_with_the_packaged_config(name):
+    folder = ModelFolder.open(name)
+    assert folder.config.to_dict().items() <= configuration.load(name).to_dict().items()
+    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
+
+
+def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
+    coins, *absent = counter.count(COINS, ["How many coins are there?", "dogs", "bicycles", "penguins"])
+    assert (cells(coins), coins.capped) == (list(np.ndindex(3, 6)), False)
+    assert [result.count for result in absent] == [0, 0, 0]
+
+
+def test_counter_fast_is_the_same_head_on_rounded_features(counter):
+    assert ModelFolder.open("counter_fast").fingerprint() == ModelFolder.open("counter").fingerprint()
+    fast = tfcount.load("counter_fast")
+    assert cells(fast.count(COINS, "coins")) == list(np.ndindex(3, 6))
+    rounded, exact = (model.regions(COINS)["features"] for model in (fast, counter))
+    assert 0.005 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
+
+
+def test_the_common_subjects_queries_are_the_text_tower_s(counter):
+    stored = common_subjects.read(counter.model.config)
+    subjects = ["person", *list(stored)[::80]]
+    expected = counter.model.encode_question(tf.constant(subjects))
+    np.testing.assert_allclose(np.concatenate([stored[subject] for subject in subjects]), expected, atol=1e-5)
+    assert not common_subjects.read(configuration.load("counter", {"backbone_revision": "main"}))
+
+
+def test_after_a_first_count_nothing_is_traced(real_backbone, monkeypatch):
+    counter = tfcount.load("counter")
+    counter.count(COINS, "people")
+    monkeypatch.setattr(tf.Graph, "__init__", None)
+    assert counter.count(np.zeros((33, 70, 3), np.uint8), "very large spotted hyenas of the plains").count == 0
+
+
+@pytest.mark.parametrize("form", ["turned", "16-bit", "CMYK", "GIF", "HEIF", "AVIF", "50 megapixels"])
+def test_the_form_of_the_file_does_not_matter(counter, form):
+    image, file, size = Image.open(io.BytesIO(COINS.read_bytes())), io.BytesIO(), (768, 448)
+    if form == "turned":
+        exif = Image.Exif()
+        exif[0x0112] = 6
+        image.rotate(90, expand=True).save(file, "JPEG", exif=exif)
+    elif form == "16-bit":
+        Image.fromarray(np.asarray(image, np.uint16) * 257).save(file, "PNG")
+    elif form == "CMYK":
+        image.convert("CMYK").save(file, "JPEG")
+    elif form == "50 megapixels":
+        image.resize(size := (9264, 5404)).save(file, "JPEG")
+    else:
+        image.save(file, form)
+    assert cells(counter.count(file.getvalue(), "coins"), *size) == list(np.ndindex(3, 6))
+
+
+def test_a_higher_limit_counts_past_twenty(counter):
+    pixels = np.asarray(Image.open(io.BytesIO(COINS.read_bytes())))
+    five_rows = np.vstack([pixels, pixels[150:]])
+    assert str(counter.count(five_rows, "coins")) == "coin: at least 20"
+    assert counter.count(five_rows, "coins", max_count=50).count == pytest.approx(30, abs=2)
+
+
+def test_many_picks_do_not_end_a_count_early(counter):
+    tiled = np.tile(np.asarray(Image.open(io.BytesIO(COINS.read_bytes()))), (2, 2))
+    assert counter.count(tiled, "coins", max_count=100).count == pytest.approx(72, abs=1)

@@ -1,0 +1,95 @@
+import csv
+import io
+import json
+
+import inflect
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfcount import TfcountError
+from tfcount.formats import counts
+from tfcount.formats.examples import Question
+from tfcount.formats.questions import read_questions, read_requests
+
+EXPECTED = [
+    Question("in/a.jpg", "How many cafés, roughly?", 2, question_id=1),
+    Question("b.jpg", "dogs", 0, question_id=2),
+]
+ROWS = [{"image": question.image, "question": question.text, "count": question.count} for question in EXPECTED]
+CSV = 'image,question,count\nin/a.jpg,"How many cafés, roughly?",2\nb.jpg,dogs,0\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n\n".join(map(json.dumps, ROWS)).encode(),
+        json.dumps(ROWS, indent=2).encode("utf-16"),
+        CSV.encode(),
+        CSV.encode("cp1252"),
+        CSV.replace(",2\n", ",Two\n").replace(",0\n", ",0e+00\n").encode(),
+        ("[Draft] counts" + "\n,," * 30 + "\n" + CSV).encode(),
+        json.dumps({"tags": ["a"], "questions": ROWS}, indent=1).encode(),
+        CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+        CSV.replace("\n", "\r").encode(),
+        "My counts\n\n Image ;QUESTION;Answer\nin\\a.jpg;How many cafés, roughly?;2,0\n;;\nb.jpg;dogs;0.0".encode(),
+        "count\timage\tquestion\n2\tin/a.jpg\tHow many cafés, roughly?\n0\tb.jpg\tdogs\n".encode("utf-16"),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content):
+    (tmp_path / "table").write_bytes(content)
+    assert read_questions(tmp_path / "table") == EXPECTED
+
+
+@given(st.lists(st.text(st.characters(exclude_categories=["Cs", "Cc"], include_characters='\n",;')), min_size=1))
+def test_any_text_survives_csv(tmp_path, texts):
+    texts, table = [f"a{text}z" for text in texts], io.StringIO()
+    csv.writer(table).writerows([("image", "question"), *(("a.jpg", text) for text in texts)])
+    (tmp_path / "table.csv").write_bytes(table.getvalue().encode())
+    assert [request.question for request in read_requests(tmp_path / "table.csv")] == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "has no rows"),
+        (b"photo,text\na,b", "columns image and question"),
+        (b"image,question,count,count\na,b,1,2", 'line 1: there are two columns named "count"'),
+        (b"image,question,count\na.jpg,cats, dogs,2", "line 2: 4 cells under 3 headings"),
+        (b'image,question,count\na.jpg,"cats,2\nb.jpg,dogs,3', "line 2: not valid CSV"),
+        (b"image,question,count\n\na.jpg,dogs,", 'line 3: "count" is missing'),
+        *((f"image,question,count\na,b,{n}".encode(), "line 2: .* whole number") for n in (-1, 2.5, "1.000", "x")),
+        (b'{"image": "a", "question": "b", "count": true}', "line 1: .* whole number"),
+        (b'{"image": "a", "question": "b", "count": 1}\n{"image"', "line 2: not valid JSON"),
+        (b'{"image": 7, "question": "b", "count": 1}', 'line 1: "image" must be text'),
+        (b'{"image": "a", "question": "b", "count": 1, "answers": "2"}', 'line 1: "answers" must be a list'),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_line(tmp_path, content, message):
+    (tmp_path / "table.txt").write_bytes(content)
+    with pytest.raises(TfcountError, match=f"table.txt.*{message}"):
+        read_questions(tmp_path / "table.txt")
+
+
+def test_splits_and_answers(tmp_path):
+    (tmp_path / "table.csv").write_text("image,question,count,split,answers\na,b,1,train,\nc,d,2,dev,\"['2', 3]\"")
+    assert read_questions(tmp_path / "table.csv", "dev") == [Question("c", "d", 2, ("2", "3"), question_id=2)]
+    with pytest.raises(TfcountError, match="its splits are dev, train"):
+        read_questions(tmp_path / "table.csv", "test")
+
+
+def test_counts_in_words_are_those_that_inflect_spells():
+    words = [inflect.engine().number_to_words(number) for number in range(100)]
+    assert [counts.parse(word) for word in words] == list(range(100))
+    assert counts.parse(" Forty Two ") == 42
+
+
+@pytest.mark.parametrize("text", ["None", "one two", "twenty-zero", "twenty ten", "two dozen", "3 dogs", "2.5e0", "²"])
+def test_what_is_not_one_whole_number_is_no_count(text):
+    assert counts.parse(text) is None
+
+
+def test_a_long_question_fails_alone(tmp_path):
+    (tmp_path / "table.csv").write_text(f"image,question\na,{'é' * 1001}\nb,{'é' * 1000}", "utf-8")
+    errors = [request.error for request in read_requests(tmp_path / "table.csv")]
+    assert errors == ["The question is longer than 1000 characters.", ""]

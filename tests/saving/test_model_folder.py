@@ -1,0 +1,52 @@
+import json
+import shutil
+
+import pytest
+
+from tfcount import TfcountError
+from tfcount.saving.model_folder import ModelFolder
+
+
+def change_description(path, change):
+    description = json.loads((path / "model.json").read_text())
+    change(description)
+    (path / "model.json").write_text(json.dumps(description))
+
+
+def change_weights(path, change):
+    (path / "weights.safetensors").write_bytes(change((path / "weights.safetensors").read_bytes()))
+
+
+def test_a_folder_holds_the_head_and_not_the_backbone(tiny_model):
+    model = ModelFolder.open(tiny_model).load()
+    assert float(model.head.irlc.stop_logit.numpy()) == -100
+    assert {id(weight) for weight in model.trainable_weights} < set(map(id, model.stored_weights().values()))
+    assert {name.split("/")[0] for name in model.stored_weights()} == {"head", "region_stage"}
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "no such model folder"),
+        (lambda path: (path / "model.json").unlink(), "it has no model.json"),
+        (lambda path: (path / "weights.safetensors").unlink(), "missing or damaged"),
+        (lambda path: change_weights(path, lambda content: content[:-9]), "missing or damaged"),
+        (lambda path: change_weights(path, lambda content: content[:-4] + b"oops"), "checksum is wrong"),
+        (lambda path: change_description(path, lambda d: d.update(format_version=99)), "Upgrade tfcount"),
+        (lambda path: change_description(path, lambda d: d["config"].pop("units")), "config has no units"),
+        (lambda path: change_description(path, lambda d: d["config"].update(units=9)), "but the config needs"),
+    ],
+)
+def test_a_damaged_folder_is_explained(tiny_model, tmp_path, damage, message):
+    damage(shutil.copytree(tiny_model, tmp_path / "model"))
+    with pytest.raises(TfcountError, match=message):
+        ModelFolder.open(tmp_path / "model").load()
+
+
+def test_a_user_s_own_counter_fast_keeps_its_name(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("counter", "counter_fast"):
+        (tmp_path / name).mkdir()
+        assert ModelFolder.open(name).config.image_size == 576
+        shutil.copytree(tiny_model, tmp_path / name / "model")
+    assert [ModelFolder.open(name).config.image_size for name in ("counter", "counter_fast")] == [576, 48]

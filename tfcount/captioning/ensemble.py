@@ -1,0 +1,73 @@
+"""One or several captioners as graphs, for callers that bring photographs or stored features."""
+
+import functools
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfcount.backbones.encoder import features_of
+from tfcount.captioning.caption_search import search
+from tfcount.captioning.model import Captioner
+from tfcount.images.resize import resize
+from tfcount.types import Tensor
+
+_graph = functools.partial(tf.function, autograph=False)
+
+
+class Ensemble:
+    """Nothing is traced again for a new image size, batch size, beam or length penalty."""
+
+    def __init__(self, members: Sequence[Captioner]) -> None:
+        self.members = members
+        # Members with the same unchanged backbone share one pass of it.
+        backbones = [id(model) if model.has_tuned_backbone else features_of(model.config) for model in members]
+        self._encoder_of = [backbones.index(backbone) for backbone in backbones]
+        self._encoders = {index: self._encoder(members[index]) for index in set(self._encoder_of)}
+        specs = [self._encoding_spec(model) for model in members]
+        self._search = _graph(
+            self._search_encodings, input_signature=[specs, tf.TensorSpec((), tf.int32), tf.TensorSpec(())]
+        )
+
+    def encode(self, pixels: Tensor) -> list[dict[str, Tensor]]:
+        """Upright pixels `(height, width, 3)` to each member's backbone features, with a batch of 1."""
+        encodings = {index: encode(pixels) for index, encode in self._encoders.items()}
+        return [encodings[index] for index in self._encoder_of]
+
+    def search(
+        self,
+        encodings: Sequence[dict[str, Tensor]],
+        proposals: Tensor | None,
+        beam: int | None = None,
+        length_penalty: float | None = None,
+    ) -> dict[str, Tensor]:
+        """Captions a batch. `proposals (B, N, 4)` are best first. The defaults are the first member's."""
+        config, inputs = self.members[0].config, [dict(encoding) for encoding in encodings]
+        for model, own in zip(self.members, inputs, strict=True):
+            if model.config.regions == "proposals" and proposals is not None:
+                own["proposals"] = proposals[:, : model.config.num_regions]
+        penalty = config.length_penalty if length_penalty is None else length_penalty
+        return self._search(inputs, beam or config.beam, float(penalty))
+
+    @property
+    def num_proposals(self) -> int:
+        """How many proposals each image needs. 0 if no member attends to them."""
+        return max(model.config.num_regions * (model.config.regions == "proposals") for model in self.members)
+
+    def _search_encodings(self, encodings: list[dict[str, Tensor]], beam: Tensor, penalty: Tensor) -> dict[str, Tensor]:
+        heads = [model.head for model in self.members]
+        return search(heads, [head.regions(own) for head, own in zip(heads, encodings, strict=True)], beam, penalty)
+
+    @staticmethod
+    def _encoder(model: Captioner) -> tf.types.experimental.PolymorphicFunction:
+        return _graph(
+            lambda pixels: model.encode_image(resize(pixels[None], model.config.image_size)),
+            input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
+        )
+
+    @staticmethod
+    def _encoding_spec(model: Captioner) -> dict[str, tf.TensorSpec]:
+        spec = {
+            "feature_map": tf.TensorSpec((None, *model.encoder.map_shape), tf.float16),
+            "image_code": tf.TensorSpec((None, *model.encoder.code_shape), tf.float16),
+        }
+        return {**spec, "proposals": tf.TensorSpec((None, None, 4))} if model.config.regions == "proposals" else spec

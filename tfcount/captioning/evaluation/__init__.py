@@ -1,0 +1,1 @@
+"""Scores captioners on records, and anybody's captions against references."""

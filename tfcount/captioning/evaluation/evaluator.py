@@ -1,0 +1,80 @@
+"""Runs captioners over records, and scores their captions."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfcount.backbones.encoder import features_of
+from tfcount.captioning import caption_records
+from tfcount.captioning.caption_records import CaptionRecord
+from tfcount.captioning.ensemble import Ensemble
+from tfcount.captioning.evaluation import caption_files, caption_scores
+from tfcount.captioning.model import Captioner
+from tfcount.formats.examples import Captioned
+from tfcount.images import edge_boxes
+from tfcount.images.decode import read_image
+from tfcount.records.record_folder import RecordFolder
+from tfcount.saving.model_folder import open_ensemble
+
+BATCH_SIZE = 16
+
+
+def evaluate(
+    models: Sequence[str],
+    records: RecordFolder,
+    ensemble: Sequence[str] = (),
+    beam: int | None = None,
+    length_penalty: float | None = None,
+    predictions: Path | None = None,
+    backbone_dir: Path | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Yields each model's scores, with `ensemble` joined to each. All the models are checked before the first runs."""
+    groups = [open_ensemble([model, *ensemble]) for model in models]
+    for folder in itertools.chain(*groups):
+        if folder.config.regions == "proposals":
+            caption_records.check_proposals(records, folder.config)
+    for model, folders in zip(models, groups, strict=True):
+        members = [folder.load(backbone_dir) for folder in folders]
+        from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]
+        written = list(
+            write_captions(Ensemble(members), caption_records.read(records), total, from_pixels, beam, length_penalty)
+        )
+        if predictions:
+            caption_files.write(predictions, written)
+        scores = caption_scores.score([(caption, image.captions) for image, caption in written], with_meteor=True)
+        yield {"model": "+".join([model, *ensemble]), "data": str(records.path), **scores}
+
+
+def can_use_features(models: Sequence[Captioner], folders: Sequence[RecordFolder]) -> bool:
+    """Whether the stored features are what every model's backbone would give."""
+    pairs = itertools.product(models, folders)
+    return not any(model.has_tuned_backbone or folder.mismatch(features_of(model.config)) for model, folder in pairs)
+
+
+def write_captions(
+    ensemble: Ensemble,
+    records: Iterable[CaptionRecord],
+    total: int,
+    from_pixels: bool,
+    beam: int | None = None,
+    length_penalty: float | None = None,
+) -> Iterator[tuple[Captioned, str]]:
+    """Each image with the caption written for it."""
+    remaining, number = (
+        iter(tqdm(records, "Captioning", total, False, unit="image", disable=None)),
+        ensemble.num_proposals,
+    )
+    while batch := list(itertools.islice(remaining, BATCH_SIZE)):
+        if from_pixels:
+            rows = [ensemble.encode(read_image(record.encoded)) for record in batch]
+        else:
+            rows = [[{name: views[:1] for name, views in r.views.items()}] * len(ensemble.members) for r in batch]
+        encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)
+        boxes = np.stack([edge_boxes.pad(record.proposals, number) for record in batch]) if number else None
+        captions = ensemble.search(encodings, boxes, beam, length_penalty)["caption"].numpy()
+        yield from ((record.captioned, caption.decode()) for record, caption in zip(batch, captions, strict=True))

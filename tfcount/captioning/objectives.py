@@ -1,0 +1,127 @@
+"""What a captioner is trained to do: to give people's captions a high likelihood, or its own a high CIDEr."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfcount.captioning.beam_search import allowed
+from tfcount.captioning.caption_batches import Example, padded
+from tfcount.captioning.cider_reward import CiderReward
+from tfcount.captioning.head import CaptionHead
+from tfcount.configuration import Config
+from tfcount.layers import joint_softmax, recurrence
+from tfcount.losses import self_critical
+from tfcount.text.vocabulary import END
+from tfcount.types import Tensor
+
+_LONGEST_REFERENCE = 64
+
+
+class Objective(Protocol):
+    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+        """One image's arrays for a batch."""
+
+    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Values for each image."""
+
+
+class Likelihood:
+    """Teacher forcing. The loss is the cross-entropy per token."""
+
+    def __init__(self, head: CaptionHead, config: Config, examples: Sequence[Example]) -> None:
+        self._head, self._smoothing = head, config.label_smoothing
+        # Shapes are no larger than the data needs.
+        rows = min(config.captions_per_image, max(len(example.captions) for example in examples))
+        lengths = [min(len(caption), config.max_words) + 1 for example in examples for caption in example.captions]
+        self._shape = rows, max(lengths)
+        # Dividing each image by its own number of tokens would favour short captions.
+        self._mean_tokens = np.mean(lengths) * np.mean([min(len(example.captions), rows) for example in examples])
+
+    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+        # A caption that is cut loses its END, so the model does not learn to stop in mid-sentence.
+        return {"token_ids": padded([[*self._head.vocabulary.encode(words), END] for words in captions], self._shape)}
+
+    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        token_ids, is_real = tf.maximum(batch["token_ids"], 0), batch["token_ids"] >= 0
+        log_probs = self._head(regions, token_ids, training=True)["word_log_probs"]
+
+        def per_token(values: Tensor) -> Tensor:
+            return tf.reduce_sum(tf.where(is_real, values, 0.0), axis=(1, 2)) / self._mean_tokens
+
+        loss = cross_entropy = per_token(-_pick(log_probs, token_ids))
+        if self._smoothing:
+            loss += self._smoothing * (per_token(-tf.reduce_mean(log_probs, axis=-1)) - cross_entropy)
+        return {"loss": loss, "cross_entropy": cross_entropy}
+
+
+class SelfCritical:
+    """Samples captions, and makes those that beat the baseline's CIDEr-D likelier (Rennie et al. 2017).
+
+    END counts as a word in the reward. Otherwise the model learns to stop after "in a", which matches many n-grams.
+    """
+
+    def __init__(self, head: CaptionHead, config: Config, examples: Sequence[Example]) -> None:
+        self._head, self._config = head, config
+        # Words that the model cannot write still have their own weight in a reference.
+        self._all_words = head.vocabulary.extended((words for e in examples for words in e.captions), min_count=1)
+        corpus = [self._encode(example.captions) for example in examples]
+        longest = max(len(reference) for references in corpus for reference in references)
+        self._shape = min(config.captions_per_image, max(map(len, corpus))), min(longest, _LONGEST_REFERENCE)
+        self._reward = CiderReward(corpus)
+
+    def _encode(self, captions: Sequence[Sequence[str]]) -> list[list[int]]:
+        return [[*self._all_words.encode(words), END] for words in captions]
+
+    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+        return {"references": padded(self._encode(captions), self._shape)}
+
+    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        samples = self._config.samples
+        shape = (regions["features"].shape[0], samples, self._config.max_words + 1)
+        uniforms = keras.random.uniform(shape, seed=self._head.decoder.seed_generator)
+        token_ids, log_probabilities = write(self._head, regions, uniforms, self._config.temperature)
+        rewards = self._reward(token_ids, batch["references"])
+        if self._config.baseline == "greedy":
+            baselines = self._reward(write(self._head, regions, None)[0], batch["references"])
+        else:
+            baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
+        return {
+            "loss": tf.reduce_mean(self_critical(-rewards, -baselines, log_probabilities), axis=1),
+            "words": tf.reduce_mean(tf.reduce_sum(tf.cast(token_ids > END, tf.float32), axis=-1), axis=1),
+        }
+
+
+def write(
+    head: CaptionHead, regions: dict[str, Tensor], uniforms: Tensor | None, temperature: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """Samples with dropout, by inverting each step's distribution at `uniforms (B, C, max_words + 1)`. Without them,
+    writes one caption greedily. Returns the token ids, padded with -1 after END, and their log-probability `(B, C)`.
+    """
+    decoder, steps = head.decoder, head.max_words + 1
+    context, state = head.start(regions, 1) if uniforms is None else head.start(regions, uniforms.shape[1], True, steps)
+
+    def step(state: Tensor, number: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        prediction = decoder.predict(context, state)
+        is_allowed = allowed(number, decoder.vocabulary_size, head.max_words)
+        log_probs = tf.nn.log_softmax(
+            prediction["word_log_probs"] / temperature + tf.where(is_allowed, 0.0, joint_softmax.EXCLUDED)
+        )
+        if uniforms is None:
+            words = tf.argmax(log_probs, axis=-1, output_type=tf.int32)
+        else:
+            cumulative = tf.cumsum(tf.exp(tf.stop_gradient(log_probs)), axis=-1)
+            is_past = cumulative > uniforms[..., number, None] * cumulative[..., -1:]
+            words = tf.argmax(is_past, axis=-1, output_type=tf.int32)
+        outputs = {"token_ids": words, "log_probs": _pick(log_probs, words)}
+        return decoder.advance(context, state, prediction, words), outputs
+
+    outputs = recurrence.scan(step, state, tf.range(steps))
+    is_real = tf.cumsum(tf.cast(outputs["token_ids"] == END, tf.int32), axis=-1, exclusive=True) == 0
+    return tf.where(is_real, outputs["token_ids"], -1), tf.reduce_sum(tf.where(is_real, outputs["log_probs"], 0.0), -1)
+
+
+def _pick(log_probs: Tensor, token_ids: Tensor) -> Tensor:
+    return tf.gather(log_probs, token_ids, batch_dims=len(token_ids.shape))

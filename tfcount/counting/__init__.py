@@ -1,0 +1,1 @@
+"""What all counters share. Each kind of counter has a folder here."""

@@ -1,0 +1,45 @@
+"""From a head's outputs to what every counter answers."""
+
+import tensorflow as tf
+
+from tfcount.types import Tensor
+
+# What some heads also give, for drawings and analyses
+_DETAILS = ("indices", "logits", "interactions", "count_logits")
+
+
+def describe(outputs: dict[str, Tensor], boxes: Tensor, limit: int, width: int) -> dict[str, Tensor]:
+    """Returns `count`, `capped`, `weights`, `region_boxes`, any details, and `boxes` and `scores` padded to `width`.
+
+    A head that picks regions gives them in that order. Any other gives those with a weight, heaviest first.
+    """
+    count, weights = tf.cast(outputs["count"], tf.int32), tf.cast(outputs["weights"], tf.float32)
+    if "indices" in outputs:
+        indices = tf.cast(outputs["indices"], tf.int32)[:, :limit]
+        scores = tf.cast(outputs.get("confidences", indices >= 0), tf.float32)[:, :limit]
+    else:
+        scores, indices = tf.math.top_k(tf.clip_by_value(weights, 0, 1), tf.minimum(width, tf.shape(weights)[1]))
+        indices = tf.where(scores > 0, indices, -1)
+    padding = [[0, 0], [0, width - tf.shape(indices)[1]]]
+    indices = tf.ensure_shape(tf.pad(indices, padding, constant_values=-1), (None, width))
+    return {
+        **{name: outputs[name] for name in _DETAILS if name in outputs},
+        "count": tf.clip_by_value(count, 0, limit),
+        "boxes": tf.where(indices[..., None] >= 0, tf.gather(boxes, tf.maximum(indices, 0), batch_dims=1), 0.0),
+        "scores": tf.where(indices >= 0, tf.pad(scores, padding), 0.0),
+        "capped": (count > limit) | outputs.get("capped", False),
+        "weights": weights,
+        "region_boxes": boxes,
+    }
+
+
+def with_errors(parts: dict[str, Tensor], answers: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A whole model's outputs, from its `parse` and its `answer`: blank where the question has an error."""
+    understood = parts["error"] == ""
+    return {
+        **{name: parts[name] for name in ("subject", "ignored", "error")},
+        "count": tf.where(understood, answers["count"], -1),
+        "boxes": tf.where(understood[:, None, None], answers["boxes"], 0.0),
+        "scores": tf.where(understood[:, None], answers["scores"], 0.0),
+        "capped": understood & answers["capped"],
+    }

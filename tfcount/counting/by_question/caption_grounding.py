@@ -1,0 +1,53 @@
+"""Caption grounding (Trott et al., appendix B.1): which proposal does a phrase describe?"""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfcount.configuration import Config
+from tfcount.counting.by_question.head import ProposalHead, TextEncoder
+from tfcount.layers.selection import EXCLUDED
+from tfcount.measures.box_matching import MATCH_IOU, ious
+from tfcount.types import Shape, Tensor
+
+
+def assign(caption_boxes: Any, proposals: np.ndarray) -> np.ndarray:
+    """For each caption, the proposal that it overlaps most, or -1 if that IoU is below 0.5."""
+    overlaps = ious(caption_boxes, proposals)
+    return np.where(overlaps.max(axis=1) >= MATCH_IOU, overlaps.argmax(axis=1), -1)
+
+
+class Grounding(keras.layers.Layer):
+    """What only grounding has: the captions' LSTM, and the projection of Eq. 18. No model folder holds them."""
+
+    def __init__(self, config: Config, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.encode_caption = TextEncoder(config, name="encode_caption")
+        self.to_logit = keras.layers.Dense(1, use_bias=False, name="to_logit")  # The softmax would cancel a bias.
+        self.build((None, config.max_words, config.embedding_units), (None, config.units))
+
+    def build(self, embeddings_shape: Shape, scores_shape: Shape) -> None:
+        self.encode_caption.build(embeddings_shape)
+        self.to_logit.build(scores_shape)
+
+    def losses_with(self, head: ProposalHead, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The mean cross-entropy and accuracy over the captions, through `head`'s own embeddings and scorer.
+
+        `batch` has `caption_images (G,)`, which are rows of it; `caption_words (G, C, T)`; `caption_regions (G, C)`,
+        with -1 for padding; and `caption_shares (G, C)`, each caption's weight in the means.
+        """
+        assert head.embed is not None and head.scorer is not None
+        targets, words = batch["caption_regions"], batch["caption_words"]
+        features, mask = (
+            ops.take(batch[name], batch["caption_images"], axis=0) for name in ("features", "region_mask")
+        )
+        words = ops.reshape(words, (-1, words.shape[-1]))
+        captions = self.encode_caption(head.embed(words), words, training=True)
+        features = head.drop_features(ops.cast(features, "float32"), training=True)
+        scores = head.scorer.score_each(features, ops.reshape(captions, (*targets.shape, -1)))
+        logits = ops.where(mask[:, None], ops.cast(self.to_logit(scores)[..., 0], "float32"), EXCLUDED)
+        losses = ops.sparse_categorical_crossentropy(ops.maximum(targets, 0), logits, from_logits=True)
+        shares = batch["caption_shares"]
+        return ops.sum(shares * losses), 100 * ops.sum(shares * ops.cast(ops.argmax(logits, -1) == targets, "float32"))

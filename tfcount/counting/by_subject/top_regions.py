@@ -1,0 +1,145 @@
+"""The region stage: OWL-ViT's best patches for a subject, and the evidence for counting each one."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfcount.backbones import owlvit
+from tfcount.backbones.checkpoint import Checkpoint
+from tfcount.layers import geometry
+from tfcount.types import Tensor
+
+_SAME_QUERY = 0.999
+_LAST_RANK = 31
+
+
+class TopRegions(keras.layers.Layer):
+    """Picks the patches that best match a subject. Training does not change it, so its output can be cached.
+
+    A detector's logit alone is poor evidence: its scale differs from subject to subject, a cat scores well for "dog",
+    and a flock scores well for "sheep". So each region is also compared with the image's best, with what `rivals`
+    (the queries of common classes) would call it, and with the regions that overlap it.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, image_size: int, num_rivals: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.box_head = owlvit.BoxHead(checkpoint, image_size)
+        self.class_head = owlvit.ClassHead(checkpoint)
+        shape = (num_rivals, checkpoint.config["projection_dim"])
+        self.rivals = self.add_weight(shape=shape, initializer="zeros", trainable=False, name="rivals")
+        self.built = True
+
+    def describe_patches(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
+        """All that does not depend on the question, from backbone features `(B, patches, width)`.
+
+        The box head needs the whole grid, so a part of it comes with its `boxes`.
+        """
+        features = ops.cast(features, "float32")
+        patches = self.class_head(features)
+        return {
+            **patches,
+            "features": features,
+            "boxes": ops.clip(self.box_head(features) if boxes is None else boxes, 0.0, 1.0),
+            "rival_logits": owlvit.class_logits(patches, self.rivals),
+        }
+
+    def call(self, patches: dict[str, Tensor], queries: Tensor, *, num_regions: int) -> dict[str, Tensor]:
+        """Takes `describe_patches`' output and `queries (B, prompts, Q)`. The first prompt ranks the regions.
+
+        Returns:
+            `features (B, N, width)`, `evidence (B, N, E)`, `boxes (B, N, 4)`, `similarities (B, N, N)`,
+            `region_mask (B, N)`, and `question (B, Q)`: the first query, centred on the rivals.
+        """
+        logits = owlvit.class_logits(patches, queries)
+        _, indices = ops.top_k(logits[..., 0], num_regions)
+        top = {name: _gather(values, indices) for name, values in {**patches, "logits": logits}.items()}
+        query, main_logits = queries[:, 0], top["logits"][..., 0]
+        similarities = ops.matmul(top["embeddings"], ops.swapaxes(top["embeddings"], 1, 2))
+        evidence = [
+            *_logit_evidence(top, patches, query),
+            *_rival_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.rivals))),
+            *_shape_evidence(top["boxes"]),
+            *_neighbour_evidence(main_logits, top["boxes"], similarities),
+        ]
+        return {
+            "features": top["features"],
+            "evidence": ops.stack([values + ops.zeros_like(main_logits) for values in evidence], axis=-1),
+            "boxes": top["boxes"],
+            "similarities": similarities,
+            "region_mask": geometry.areas(top["boxes"]) > 0,
+            "question": (query - ops.mean(self.rivals, axis=0)) * self.rivals.shape[1] ** 0.5,
+        }
+
+
+def evidence_width(num_prompts: int) -> int:
+    return 27 + num_prompts
+
+
+def _gather(values: Tensor, indices: Tensor) -> Tensor:
+    """Rows `(B, N)` of `(B, patches, D)`. One image's values, with a batch of 1, serve any number of questions."""
+    batch, patches, width = ops.shape(values)
+    offsets = ops.arange(batch)[:, None] * patches
+    return ops.take(ops.reshape(values, (-1, width)), indices + offsets, axis=0)
+
+
+# The functions below return values that broadcast to (B, N). Their constants bring each to about 0 +/- 1 for OWL-ViT.
+# Stored heads were trained on exactly these values, in this order.
+
+
+def _logit_evidence(top: dict[str, Tensor], patches: dict[str, Tensor], query: Tensor) -> list[Tensor]:
+    logits, *other_prompts = ops.unstack(top["logits"], num=top["logits"].shape[-1], axis=-1)
+    best = logits[:, :1]
+    rank = ops.minimum(ops.cumsum(ops.ones_like(logits), axis=1) - 1, _LAST_RANK)
+    return [
+        (logits + 3) / 2,
+        *(other - logits for other in other_prompts),
+        (logits - best) / 2,
+        (best + 3) / 2,
+        ops.log1p(rank) / 2,
+        ops.log(ops.sum(ops.sigmoid(logits), axis=1, keepdims=True) + 0.01) / 2,
+        (top["shift"] - ops.mean(patches["shift"], axis=1, keepdims=True))[..., 0] * 5,
+        ops.log(top["scale"][..., 0] + 1e-6) - 2,
+        ops.sum(top["embeddings"] * query[:, None], axis=-1) * 5,
+    ]
+
+
+def _rival_evidence(
+    logits: Tensor, top: dict[str, Tensor], patches: dict[str, Tensor], kinship: Tensor
+) -> list[Tensor]:
+    """The margin to the best rival, and that rival's likeness to the subject: losing to "dog" is fine for "puppy"."""
+    evidence = [
+        (ops.max(top["rival_logits"], axis=-1) + 3) / 2,
+        (logits[:, :1] - ops.max(patches["rival_logits"], axis=(1, 2))[:, None]) / 2,
+    ]
+    without_subject = ops.where(kinship[:, None] > _SAME_QUERY, -30.0, top["rival_logits"])
+    for rival_logits in (top["rival_logits"], without_subject):
+        evidence.append((logits - ops.max(rival_logits, axis=-1)) / 2)
+        evidence.append((_gather(kinship[..., None], ops.argmax(rival_logits, axis=-1))[..., 0] - 0.6) * 4)
+    return evidence
+
+
+def _shape_evidence(boxes: Tensor) -> list[Tensor]:
+    sizes, log_areas = geometry.sizes(boxes), geometry.log_areas(boxes)
+    margins = ops.concatenate([boxes[..., :2], 1 - boxes[..., 2:]], axis=-1)
+    return [
+        *ops.unstack(ops.log(sizes + 0.01) + 2, num=2, axis=-1),
+        *ops.unstack(boxes[..., :2] + boxes[..., 2:] - 1, num=2, axis=-1),
+        ops.minimum(ops.min(margins, axis=-1) * 20, 1.0),
+        (log_areas - log_areas[:, :1]) / 2,
+    ]
+
+
+def _neighbour_evidence(logits: Tensor, boxes: Tensor, similarities: Tensor) -> list[Tensor]:
+    """Whether a region repeats a better one, is a part of one, or is a group of several."""
+    iou, inside, around = geometry.overlaps(boxes, boxes)
+    index = ops.arange(ops.shape(logits)[1])
+    is_better = ops.cast(index[None, :] < index[:, None], "float32")
+    is_other = ops.cast(index[None, :] != index[:, None], "float32")
+    votes = ops.exp(ops.log_sigmoid(logits) - ops.log_sigmoid(logits[:, :1]))[:, None] * is_other
+    return [
+        *(ops.max(overlap * is_better, axis=-1) * 2 for overlap in (iou, inside, around)),
+        *(ops.log1p(ops.sum(overlap * votes, axis=-1)) for overlap in (3 * iou, inside, around * (1 - iou))),
+        (similarities[:, 0] - 0.7) * 4,
+        (ops.sum(similarities * votes, axis=-1) / (ops.sum(votes, axis=-1) + 1e-9) - 0.7) * 4,
+    ]

@@ -1,0 +1,1 @@
+"""Scores counters on records, and anybody's counts against references."""

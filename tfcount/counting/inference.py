@@ -1,0 +1,167 @@
+"""Answers questions about photographs with a loaded counter."""
+
+import concurrent.futures
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfcount.counting.by_question.model import NEEDS_REGIONS
+from tfcount.counting.by_subject.model import Counter
+from tfcount.counting.stages import Answer, AnyCounter, Stages
+from tfcount.drawing.shaded_regions import Steps
+from tfcount.errors import QuestionError, TfcountError
+from tfcount.images.decode import ImageLike
+from tfcount.images.last_file import LastFile
+from tfcount.results import CountResult
+from tfcount.types import Tensor
+
+_RARE_SUBJECT = "rare subject"
+
+
+class LoadedCounter:
+    """Answers counting questions. An image is a path, bytes, a file, a Pillow image, or an RGB array.
+
+    The last image's encoding is kept, so further questions about it are quick.
+
+    Attributes:
+        model: The Keras model.
+    """
+
+    def __init__(self, model: AnyCounter, *, is_short_lived: bool = False) -> None:
+        """The first count gets everything ready for later ones, unless this `is_short_lived`."""
+        self.model, self._is_short_lived = model, is_short_lived
+        self._stages, self._reader = Stages(model), LastFile()
+        self._last_image: tuple[np.ndarray, dict[str, Tensor]] | None = None
+
+    @overload
+    def count(  # type: ignore[overload-overlap]
+        self,
+        image: ImageLike,
+        question: str,
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+    ) -> CountResult: ...
+
+    @overload
+    def count(
+        self,
+        image: ImageLike,
+        question: Sequence[str],
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+    ) -> list[CountResult]: ...
+
+    def count(
+        self,
+        image: ImageLike,
+        question: str | Sequence[str],
+        *,
+        max_count: int | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+    ) -> CountResult | list[CountResult]:
+        """Answers one question, or a list of them.
+
+        Args:
+            image: The photograph.
+            question: "How many dogs are there?", "count the dogs", or just "dogs".
+            max_count: Where to stop counting. Defaults to the model's limit.
+            regions: The image's `features (N, D)` and `boxes (N, 4)` in 0-1, which a model that was trained on feature
+                files needs. What `regions` returns will do too.
+
+        Raises:
+            ImageError: The image cannot be read.
+            QuestionError: A question does not ask for a count of something.
+        """
+        if max_count is not None and (not isinstance(max_count, numbers.Integral) or max_count < 1):
+            raise ValueError(f"max_count must be a whole number, at least 1, not {max_count!r}.")
+        questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
+        for text in questions:
+            self._understand(text)
+        limit = max_count and int(max_count)
+        if regions is None:
+            pixels, described = self._encode(image, lambda: self._rehearse(questions[:1], limit))
+        else:
+            pixels, described = self._reader.read(image), self._given(regions)
+        results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
+        return results[0] if isinstance(question, str) else results
+
+    def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
+        """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
+
+        Without a question, they are all of the image's patches, with `features`, `boxes` and `region_mask` alone.
+        That is what an export's `from_regions` takes. The counting paper's models give those three for their object
+        proposals, whatever the question.
+
+        Returns:
+            features: `(1, N, D)`, the backbone's features of each region.
+            evidence: `(1, N, E)`, a few numbers on how well each region fits the subject, whatever the subject is.
+            boxes: `(1, N, 4)`, `[x0, y0, x1, y1]` in 0-1.
+            region_mask: `(1, N)`.
+            question: `(1, Q)`, the subject as a vector.
+        """
+        if question is None or not isinstance(self.model, Counter):
+            _, patches = self._encode(image)
+            features, boxes = patches["features"].numpy(), patches["boxes"].numpy()
+            return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
+        queries = self._stages.queries(self._understand(question)["reading"])
+        regions = self.model.select_regions(self._encode(image)[1], queries)
+        return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
+
+    def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
+        self._stages.rehearse(questions if self._is_short_lived else [_RARE_SUBJECT], max_count)
+
+    def _encode(
+        self, image: ImageLike, first_time: Callable[[], None] = lambda: None
+    ) -> tuple[np.ndarray, dict[str, Tensor]]:
+        """The first image waits for a compiler, which leaves Python free for `first_time`."""
+        if not self.model.takes_photographs:
+            raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
+        pixels, last = self._reader.read(image), self._last_image
+        if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
+            features = self._stages.features(pixels) if last else _beside(first_time, self._stages.features, pixels)
+            last = self._last_image = pixels, self._stages.describe(features)
+        return last
+
+    def _given(self, regions: Mapping[str, ArrayLike]) -> dict[str, Tensor]:
+        if not isinstance(regions, Mapping) or not {"features", "boxes"} <= set(regions):
+            raise ValueError('regions must be a dict with "features" and "boxes".')
+        features, boxes = (np.asarray(regions[name], np.float32) for name in ("features", "boxes"))
+        width, number = self.model.feature_width, boxes.size // 4
+        if not number or (features.shape, boxes.shape) not in (
+            ((*batch, number, width), (*batch, number, 4)) for batch in ((), (1,))
+        ):
+            raise ValueError(
+                f"Expected features (N, {width}) and boxes (N, 4), not {features.shape} and {boxes.shape}."
+            )
+        is_real = np.reshape(regions.get("region_mask", np.ones(number)), boxes.shape[:-1]).astype(bool)
+        features, boxes = features[is_real], boxes[is_real]
+        if not (len(boxes) and np.isfinite(features).all() and np.all((boxes > -0.5) & (boxes < 1.5))):
+            raise ValueError("There must be a region, features must be finite, and boxes in 0-1, not in pixels.")
+        return self._stages.describe(features, boxes)
+
+    def _understand(self, question: object) -> dict[str, str]:
+        if not isinstance(question, str):
+            raise QuestionError(f"A question must be a string, not {type(question).__name__}.")
+        return self._stages.understand(question)
+
+
+def _beside(other_work: Callable[[], None], work: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        result = pool.submit(work, pixels)
+        other_work()
+    return result.result()
+
+
+def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:
+    boxes = (answer.boxes.astype(float) * np.tile(pixels.shape[1::-1], 2)).round(2).tolist()
+    scores, details, steps = answer.scores.astype(float).round(4).tolist(), answer.details, None
+    if {"indices", "logits", "interactions"} <= set(details):
+        picks = details["indices"][: len(boxes)].tolist()
+        steps = Steps(details["region_boxes"], details["logits"], details["interactions"], picks)
+    values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
+    return CountResult(*values, pixels, not answer.is_picked, steps)

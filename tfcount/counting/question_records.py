@@ -1,0 +1,114 @@
+"""A counting record: one image's patches or object proposals, and the questions about it."""
+
+import collections
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcount.configuration import Config, counts_proposals
+from tfcount.counting.by_question import proposals
+from tfcount.errors import TfcountError
+from tfcount.formats.examples import Question, RegionCaption, Regions
+from tfcount.records.record_folder import RecordFolder
+from tfcount.text.subject import head_nouns
+
+
+@dataclasses.dataclass(frozen=True)
+class QuestionRecord:
+    image: str
+    regions: Regions
+    questions: list[Question]
+    captions: list[RegionCaption]
+
+
+def features_of(config: Config) -> dict[str, Any]:
+    """The config values that decide what an image's patches are."""
+    keys = ("backbone", "backbone_revision", "image_size", *["int8"] * config.get("int8", False))
+    return {key: config[key] for key in keys}
+
+
+def check_patches(folder: RecordFolder, config: Config) -> None:
+    folder.check_features({"int8": False, **features_of(config)})
+
+
+def check(folder: RecordFolder, config: Config, features: Mapping[str, Any] | None = None) -> None:
+    """Refuses records that a model with this config, and trained on these `features`, cannot read."""
+    source = folder.manifest["features"].get("regions")
+    if bool(source) != counts_proposals(config):
+        held, needed = ("object proposals", "patches") if source else ("patches", "object proposals")
+        quick = "" if source else f" With --features={folder.path}, that takes no photographs."
+        raise TfcountError(
+            f"{folder.path}: holds {held}, but this model needs {needed}. Prepare it with its config.{quick}"
+        )
+    if not source:
+        check_patches(folder, config)
+    elif source != proposals.FILES:
+        folder.check_features(proposals.description(config))
+    folder.check_features(features or {})
+
+
+def serialize(regions: Regions, questions: Sequence[Question], captions: Sequence[RegionCaption] = ()) -> bytes:
+    example = tf.train.Example()
+    fields = example.features.feature
+    fields["image"].bytes_list.value.append(questions[0].image.encode())
+    fields["features"].bytes_list.value.append(regions.features.astype("<f2").tobytes())
+    fields["features_shape"].int64_list.value.extend(regions.features.shape)
+    fields["size"].int64_list.value.extend(regions.size or ())
+    if regions.boxes is not None:
+        fields["region_boxes"].float_list.value.extend(regions.boxes.ravel())
+    for question in questions:
+        fields["questions"].bytes_list.value.append(question.text.encode())
+        fields["question_ids"].bytes_list.value.append(json.dumps(question.question_id).encode())
+        fields["counts"].int64_list.value.append(question.count)
+        fields["answers"].bytes_list.value.append(json.dumps(question.answers).encode())
+        fields["num_boxes"].int64_list.value.append(-1 if question.boxes is None else len(question.boxes))
+        fields["boxes"].float_list.value.extend(value for box in question.boxes or () for value in box)
+    for caption in captions:
+        fields["captions"].bytes_list.value.append(caption.text.encode(errors="replace"))
+        fields["caption_boxes"].float_list.value.extend(caption.box)
+    return bytes(example.SerializeToString(deterministic=True))
+
+
+def parse(serialized: bytes) -> QuestionRecord:
+    fields = tf.train.Example.FromString(serialized).features.feature
+    image, questions = fields["image"].bytes_list.value[0].decode(), []
+    all_boxes, ids = _boxes(fields["boxes"]), map(json.loads, fields["question_ids"].bytes_list.value)
+    texts, all_answers = (fields[name].bytes_list.value for name in ("questions", "answers"))
+    counts, box_counts = (fields[name].int64_list.value for name in ("counts", "num_boxes"))
+    for text, count, answers, num_boxes in zip(texts, counts, all_answers, box_counts, strict=True):
+        boxes = None if num_boxes < 0 else tuple(itertools.islice(all_boxes, num_boxes))
+        questions.append(Question(image, text.decode(), count, tuple(json.loads(answers)), boxes, next(ids, None)))
+    phrases = (text.decode() for text in fields["captions"].bytes_list.value)
+    return QuestionRecord(
+        image, _regions(fields), questions, [*map(RegionCaption, phrases, _boxes(fields["caption_boxes"]))]
+    )
+
+
+def parse_regions(serialized: bytes) -> Regions:
+    return _regions(tf.train.Example.FromString(serialized).features.feature)
+
+
+def read(folder: RecordFolder) -> Iterator[QuestionRecord]:
+    return (parse(serialized) for _, serialized in folder.records())
+
+
+def subjects(folders: Sequence[RecordFolder]) -> dict[str, int]:
+    """How many of the questions count each noun, commonest first."""
+    texts = [question.text for folder in folders for record in read(folder) for question in record.questions]
+    return dict(collections.Counter(filter(None, head_nouns(texts))).most_common())
+
+
+def _regions(fields: Any) -> Regions:
+    features = np.frombuffer(fields["features"].bytes_list.value[0], "<f2")
+    boxes = np.array(fields["region_boxes"].float_list.value, np.float32).reshape(-1, 4)
+    size = tuple(fields["size"].int64_list.value) or None
+    return Regions(features.reshape(fields["features_shape"].int64_list.value), boxes if len(boxes) else None, size)
+
+
+def _boxes(field: Any) -> Iterator[Any]:
+    return map(tuple, np.reshape(field.float_list.value, (-1, 4)).tolist())

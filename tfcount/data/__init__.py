@@ -1,1 +1,0 @@
-"""Readers for outside formats, record folders, and the pipelines that feed them to a model."""

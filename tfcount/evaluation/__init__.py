@@ -1,1 +1,0 @@
-"""A model and records to scores."""

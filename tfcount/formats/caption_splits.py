@@ -1,0 +1,69 @@
+"""Picks the captions that `--split` asks for, and finds their images' folders."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+
+from tfcount.errors import TfcountError
+from tfcount.formats.captions import Entry
+from tfcount.formats.examples import Skipped
+from tfcount.formats.tables.rows import read_image_names
+from tfcount.io import paths
+
+_DEV_NAMES = ("dev", "val", "validation")
+
+_log = logging.getLogger(__name__)
+
+
+def split_names(split: str, known: Sequence[str], use_restval: bool) -> list[str]:
+    """Those of the `known` splits that `split` stands for. Karpathy's "restval" is usually training data too."""
+    if split == "train" and use_restval:
+        return [name for name in ("train", "restval") if name in known]
+    if split in _DEV_NAMES and split not in known:
+        return [name for name in _DEV_NAMES if name in known]
+    return [split] if split in known else []
+
+
+def select(entries: list[Entry], path: Path, split: str | None, use_restval: bool) -> tuple[list[Entry], list[Skipped]]:
+    """`split` is a file of image names, a split named in the file at `path`, or one that Flickr8k lists beside it."""
+    known = sorted({entry.split for entry in entries if entry.split})
+    if split is None:
+        if len(known) > 1:
+            _log.warning("%s has the splits %s. All are used, since there is no --split.", path, ", ".join(known))
+        return entries, []
+    if (image_list := paths.parse(split)).is_file():
+        return _listed(entries, image_list)
+    if names := split_names(split, known, use_restval):
+        return [entry for entry in entries if entry.split in names], []
+    lists = {file.name.removeprefix("Flickr_8k.").removesuffix("Images.txt"): file for file in _flickr_lists(path)}
+    if not known and (names := split_names(split, list(lists), use_restval=False)):
+        return _listed(entries, lists[names[0]])
+    choices = f"its splits are {', '.join(known or lists)}" if known or lists else "it names no splits"
+    raise TfcountError(f"--split={split}: no such file of image names, and no such split in {path} ({choices}).")
+
+
+def _flickr_lists(path: Path) -> list[Path]:
+    return sorted(path.parent.glob("Flickr_8k.*Images.txt"))
+
+
+def _listed(entries: list[Entry], image_list: Path) -> tuple[list[Entry], list[Skipped]]:
+    """A list may name an image by its path, its file name, that without the extension, or its id."""
+    wanted, found, kept = read_image_names(image_list), set(), []
+    for entry in entries:
+        name = PurePosixPath(entry.image)
+        if matches := wanted & {entry.image, name.name, name.stem, str(entry.image_id)}:
+            found |= matches
+            kept.append(entry)
+    missing = sorted(wanted - found)
+    return kept, [Skipped("no captions", f"{image_list} lists {name}, which has no captions.") for name in missing]
+
+
+def locate(entries: list[Entry], holds: Callable[[str], bool]) -> list[Entry]:
+    """Karpathy's split puts COCO's images under "train2014" and "val2014". People also keep them in one folder."""
+
+    def name(image: str) -> str:
+        folder, _, rest = image.partition("/")
+        return rest if folder in ("train2014", "val2014") and not holds(image) and holds(rest) else image
+
+    return [dataclasses.replace(entry, image=name(entry.image)) for entry in entries]

@@ -1,0 +1,118 @@
+"""Reads the table in an xlsx workbook. Its cells become the text that a CSV file would hold."""
+
+import dataclasses
+import datetime
+import io
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfcount.errors import TfcountError, first_line
+from tfcount.formats.tables import header as headers
+
+_MOST_ROWS = 2**20  # Excel's own limit
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Unusable:
+    """A cell that is neither text nor a number. It is an error only in a column that is read."""
+
+    description: str
+
+    def __repr__(self) -> str:
+        return self.description
+
+
+_NOT_CALCULATED = Unusable("a formula without a saved value (recalculate the workbook, and save it)")
+
+
+def read(path: Path, content: bytes, columns: Sequence[str]) -> list[tuple[str, dict[str, str | Unusable]]]:
+    """Where each row stands, and its cells by heading, from the one visible sheet that has all of `columns`."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which are not read.
+            return list(_rows(path, content, columns))
+    except TfcountError:
+        raise
+    except Exception as error:  # openpyxl has no error of its own for a damaged part.
+        raise TfcountError(f"{path}: not a whole .xlsx workbook ({first_line(error)}).") from error
+
+
+def _rows(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str | Unusable]]]:
+    sheet, header = _find_table(path, _sheets(content, saved_values=False).values(), columns)
+    names, saved = header.names[: header.width], _SavedValues(content, sheet.title, header.width)
+    for number, cells in enumerate(sheet.iter_rows(min_row=header.number + 1, max_col=len(names)), header.number + 1):
+        if number > _MOST_ROWS:
+            raise TfcountError(f"{path}: a sheet has at most {_MOST_ROWS:,} rows, and {sheet.title!r} has more.")
+        if any(cell.value is not None for cell in cells):
+            values = [saved(cell) if cell.data_type == "f" else _value(cell) for cell in cells]
+            if any(values):
+                yield _where(path, sheet, number), dict(zip(names, values, strict=True))
+
+
+def _sheets(content: bytes, saved_values: bool) -> dict[str, Any]:
+    import openpyxl
+
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=saved_values, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # Some programs state too small a size, which would cut the table short.
+    return {sheet.title: sheet for sheet in book.worksheets}
+
+
+def _find_table(path: Path, sheets: Iterable[Any], columns: Sequence[str]) -> tuple[Any, headers.Candidate]:
+    tops = {sheet: _top_rows(path, sheet) for sheet in sheets if sheet.sheet_state == "visible"}
+    found = [(sheet, header) for sheet, top in tops.items() if (header := headers.find(top, columns))]
+    wanted = " and ".join(columns)
+    if not found:
+        nearest = headers.describe_nearest([row for top in tops.values() for row in top], columns)
+        raise TfcountError(f"{path}: no visible sheet has the columns {wanted}.{nearest}")
+    if len(found) > 1:
+        titles = ", ".join(repr(sheet.title) for sheet, _ in found)
+        raise TfcountError(f"{path}: the sheets {titles} each have the columns {wanted}. Hide or remove all but one.")
+    return found[0]
+
+
+def _top_rows(path: Path, sheet: Any) -> list[headers.Candidate]:
+    rows = enumerate(itertools.islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 1)
+    filled = itertools.islice(((number, cells) for number, cells in rows if any(cells)), headers.ROWS_SEARCHED)
+    return [headers.Candidate(_where(path, sheet, n), n, [cell or "" for cell in cells]) for n, cells in filled]
+
+
+def _where(path: Path, sheet: Any, number: int) -> str:
+    return f"{path}, sheet {sheet.title!r}, row {number}"
+
+
+class _SavedValues:
+    """Gives each formula's result, in order. openpyxl needs a second pass for those, which the first formula starts."""
+
+    def __init__(self, content: bytes, title: str, width: int) -> None:
+        def rows() -> Iterator[Any]:
+            yield from _sheets(content, saved_values=True)[title].iter_rows(max_col=width)
+
+        self._rows, self._number, self._cells = rows(), 0, list[Any]()
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:  # openpyxl gives this flag as true where it is absent.
+            self._is_stale = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")))
+
+    def __call__(self, formula: Any) -> str | Unusable:
+        while self._number < formula.row:
+            self._number, self._cells = self._number + 1, next(self._rows)
+        cell = self._cells[formula.column - 1]
+        is_absent = cell.value is None and cell.data_type != "str"  # With that type, the result is empty text.
+        # XlsxWriter, and so pandas, saves 0 for every formula, and asks for the workbook to be recalculated.
+        return _NOT_CALCULATED if is_absent or (self._is_stale and cell.value == 0) else _value(cell)
+
+
+def _value(cell: Any) -> str | Unusable:
+    value = cell.value
+    if value is None:
+        return ""
+    if cell.data_type == "e":
+        return Unusable(f"the spreadsheet error {value}")
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return Unusable(f"a date or a time ({value})")
+    if isinstance(value, float):
+        return f"{value:.15g}"  # Excel's precision, at which 0.1 * 3 * 10 is 3
+    return str(value).replace("_x000D_", "\r").strip()  # openpyxl leaves a carriage return escaped.

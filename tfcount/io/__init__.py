@@ -1,0 +1,1 @@
+"""Opens, reads and writes files, at local paths and at URLs."""

@@ -1,0 +1,187 @@
+"""Files and folders that appear whole or not at all, and the versioned JSON that describes them."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from tfcount.errors import TfcountError, first_line
+from tfcount.io import paths
+
+
+class WriteError(TfcountError):
+    """A file or folder cannot be written, as on a full disk."""
+
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: cannot be written ({self.cause})."
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Reports a failure in the block as one to write `path`, whatever temporary name it happened under."""
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(path, first_line(error)) from error
+    except WriteError as error:
+        raise WriteError(path, error.cause) from error
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path, is_shared: bool = False) -> Iterator[Path]:
+    """Yields a temporary path beside `path`, and renames it into place if the block succeeds.
+
+    With `is_shared`, several processes may do so at once. What a killed one leaves is then the caller's to remove.
+    """
+    temporary = path.with_name(f".{path.name}{f'.{secrets.token_hex(8)}' * is_shared}.partial")
+    try:
+        with writing(path):
+            yield temporary
+            _flush_file(temporary)
+            temporary.replace(path)
+            flush_folder(path.parent)
+    finally:
+        with contextlib.suppress(OSError, paths.FileSystemError):
+            temporary.unlink()
+
+
+def atomic_folder(path: Path, last: str | None = None) -> contextlib.AbstractContextManager[Path]:
+    """The same for a folder. One that is already at `path` is kept until the new one is whole: see `whole_folder`.
+
+    The temporary folder is always local. To a URL its files are copied one by one, each whole, and so the file named
+    `last` must be the one by which readers know the folder.
+    """
+    return _uploaded_folder(path, last) if paths.is_url(path) else _renamed_folder(path)
+
+
+def whole_folder(path: Path) -> Path:
+    """Where to read an `atomic_folder`. Replacing one takes two renames, and a kill may fall between them."""
+    if paths.is_url(path) or path.exists() or not path.name:
+        return path
+    return previous if (previous := _hidden(path, "previous")).is_dir() else path
+
+
+def recover_folder(path: Path) -> None:
+    """Clears up after an `atomic_folder` that was cut short. Only the folder's one writer may call it."""
+    if paths.is_url(path):
+        return
+    temporary, previous = _hidden(path, "partial"), _hidden(path, "previous")
+    shutil.rmtree(temporary, ignore_errors=True)
+    if previous.exists():
+        previous.rename(temporary if path.exists() else path)  # So that it is never half removed under this name
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _renamed_folder(path: Path) -> Iterator[Path]:
+    temporary = _hidden(path, "partial")
+    with writing(path):
+        recover_folder(path)
+        try:
+            temporary.mkdir(parents=True)
+            yield temporary
+            for entry in (*temporary.rglob("*"), temporary):
+                (flush_folder if entry.is_dir() else _flush_file)(entry)
+            if path.exists():
+                path.rename(_hidden(path, "previous"))
+            temporary.rename(path)
+            flush_folder(path.parent)
+        finally:
+            recover_folder(path)
+
+
+@contextlib.contextmanager
+def _uploaded_folder(path: Path, last: str | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="tfcount-") as name:
+        with writing(folder := Path(name)):
+            yield folder
+        with writing(path):
+            files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+            for file in sorted(files, key=lambda file: (file == last, file)):
+                (path / file).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_file(path / file) as temporary:
+                    temporary.write_bytes((folder / file).read_bytes())
+
+
+def _hidden(path: Path, state: str) -> Path:
+    return path.with_name(f".{path.name}.{state}")
+
+
+def _flush_file(path: Path) -> None:
+    """Some file systems report a full disk only now."""
+    if not paths.is_url(path):
+        with open(path, "rb+") as file:
+            os.fsync(file.fileno())
+
+
+def flush_folder(path: Path) -> None:
+    """Makes the renames in it outlast a power cut, where the system can."""
+    if not paths.is_url(path):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            os.fsync(descriptor)
+
+
+@contextlib.contextmanager
+def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
+    """Keeps a second process from writing to `what`. The system frees the lock if this one dies.
+
+    A URL gets no lock: gfile has none, and a marker file would outlive a killed run and block the next.
+    """
+    if paths.is_url(lock_file):
+        yield
+        return
+    lock = filelock.FileLock(lock_file, blocking=False)
+    with writing(what):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise TfcountError(f"{what}: another run is using it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_json(path: Path, content: Any, is_shared: bool = False) -> None:
+    with atomic_file(path, is_shared) as temporary:
+        temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise TfcountError(f"{path}: {first_line(error)}.") from error
+    except ValueError as error:
+        raise TfcountError(f"{path}: not valid JSON ({first_line(error)}).") from error
+
+
+def read_description(path: Path, kind: str, newest_version: int, keys: tuple[str, ...]) -> dict[str, Any]:
+    """Reads the JSON file that describes a stored folder, which is a `kind` such as "model folder"."""
+    if not path.is_file():
+        cause = f"it has no {path.name}" if path.parent.exists() else "it does not exist"
+        raise TfcountError(f"{path.parent}: not a {kind} ({cause}).")
+    content = read_json(path)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise TfcountError(f"{path.parent}: not a {kind} ({path.name} has no format_version).")
+    if version > newest_version:
+        raise TfcountError(
+            f"{path.parent}: this {kind} has format version {version}, and this tfcount reads up to "
+            f"{newest_version}. Upgrade tfcount."
+        )
+    if missing := [key for key in keys if key not in content]:
+        raise TfcountError(f"{path}: damaged (no {', '.join(missing)}).")
+    return dict(content)

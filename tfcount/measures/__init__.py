@@ -1,0 +1,1 @@
+"""Functions from predictions and references to numbers."""

@@ -1,1 +1,0 @@
-"""Pure functions from predictions and references to numbers."""

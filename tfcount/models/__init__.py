@@ -1,1 +1,0 @@
-"""Whole models, their parts, and the folder that stores one."""

@@ -1,0 +1,1 @@
+"""The record folder, which `prepare` writes and `train` and `evaluate` read. Nothing here knows a task."""

@@ -1,0 +1,100 @@
+"""The record folder: TFRecord shards with one `tf.train.Example` per image, and a manifest. See docs/formats.md."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tfcount.configuration import CAPTIONING, COUNTING
+from tfcount.errors import TfcountError
+from tfcount.io import paths, storage
+from tfcount.types import PathLike
+
+FORMAT_VERSION = 2  # Only object proposals need it. Other records are written as 1, which every release reads.
+MANIFEST = "manifest.json"
+JOB = "job.json"  # Only in an unfinished folder
+LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
+
+# Around each record, a TFRecord file has its length and two checksums.
+_HEADER_BYTES, _FOOTER_BYTES = 12, 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Location:
+    """Where one record is."""
+
+    file: Path
+    offset: int
+    size: int
+
+    def read(self) -> bytes:
+        with self.file.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.size)
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordFolder:
+    """A whole record folder, opened for reading."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: PathLike, task: str | None = None) -> "RecordFolder":
+        if is_unfinished(path := paths.parse(path)):
+            raise TfcountError(f"{path}: `tfcount prepare` has not finished it. Run the same command again.")
+        keys = ("task", "features", "shards", "fingerprint", "num_images")
+        manifest = storage.read_description(path / MANIFEST, "record folder", FORMAT_VERSION, keys)
+        if manifest["task"] not in LABELS:
+            raise TfcountError(f"{path}: this tfcount does not know the task {manifest['task']!r}. Upgrade tfcount.")
+        if task not in (None, manifest["task"]):
+            raise TfcountError(f"{path}: these records are for {manifest['task']}, and records for {task} are needed.")
+        for shard in manifest["shards"]:
+            file = path / shard["file"]
+            if not file.is_file() or file.stat().st_size != shard["bytes"]:
+                raise TfcountError(f"{file}: this shard is missing or truncated. Prepare the folder again.")
+        return cls(path, manifest)
+
+    def images(self) -> list[str]:
+        return [image for shard in self.manifest["shards"] for image in shard["images"]]
+
+    def mismatch(self, features: Mapping[str, Any]) -> str:
+        """Says how the stored features differ from those described, or is "" if they do not."""
+        for key, wanted in features.items():
+            unsaid = False if isinstance(wanted, bool) else None
+            if (stored := self.manifest["features"].get(key, unsaid)) != wanted:
+                return f"its features were made with {key}={stored!r}, but {key}={wanted!r} is needed"
+        return ""
+
+    def check_features(self, features: Mapping[str, Any]) -> None:
+        if mismatch := self.mismatch(features):
+            raise TfcountError(f"{self.path}: {mismatch}. Prepare it again with this config.")
+
+    def shard_records(self, shard: dict[str, Any]) -> Iterator[tuple[Location, bytes]]:
+        """The records of one of the manifest's shards, in order, with their checksums verified."""
+        file, offset = self.path / shard["file"], _HEADER_BYTES
+        with paths.os_errors(file):
+            try:
+                for serialized in tf.data.TFRecordDataset(str(file)).prefetch(2).as_numpy_iterator():
+                    yield Location(file, offset, len(serialized)), serialized
+                    offset += len(serialized) + _FOOTER_BYTES + _HEADER_BYTES
+            except tf.errors.DataLossError as error:
+                raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
+
+    def records(self) -> Iterator[tuple[Location, bytes]]:
+        for shard in self.manifest["shards"]:
+            yield from self.shard_records(shard)
+
+
+def partial_path(path: Path) -> Path:
+    """Where a record folder is built. That is in place if no folder can be renamed to it."""
+    path = path.resolve()
+    return path if paths.is_url(path) or os.path.ismount(path) else path.with_name(f"{path.name}.partial")
+
+
+def is_unfinished(path: Path) -> bool:
+    return not (path / MANIFEST).exists() and (partial_path(path) / JOB).exists()

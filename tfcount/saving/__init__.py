@@ -1,0 +1,1 @@
+"""Stores whole models, as model folders and as `.keras` files."""

@@ -1,0 +1,1 @@
+"""What each verb does, as one function that the command line and Python users both call."""
