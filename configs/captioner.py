@@ -1,6 +1,4 @@
-"""The first stage of the shipped captioner: Areas of Attention on DINOv2's grid. See docs/captioner.md."""
-
-# On Flickr8k dev: CIDEr 0.71 and BLEU-4 0.27.
+"""The first stage of the shipped captioner: Areas of Attention on DINOv2's grid. See docs/results/captioner.md."""
 
 from ml_collections import ConfigDict
 
@@ -10,60 +8,60 @@ def get_config() -> ConfigDict:
     config.task = "captioning"
 
     # Features. Records serve any config that agrees on these.
-    config.backbone = "facebook/dinov2-small"  # "vgg16", or a DINOv2 or one of timm's ResNets, by hub id or folder
-    config.backbone_revision = ""  # Empty means the tested revision, where there is one.
-    config.pretrained = True  # False gives random weights, to try the wiring.
+    config.backbone = "facebook/dinov2-small"
+    config.backbone_revision = ""
+    config.pretrained = True
     config.image_size = 224
-    config.colour_weight = 24.0  # The length of the colour histogram that joins each cell's features. 0 leaves it out.
+    config.colour_weight = 24.0
 
     # Regions
-    config.regions = "grid"  # Or "proposals", or "transformer"
+    config.regions = "grid"
     config.num_regions = 64
-    config.pool_grid = True  # A coarse grid averages the feature map's cells. False skips cells, as in the paper.
-    config.edge_model = ""  # A structured-edge model for EdgeBoxes. Without one, edges are gradients.
-    config.image_code = "regions"  # The first state comes from the regions' mean, or the "backbone"'s own summary.
-    config.normalization = "layer"  # Or "l2"
-    config.region_units = 256  # An MLP takes regions to this width. 0 leaves them as they are.
+    config.pool_grid = True
+    config.edge_model = ""
+    config.image_code = "regions"
+    config.normalization = "layer"
+    config.region_units = 256
     config.feature_dropout = 0.1
 
     # Decoder
     config.units = 256
     config.word_region = True
     config.region_state = True
-    config.feedback = "marginal"  # Or "conditional", or "none"
+    config.feedback = "marginal"
     config.dropout = 0.2
 
     # Captions
     config.min_word_count = 5
-    config.max_words = 18  # Longer captions are cut in training.
+    config.max_words = 18
     config.beam = 3
-    config.length_penalty = 0.7  # Captions are ranked by log p / length ** length_penalty.
+    config.length_penalty = 0.7
 
     # Data
-    config.use_restval = True  # Whether Karpathy's "train" split includes "restval"
+    config.use_restval = True
     config.flip = True
-    config.crop = 0.0  # The largest share to cut from each side's length. Above 0, every step runs the backbone.
-    config.dev_share = 0.1  # The share of images set aside when there is no --dev
-    config.batch_size = 16  # Images
+    config.crop = 0.0
+    config.dev_share = 0.1
+    config.batch_size = 16
     config.captions_per_image = 5
 
     # Loss
-    config.objective = "likelihood"  # Or "self_critical"
+    config.objective = "likelihood"
     config.label_smoothing = 0.0
-    config.samples = 5  # Self-critical captions per image
-    config.temperature = 1.0  # Below 1, they stay nearer to what beam search would write.
-    config.baseline = "samples"  # What they must beat: the mean of the other samples, or the "greedy" caption
+    config.samples = 5
+    config.temperature = 1.0
+    config.baseline = "samples"
 
     # Schedule
     config.learning_rate = 3e-3
-    config.backbone_learning_rate = 0.0  # Above 0, the backbone is fine-tuned from the images.
+    config.backbone_learning_rate = 0.0
     config.warmup_steps = 100
     config.weight_decay = 0.15
     config.clip_norm = 1.0
     config.max_steps = 2250
-    config.checkpoint_steps = 375  # Also how often dev is scored
-    config.patience = 0  # Stop after this many dev scores without a new best. 0 never stops early.
+    config.checkpoint_steps = 375
+    config.patience = 0
     config.xla = False  # On a CPU, this step is faster without.
-    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
+    config.precision = "float32"
     config.seed = 0
     return config

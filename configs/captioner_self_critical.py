@@ -1,6 +1,4 @@
-"""The second stage of the shipped captioner, which starts from `captioner`'s model. See docs/captioner.md."""
-
-# On Flickr8k dev: CIDEr 0.80 and BLEU-4 0.29.
+"""The second stage of the shipped captioner, which starts from `captioner`'s model. See docs/results/captioner.md."""
 
 from ml_collections import ConfigDict
 from tfcount.configs import captioner

@@ -1,7 +1,7 @@
-"""The shipped counter: IRLC on OWL-ViT's regions. docs/counter.md has its commands and its figures."""
+"""The shipped counter: IRLC on OWL-ViT's regions. docs/results/counter.md has its commands and its figures."""
 
 from ml_collections import ConfigDict
-from tfcount.configs import _classes
+from tfcount.configs import _classes, _owlvit
 
 # Things that an everyday photograph almost never shows
 _UNLIKELY = """
@@ -20,13 +20,13 @@ def get_config() -> ConfigDict:
     config.task = "counting"
 
     # Features. Records serve any config that agrees on these four.
-    config.backbone = "google/owlvit-base-patch32"
-    config.backbone_revision = "cbc355fb364588351c5d51c7f74465e8e7ec6f72"
+    config.backbone = _owlvit.NAME
+    config.backbone_revision = _owlvit.REVISION
     config.image_size = 576
-    config.int8 = False  # Round the backbone's products to 8-bit integers, which is quicker
+    config.int8 = False
 
     # Regions
-    config.prompts = ("a photo of a {}", "{}", "a group of {}s")  # The first one ranks the regions.
+    config.prompts = ("a photo of a {}", "{}", "a group of {}s")
     config.rival_classes = _classes.COCO
     config.num_regions = 32
 
@@ -38,24 +38,22 @@ def get_config() -> ConfigDict:
     config.max_count = 20
 
     # Data
-    config.absent_per_image = 4  # How many absent classes `prepare boxes` asks about
-    config.unlikely_subjects = _classes.names(
-        _UNLIKELY
-    )  # Training takes these to be absent from images with box labels.
-    config.dev_share = 0.1  # The share of images set aside when there is no --dev
+    config.absent_per_image = 4
+    config.unlikely_subjects = _classes.names(_UNLIKELY)
+    config.dev_share = 0.1
     config.batch_size = 96
-    config.share_counts = 0.5  # Each kind of label's share of the batches: counts alone,
-    config.share_boxes = 0.28  # classes with their boxes,
-    config.share_absent = 0.22  # and absent classes.
+    config.share_counts = 0.5
+    config.share_boxes = 0.28
+    config.share_absent = 0.22
 
     # Loss
     config.samples = 8
     config.entropy_weight = 0.005
     config.interaction_weight = 0.005
-    config.apart_weight = 1.0  # On interactions between regions that do not touch
-    config.count_weight = 3.0  # On the self-critical loss, where a count is the only label
-    config.box_weight = 0.3  # On the box loss, which is added to the self-critical loss where there are boxes
-    config.pick_weight = 2.5  # In the box loss. Above 1, since a box just short of a match still counts an object.
+    config.apart_weight = 1.0
+    config.count_weight = 3.0
+    config.box_weight = 0.3
+    config.pick_weight = 2.5  # Above 1, since a box just short of a match still counts an object.
 
     # Schedule
     config.learning_rate = 3e-3
@@ -63,9 +61,9 @@ def get_config() -> ConfigDict:
     config.weight_decay = 0.01
     config.clip_norm = 1.0
     config.max_steps = 2000
-    config.checkpoint_steps = 250  # Also how often dev is scored
-    config.patience = 4  # Stop after this many dev scores without a new best. 0 never stops early.
+    config.checkpoint_steps = 250
+    config.patience = 4
     config.xla = True
-    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
+    config.precision = "float32"
     config.seed = 0
     return config

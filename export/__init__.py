@@ -1,1 +1,1 @@
-"""SavedModels that stock TF Serving can serve, and the files that it needs beside them. See docs/serving.md."""
+"""SavedModels for stock TF Serving, and the files that it needs beside them. See docs/guides/serve.md."""

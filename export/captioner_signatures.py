@@ -8,7 +8,7 @@ from tfcount.export.signature_parts import Outputs, Signature
 
 from tfcount.captioning.caption_search import search
 from tfcount.captioning.model import Captioner
-from tfcount.types import Tensor
+from tfcount.types import CaptionRegions, Regions, Tensor
 
 
 class CaptionerSignatures:
@@ -27,7 +27,10 @@ class CaptionerSignatures:
 
     def all(self) -> dict[str, Signature]:
         """EdgeBoxes is no TensorFlow op, so a model that needs proposals cannot start from a photograph."""
-        encoder, inputs = self._model.encoder, signature_parts.region_inputs(self._model.encoder.map_shape[-1])
+        encoder, inputs = (
+            self._model.pretrained.encoder,
+            signature_parts.region_inputs(self._model.pretrained.encoder.map_shape[-1]),
+        )
         if self._model.head.takes_code:
             inputs.append(tf.TensorSpec((None, *encoder.code_shape), tf.float32, "image_code"))
         signatures = {"from_regions": Signature(self.from_regions, inputs)}
@@ -48,20 +51,20 @@ class CaptionerSignatures:
         self, features: Tensor, boxes: Tensor, region_mask: Tensor, image_code: Tensor | None = None
     ) -> Outputs:
         is_real, error = signature_parts.check_regions(features, boxes, region_mask)
-        regions = {"features": features, "boxes": tf.clip_by_value(boxes, 0, 1), "region_mask": is_real}
+        given = Regions(features=features, boxes=tf.clip_by_value(boxes, 0, 1), region_mask=is_real)
         if image_code is None:
-            regions = self._model.head.with_mean_code(regions)
+            regions = self._model.head.with_mean_code(given)
         else:
-            regions["image_code"] = image_code
+            regions = {**given, "image_code": image_code}
             error = tf.where(tf.reduce_all(tf.math.is_finite(image_code), 1), error, "the image code is not finite.")
 
         def compute(indices: Tensor) -> Outputs:
-            return self._search({name: tf.gather(values, indices) for name, values in regions.items()})
+            return self._search(tf.nest.map_structure(lambda values: tf.gather(values, indices), regions))
 
         outputs = signature_parts.where_no_error(error, compute, self._blanks)
         has_overflowed = (error == "") & (outputs["num_words"] == 0)
         score = tf.where(has_overflowed, 0.0, outputs["score"])
         return {**outputs, "score": score, "error": tf.where(has_overflowed, "the features are too large.", error)}
 
-    def _search(self, regions: dict[str, Tensor]) -> Outputs:
+    def _search(self, regions: CaptionRegions) -> Outputs:
         return search([self._model.head], [regions], self._beam, self._model.config.length_penalty)

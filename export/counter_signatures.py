@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,12 +10,12 @@ from tfcount.export import signature_parts
 from tfcount.export.graph_decode import decode_batch
 from tfcount.export.signature_parts import Outputs, Signature
 
-from tfcount.counting.stages import AnyCounter
+from tfcount.counting.model import Counter
 from tfcount.types import Tensor
 
 
 class CounterSignatures:
-    def __init__(self, model: AnyCounter, xla: bool = False, max_count: int | None = None) -> None:
+    def __init__(self, model: Counter[Any, Any], xla: bool = False, max_count: int | None = None) -> None:
         self._model, self._max_count = model, max_count
         self._encode_images = signature_parts.backbone_graph(
             functools.partial(model.encode_image, xla=xla), model.config.image_size, xla
@@ -94,9 +95,9 @@ class CounterSignatures:
         error = tf.where(input_error == "", parts["error"], input_error)
         return {**parts, **signature_parts.where_no_error(error, compute, self._blanks)}
 
-    def _count(self, patches: dict[str, Tensor], queries: Tensor) -> Outputs:
+    def _count(self, patches: Outputs, queries: Tensor) -> Outputs:
         outputs = self._model.answer(patches, queries, self._max_count)
-        return {name: outputs[name] for name in self._blanks}
+        return {name: values for name, values in outputs.items() if name in self._blanks}
 
 
 def _same_length(images: Tensor, questions: Tensor) -> tf.Operation:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfcount.inference import LoadedCaptioner, LoadedCounter
+from tfcount.captioning.inference import LoadedCaptioner
+from tfcount.counting.inference import LoadedCounter
 
 _SIZE = (480, 360)
 _BALLS = (("red", 90, 250, 60), ("royalblue", 250, 270, 45), ("gold", 390, 230, 52))
@@ -28,7 +29,7 @@ class Sample:
 def for_counter(counter: LoadedCounter, max_count: int | None) -> dict[str, Sample]:
     photograph = _photograph()
     takes_photographs = counter.model.takes_photographs
-    given = None if takes_photographs and not getattr(counter.model, "is_blind", False) else _regions(counter)
+    given = None if takes_photographs and not counter.model.config.is_blind else _regions(counter)
     results = counter.count(photograph, _QUESTIONS, max_count=max_count, regions=given)
     counts, boxes = [result.count for result in results], [result.boxes for result in results]
     image, question = _strings([photograph]), _strings([_QUESTIONS[0]])

@@ -1,14 +1,16 @@
 """What all signatures share: rows that fail without failing their batch, and the inputs of `from_regions`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfcount.io import paths
 from tfcount.layers import geometry
 from tfcount.types import Tensor
 
-Outputs = dict[str, Tensor]
+Outputs = Mapping[str, Tensor]
 
 
 class Signature(NamedTuple):
@@ -70,3 +72,20 @@ def backbone_graph(encode: Callable[[Tensor], Any], image_size: int, xla: bool) 
     )
     outputs = tf.nest.map_structure(tf.TensorSpec.from_tensor, one.get_concrete_function().structured_outputs)
     return lambda batch: tf.map_fn(one, batch, fn_output_signature=outputs, parallel_iterations=1)
+
+
+def save(signatures: Mapping[str, Signature], path: Path) -> None:
+    """Tracks bare variables. With the Keras model itself, an export loads in Python but not in TF Serving.
+
+    Keras's `ExportArchive` would do that too, but always adds a `serving_default`.
+    """
+    functions = {
+        name: tf.function(function, inputs, autograph=False).get_concrete_function()
+        for name, (function, inputs) in signatures.items()
+    }
+    module = tf.Module()
+    module.weights = list({id(v): v for function in functions.values() for v in function.variables}.values())
+    with paths.os_errors(path):
+        tf.saved_model.save(
+            module, str(path), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        )

@@ -13,15 +13,16 @@ from PIL import Image, ImageDraw
 import tfcount
 from tests.support import tiny_backbones, tiny_owlvit
 from tfcount import configuration
-from tfcount.backbones import encoder, hub, owlvit
-from tfcount.captioning import caption_job
+from tfcount.backbones import hub, owlvit
+from tfcount.captioning import caption_job, image_encoder
 from tfcount.cli.main import main
-from tfcount.counting import question_job, region_sources
-from tfcount.counting.by_subject.model import Counter
+from tfcount.counting import question_job
+from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.region_sources import PatchMaker
 from tfcount.formats import captions, coco
+from tfcount.images.decode import read_file
 from tfcount.records import sources, writer
 from tfcount.saving import model_folder
-from tfcount.workflows import train as training
 
 ROOT = Path(__file__).parent.parent
 SCENES = {"red": "a red box", "green": "a green ball", "blue": "blue box", "yellow": "one yellow ball"}
@@ -52,7 +53,7 @@ def tiny_config(tiny_config_file):
 def tiny_model(tiny_config, tmp_path_factory):
     """The folder of a model that counts as much as it may."""
     keras.utils.set_random_seed(0)
-    model = Counter(tiny_config)
+    model = SubjectCounter(tiny_config)
     model.encode_rivals()
     model.head.irlc.stop_logit.assign(-100)
     path = tmp_path_factory.mktemp("models") / "tiny"
@@ -77,7 +78,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_records(photos, tiny_config, tmp_path_factory):
     questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
-    job = question_job.QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
+    job = question_job.QuestionJob(questions, PatchMaker(tiny_config).from_photographs(photos))
     return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
 
 
@@ -110,7 +111,7 @@ def scene_records(scenes, small_captioner, tmp_path_factory):
     """With mirrored features and EdgeBoxes, so that they serve every config."""
     config = configuration.load("captioner", small_captioner | {"regions": "proposals"})
     images, skipped = captions.by_image(captions.read_entries(scenes / "captions.csv"))
-    job = caption_job.CaptionJob(images, sources.ImageFolder(scenes, sources.read_bytes), config)
+    job = caption_job.CaptionJob(images, sources.ImageFolder(scenes, read_file), config)
     return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "scenes").path
 
 
@@ -121,7 +122,9 @@ def train_small(scene_records, small_captioner, tmp_path_factory):
     def train(name, init_from=None, workdir=None, **changes):
         config = configuration.load(name, small_captioner | {key: str(value) for key, value in changes.items()})
         workdir = workdir or tmp_path_factory.mktemp("run")
-        training.train(config, [scene_records], [scene_records], workdir, init_from and str(init_from))
+        tfcount.train(
+            config, train=[scene_records], dev=[scene_records], workdir=workdir, init_from=init_from and str(init_from)
+        )
         return workdir / "model"
 
     return train
@@ -147,7 +150,7 @@ def real_backbone():
 
 @pytest.fixture(scope="session")
 def captioner():
-    fetch_or_skip(configuration.load("captioner"), encoder.FILES)
+    fetch_or_skip(configuration.load("captioner"), image_encoder.FILES)
     return tfcount.load("captioner")
 
 
@@ -189,3 +192,8 @@ def cli(capsys, monkeypatch):
         return Run(status, *capsys.readouterr())
 
     return run
+
+
+def captions_of(model, scenes):
+    captioner = tfcount.load(model)
+    return {colour: captioner.caption(scenes / f"{colour}.png").caption for colour in SCENES}

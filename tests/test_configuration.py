@@ -1,18 +1,41 @@
+import importlib
+import shutil
+
+import numpy as np
 import pytest
 
+from tests.conftest import ROOT
 from tfcount import TfcountError, configuration
-from tfcount.counting.by_question import model
-from tfcount.saving.model_folder import MODEL_KEYS
+from tfcount.configuration import kinds, loading
+
+FILES = {path.stem: path for path in (ROOT / "configs").rglob("[!_]*.py")}
 
 
 @pytest.mark.parametrize("name", configuration.names())
-def test_packaged_configs_are_complete(name):
+def test_a_packaged_config_sets_every_key_and_also_works_as_a_copied_file(name, tmp_path):
     config = configuration.load(name)
-    keys, like = MODEL_KEYS[config.task], configuration.DEFAULTS[config.task]
-    if name.startswith("howmany_"):
-        keys, like = model.MODEL_KEYS, "howmany_softcount"
-    assert {"max_steps", "checkpoint_steps", "seed", *keys} <= set(config.keys())
-    assert config.keys() == configuration.load(like).keys()
+    assert importlib.import_module(f"tfcount.configs.{name}").get_config().keys() == list(config)
+    assert configuration.load(shutil.copy(FILES[name], tmp_path / "mine.py")) == config
+
+
+@pytest.mark.parametrize("kind", kinds.KINDS, ids=lambda kind: kind.name)
+def test_every_key_has_a_meaning_and_every_number_a_range(kind):
+    for name, key in kind.config_class.schema().items():
+        assert key.meaning.endswith("."), name
+        if key.type in (int, float):
+            with pytest.raises(TfcountError, match=f"{name} must be"):
+                configuration.load(kind.base_configs[-1], {name: -1})
+
+
+def test_a_dict_is_a_config_and_may_hold_numpy_numbers():
+    config = configuration.load({"head": "irlc", "learning_rate": np.float64(0.5), "max_steps": np.int64(7)})
+    assert (config.learning_rate, config.max_steps, config.units) == (0.5, 7, 2048)
+
+
+def test_a_stored_config_may_lack_later_keys_and_have_unknown_ones():
+    stored = configuration.load("counter_fast").to_dict() | {"from_the_future": 1}
+    del stored["int8"], stored["precision"]
+    assert loading.from_stored("counting", stored, "") == configuration.load("counter")
 
 
 def test_switches_take_true_and_false_only():
@@ -32,7 +55,10 @@ def test_another_backbone_brings_its_own_revision():
 
 
 def test_overrides_take_the_type_of_the_value():
-    config = configuration.load("counter", {"max_steps": "1e3", "learning_rate": "1", "prompts": "['a {}']"})
+    config = configuration.load(
+        "counter", {"max_steps": "1e3", "learning_rate": "1", "dropout": ".25", "prompts": "['a {}']"}
+    )
+    assert config.dropout == 0.25
     assert [repr(config[key]) for key in ("max_steps", "learning_rate", "prompts")] == ["1000", "1.0", "('a {}',)"]
 
 

@@ -7,9 +7,12 @@ import runpy
 import shlex
 import shutil
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 from tests.conftest import ROOT
+from tests.support.processes import last_checkpoint
 
 BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL)
 COMMANDS = [shlex.split(line) for block in BLOCKS for line in block.replace("\\\n", " ").splitlines()]
@@ -62,13 +65,18 @@ def test_the_labels_count_the_group_and_leave_out_crowds(run, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_whole_page(run, tmp_path):
+def test_the_whole_page(run, tiny_model, tmp_path):
     printed = "".join(run(*command) for command in COMMANDS)
     assert "records/counts: 9 questions about 9 images." in printed
     assert re.search(r": the starting model\. Dev: .*\nruns/counts/model: the best model, .* Dev: ", printed)
     # The tiny model always counts to its limit of 4, and a few steps do not change that.
     rmse = (sum((4 - count) ** 2 for count in COUNTS.values()) / len(COUNTS)) ** 0.5
     assert re.findall(r"^  all +(\d+) +\S+ +(\S+)$", printed, re.MULTILINE) == [("9", f"{rmse:.2f}")] * 2
+    start, trained = (
+        safetensors.numpy.load_file(tiny_model / "weights.safetensors"),
+        last_checkpoint(tmp_path / "runs/counts"),
+    )
+    assert np.abs(trained["head/irlc/to_logit/kernel"] - start["head/irlc/to_logit/kernel"]).max() > 1e-4
     assert read_counts("accessories.csv") == {f"photos/{index}.png": 4 for index in range(10)}
     assert len(list((tmp_path / "drawings").iterdir())) == 10
     assert re.search(r"runs/boxes/model: the best model, .* Dev: .*accuracy_(boxes|absent)", printed)

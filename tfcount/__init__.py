@@ -8,7 +8,8 @@
     result = tfcount.load("captioner").caption("beach.jpg")
     result.caption, result.words
 
-The Keras layers are in `tfcount.layers`, and their losses in `tfcount.losses`.
+`prepare`, `train`, `evaluate` and `export_model` do what the verbs of the command line do. For Keras, there are
+`tfcount.layers`, `tfcount.losses`, `tfcount.metrics` and `tfcount.models`.
 """
 
 import importlib
@@ -19,6 +20,10 @@ from tfcount.errors import ImageError, QuestionError, TfcountError
 if TYPE_CHECKING:
     from tfcount.inference import LoadedCaptioner, LoadedCounter, load
     from tfcount.results import CaptionResult, CaptionWord, CountResult
+    from tfcount.workflows.evaluate import evaluate, score_predictions
+    from tfcount.workflows.export import export_model
+    from tfcount.workflows.prepare import prepare
+    from tfcount.workflows.train import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,19 +35,33 @@ __all__ = [
     "LoadedCounter",
     "QuestionError",
     "TfcountError",
+    "evaluate",
+    "export_model",
     "load",
+    "prepare",
+    "score_predictions",
+    "train",
 ]
+
+_HOMES = {
+    **dict.fromkeys(("CaptionResult", "CaptionWord", "CountResult"), "results"),
+    **dict.fromkeys(("LoadedCaptioner", "LoadedCounter", "load"), "inference"),
+    **dict.fromkeys(("evaluate", "score_predictions"), "workflows.evaluate"),
+    "export_model": "workflows.export",
+    "prepare": "workflows.prepare",
+    "train": "workflows.train",
+}
+_MODULES = ("layers", "losses", "metrics", "models")
 
 
 def __getattr__(name: str) -> Any:
     """Puts off importing TensorFlow, which takes seconds, until something needs it."""
-    if name in __all__:
-        module = "inference" if name.lower().startswith("load") else "results"
-        return getattr(importlib.import_module(f"tfcount.{module}"), name)
-    if name in ("layers", "losses"):
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"tfcount.{_HOMES[name]}"), name)
+    if name in _MODULES:
         return importlib.import_module(f"tfcount.{name}")
     raise AttributeError(f"module 'tfcount' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, "layers", "losses"})
+    return sorted({*globals(), *__all__, *_MODULES})

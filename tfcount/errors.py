@@ -5,6 +5,10 @@ class TfcountError(Exception):
     """A problem with the user's input or set-up. The message names the cause."""
 
 
+class UsageError(TfcountError):
+    """A verb's arguments do not go together."""
+
+
 class ImageError(TfcountError, ValueError):
     """An image cannot be read."""
 

@@ -47,7 +47,7 @@ class CountResult:
         self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps)
 
     def __str__(self) -> str:
-        return f"{self.subject or 'count'}: {'at least ' * self.capped}{self.count}"
+        return f"{self.subject or 'count'}: {'at least ' if self.capped else ''}{self.count}"
 
     def draw(self) -> Image.Image:
         """The upright photograph, with the boxes numbered in the order counted, or else shaded by their weights."""

@@ -1,4 +1,4 @@
-"""Starts TensorFlow quickly, and without its start-up messages. Set `TF_CPP_MIN_LOG_LEVEL=0` to see them."""
+"""Starts TensorFlow for the command line: late, quickly, and without its messages unless `TF_CPP_MIN_LOG_LEVEL=0`."""
 
 import gc
 import importlib
@@ -9,8 +9,13 @@ import sys
 # Keras imports these if they are there, for features that no verb uses. That takes from one second to several.
 _UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
 
+is_command_line = False  # A program that uses tfcount as a library keeps its process as it is.
+
 
 def import_tensorflow() -> None:
+    """Code that does its first checks without TensorFlow calls this before it imports a module that needs it."""
+    if not is_command_line:
+        return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0" or "tensorflow" in sys.modules:
         return

@@ -14,9 +14,9 @@ import numpy as np
 import safetensors.numpy
 import tensorflow as tf
 
+import tfcount
 from tfcount.counting.by_subject import common_subjects
 from tfcount.formats.tables import rows
-from tfcount.saving.model_folder import ModelFolder
 from tfcount.text import subject
 
 NUMBER = 640
@@ -28,7 +28,7 @@ def subjects_in(path: str) -> list[str]:
 
 
 def main(many: str, others: str) -> None:
-    model = ModelFolder.open("counter").load()
+    model = tfcount.load("counter").model
     by_frequency = [text for text, _ in collections.Counter(subjects_in(many)).most_common()]
     chosen = list(dict.fromkeys([*model.config.rival_classes, *by_frequency]))[:NUMBER]
     notes = {"made_with": common_subjects.made_with(model.config), "subjects": json.dumps(chosen)}

@@ -16,7 +16,7 @@ from tfcount import configuration
 from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.counting import question_records
-from tfcount.counting.by_subject.subject_encoder import SubjectEncoder
+from tfcount.counting.subject_encoder import SubjectEncoder
 from tfcount.formats import coco
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text import question_words

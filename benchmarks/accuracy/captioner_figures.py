@@ -1,7 +1,7 @@
 """The captioner's figures that `tfcount evaluate` does not give.
 
-python benchmarks/accuracy/captioner_figures.py captions PREDICTIONS REFERENCES
-python benchmarks/accuracy/captioner_figures.py pointing INSTANCES IMAGES [MODEL]
+python -m benchmarks.accuracy.captioner_figures captions PREDICTIONS REFERENCES
+python -m benchmarks.accuracy.captioner_figures pointing INSTANCES IMAGES [MODEL]
 """
 
 import collections

@@ -1,6 +1,6 @@
 """Measures what docs/counter.md reports beyond `tfcount evaluate`, from photographs and through the public API.
 
-    python benchmarks/accuracy/counter_figures.py INSTANCES.json IMAGE_DIR [MODEL]
+    python -m benchmarks.accuracy.counter_figures INSTANCES.json IMAGE_DIR [MODEL]
 
 Asks every image about every class, and about each class that is present in several phrasings.
 """

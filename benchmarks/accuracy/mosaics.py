@@ -1,6 +1,6 @@
 """Measures `--max_count` on mosaics whose totals are known, for docs/commands.md.
 
-    python benchmarks/accuracy/mosaics.py INSTANCES.json IMAGE_DIR [MODEL]
+    python -m benchmarks.accuracy.mosaics INSTANCES.json IMAGE_DIR [MODEL]
 
 A mosaic is a square of photographs that each have 2 to 5 boxes of one class. It is counted whole, and in parts: each of
 its photographs alone, added up. The example photograph of 18 coins is tiled too.

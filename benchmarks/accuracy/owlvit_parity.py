@@ -1,6 +1,6 @@
 """Compares tfcount's OWL-ViT with the one in `transformers`. Needs `pip install torch transformers`.
 
-    python benchmarks/accuracy/owlvit_parity.py IMAGE_DIR QUESTIONS.jsonl[.gz]
+    python -m benchmarks.accuracy.owlvit_parity IMAGE_DIR QUESTIONS.jsonl[.gz]
 
 Exits with 1 if a box or a logit differs by more than 1e-3, or any token id differs.
 """

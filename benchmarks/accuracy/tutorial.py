@@ -1,6 +1,6 @@
 """Makes the figures in docs/tutorial.md: what 200 labelled photographs teach the shipped counter, and what it forgets.
 
-    python benchmarks/accuracy/tutorial.py COCO_DIR WORK_DIR
+    python -m benchmarks.accuracy.tutorial COCO_DIR WORK_DIR
 
 COCO_DIR holds `images`, `instances_train.json`, `instances_dev.json` and `questions_dev.jsonl`, as in docs/counter.md.
 Only the training split's photographs are trained on or choose a checkpoint. A second run reuses WORK_DIR.
@@ -12,51 +12,45 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import group_labels
 import numpy as np
 
-from tfcount.cli import prepare, train
-from tfcount.cli.command import Command
+import tfcount
 from tfcount.counting import question_records
 from tfcount.counting.evaluation import evaluator
 from tfcount.measures import statistics
 from tfcount.records.record_folder import RecordFolder
+from tools import group_labels
 
 GROUP, TRAINING_PHOTOGRAPHS, TEST_PHOTOGRAPHS = "accessory", "200", "132"
-SHORT = ("--config.max_steps=300", "--config.checkpoint_steps=50", "--config.learning_rate=1e-3")
-COUNTS, BOXES = "--train=records/counts", "--train=records/boxes"
+SHORT = {"max_steps": 300, "checkpoint_steps": 50, "learning_rate": 1e-3}
+COUNTS, BOXES = "records/counts", "records/boxes"
 RUNS = {
-    "counts-default": (COUNTS,),
-    "counts-short": (COUNTS, *SHORT),
-    "boxes-default": (BOXES,),
-    "boxes-short": (BOXES, *SHORT),
-    "both-default": (COUNTS, BOXES),
+    "counts-default": ([COUNTS], {}),
+    "counts-short": ([COUNTS], SHORT),
+    "boxes-default": ([BOXES], {}),
+    "boxes-short": ([BOXES], SHORT),
+    "both-default": ([COUNTS, BOXES], {}),
 }
-
-
-def run(command: Command, *arguments: str) -> None:
-    if status := command.run([*arguments, "--config=counter"]):
-        sys.exit(status)
 
 
 def prepare_records(coco: Path) -> None:
     group_labels.main(str(coco / "instances_train.json"), GROUP, TRAINING_PHOTOGRAPHS, "mine")
     group_labels.main(str(coco / "instances_dev.json"), GROUP, TEST_PHOTOGRAPHS, "test")
-    photographs = f"--images={coco / 'images'}"
-    for name, *arguments in [
-        ("counts", "questions", "--questions=mine.csv", photographs),
-        ("boxes", "boxes", "--annotations=mine.json", "--features=records/counts"),
-        ("dev_photographs", "boxes", f"--annotations={coco / 'instances_dev.json'}", photographs),
-        ("test", "boxes", "--annotations=test.json", "--features=records/dev_photographs"),
-        ("ordinary", "questions", f"--questions={coco / 'questions_dev.jsonl'}", "--features=records/dev_photographs"),
+    photographs, of_dev = {"images": coco / "images"}, {"features": "records/dev_photographs"}
+    for name, source, inputs in [
+        ("counts", "questions", {"questions": "mine.csv", **photographs}),
+        ("boxes", "boxes", {"annotations": "mine.json", "features": COUNTS}),
+        ("dev_photographs", "boxes", {"annotations": coco / "instances_dev.json", **photographs}),
+        ("test", "boxes", {"annotations": "test.json", **of_dev}),
+        ("ordinary", "questions", {"questions": coco / "questions_dev.jsonl", **of_dev}),
     ]:
         if not Path("records", name, "manifest.json").exists():
-            run(prepare.COMMAND, *arguments, f"--output=records/{name}")
+            tfcount.prepare(source, config="counter", output=f"records/{name}", **inputs)
 
 
 def fine_tune() -> dict[str, str]:
-    for name, flags in RUNS.items():
-        run(train.COMMAND, "--init_from=counter", f"--workdir=runs/{name}", *flags)
+    for name, (records, overrides) in RUNS.items():
+        tfcount.train("counter", train=records, workdir=f"runs/{name}", init_from="counter", overrides=overrides)
     return {name: f"runs/{name}/model" for name in RUNS}
 
 

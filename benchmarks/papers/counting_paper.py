@@ -1,6 +1,6 @@
 """Trains every model of the counting paper's Table 2 at a reduced width, for the table in docs/counting-paper.md.
 
-Usage: python benchmarks/papers/counting_paper.py FOLDER ANNOTATIONS
+Usage: python -m benchmarks.papers.counting_paper FOLDER ANNOTATIONS
 
 FOLDER has the record folders `train` and `dev`, and `vectors.txt`. ANNOTATIONS is the COCO instances file of dev. Early
 stopping uses a share of train. It goes on from where it was interrupted, and several copies can share the work.
@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+import tfcount
 from tfcount import TfcountError, configuration
 from tfcount.measures.statistics import paired_t_test
-from tfcount.workflows import train as run
 
 SEEDS = (0, 1, 2)
 REDUCED = {"embedding_units": 512, "lstm_units": 64, "units": 64, "interaction_units": 16, "max_words": 10}
@@ -32,7 +32,7 @@ def train(folder: Path, name: str, workdir: Path, **changes):
     if name != "irlc_stable":  # Its dropout is part of what it is.
         settings["dropout"] = 0
     config = configuration.load(f"howmany_{name}", {key: str(value) for key, value in (settings | changes).items()})
-    return run.train(config, [folder / "train"], [], workdir)
+    return tfcount.train(config, train=[folder / "train"], workdir=workdir)
 
 
 def main(path: str, annotations: str) -> None:

@@ -1,79 +1,32 @@
 """Trains the paper's heads, from counts alone, on generated scenes whose truth is known.
 
-Usage: python benchmarks/papers/generated_scenes.py FOLDER [SEED]
+Usage: python -m benchmarks.papers.generated_scenes FOLDER [SEED]
 
 Each object has one to three proposals that look alike, and objects may overlap. So no proposal can tell by itself
 what fraction of an object it is. It goes on from where it was interrupted.
 """
 
-import base64
 import json
 import sys
 from pathlib import Path
 
-import numpy as np
-
+import tfcount
+from tests.support.generated_scenes import write
 from tfcount import configuration
-from tfcount.counting import region_sources
 from tfcount.counting.evaluation import evaluator
-from tfcount.counting.question_job import QuestionJob
-from tfcount.formats.examples import Question
-from tfcount.measures.box_matching import ious
-from tfcount.records import writer
-from tfcount.workflows import train
 
-CLASSES = ("dogs", "cars", "birds", "chairs")
-WIDTH, SIDE = 24, 500
-MOST_OBJECTS, MOST_OVERLAP = 7, 0.25
 SCALED_DOWN = {"embedding_units": 16, "lstm_units": 32, "units": 64, "max_words": 6, "max_count": 8}
 SCHEDULE = {"max_steps": 5000, "checkpoint_steps": 500, "plateau_steps": 500, "patience": 0, "xla": True}
-_LOOKS = np.random.default_rng(0).normal(size=(len(CLASSES) + 1, WIDTH))  # The last is the background's.
-
-
-def scene(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The objects' classes and boxes, and the proposals' features and boxes."""
-    objects, number = np.zeros((0, 4)), random.integers(1, MOST_OBJECTS + 1)
-    while len(objects) < number:
-        if np.all(ious(box := _box(random), objects) <= MOST_OVERLAP):
-            objects = np.vstack([objects, box])
-    classes = random.choice(len(CLASSES), number, p=random.dirichlet([0.7] * len(CLASSES)))
-    owners = np.repeat(np.arange(number), random.integers(1, 4, number))
-    sizes = np.tile(objects[owners, 2:] - objects[owners, :2], 2)
-    boxes = np.vstack(
-        [objects[owners] + sizes * random.uniform(-0.07, 0.07, sizes.shape), *(_box(random) for _ in "123")]
-    )
-    features = _LOOKS[[*classes[owners], -1, -1, -1]] + 0.3 * random.normal(size=(len(boxes), WIDTH))
-    order = random.permutation(len(boxes))
-    return classes, objects, features[order], boxes[order]
-
-
-def _box(random: np.random.Generator) -> np.ndarray:
-    size = random.uniform(0.15, 0.35, 2)
-    corner = random.uniform(0.03, 0.97 - size)
-    return np.concatenate([corner, corner + size])
-
-
-def write(folder: Path, name: str, scenes: int, seed: int):
-    """A record folder, by way of a bottom-up TSV file. Only "test" is told where the objects are."""
-    random, questions = np.random.default_rng(seed), []
-    with open(folder / f"{name}.tsv", "w", encoding="ascii") as file:
-        for image in map(str, range(scenes)):
-            classes, objects, features, boxes = scene(random)
-            arrays = (base64.b64encode(values.astype("<f4").tobytes()).decode() for values in (boxes * SIDE, features))
-            print(image, SIDE, SIDE, len(boxes), *arrays, sep="\t", file=file)
-            for asked in dict.fromkeys([random.choice(classes), random.integers(len(CLASSES))]):
-                true = tuple(map(tuple, objects[classes == asked].tolist()))
-                text = f"How many {CLASSES[asked]} are there?"
-                questions.append(Question(image, text, len(true), boxes=true if name == "test" else None))
-    regions = region_sources.from_features(folder / f"{name}.tsv", configuration.load("howmany_irlc"))
-    return writer.write_records(QuestionJob(questions, regions), [], folder / name)
 
 
 def train_and_score(folder: Path, head: str, test, **changes) -> dict:
     settings = {key: str(value) for key, value in (SCALED_DOWN | SCHEDULE | changes).items()}
     workdir = folder / f"{head}_{changes.get('seed', 0)}"
-    train.train(
-        configuration.load(f"howmany_{head}_no_grounding", settings), [folder / "train"], [folder / "dev"], workdir
+    tfcount.train(
+        configuration.load(f"howmany_{head}_no_grounding", settings),
+        train=[folder / "train"],
+        dev=[folder / "dev"],
+        workdir=workdir,
     )
     return next(evaluator.evaluate([str(workdir)], test)).scores
 

@@ -1,6 +1,6 @@
 """Measures what the counting paper's training costs, on generated files as large as HowMany-QA's training split.
 
-Usage: python benchmarks/performance/full_size.py FOLDER [IMAGES]
+Usage: python -m benchmarks.performance.full_size FOLDER [IMAGES]
 
 It runs the real commands with the paper's configs, for a few steps. It needs an idle Linux machine and 18 GB of disk.
 """

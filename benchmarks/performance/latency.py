@@ -1,6 +1,6 @@
 """Times the shipped captioner on one photograph. Run it on an idle machine, once the backbone is cached.
 
-python benchmarks/performance/latency.py [IMAGE]
+python -m benchmarks.performance.latency [IMAGE]
 """
 
 import functools

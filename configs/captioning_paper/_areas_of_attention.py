@@ -15,7 +15,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config = ConfigDict()
     config.task = "captioning"
 
-    # Features. captioner.py explains every key.
+    # Features
     config.backbone = "vgg16"
     config.backbone_revision = ""
     config.pretrained = True
@@ -70,7 +70,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.checkpoint_steps = 4000
     config.patience = 8
     config.xla = False
-    config.precision = "float32"  # Or "mixed_float16" or "mixed_bfloat16", for a GPU
+    config.precision = "float32"
     config.seed = 0
 
     config.lock().update(changes)

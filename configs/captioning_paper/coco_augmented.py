@@ -1,7 +1,4 @@
-"""`coco_transformer_finetune` with flips and crops. The size of the crops is ours.
-
-The authors report BLEU-1 72.1, BLEU-4 31.1, METEOR 25.0 and CIDEr 95.6 on COCO.
-"""
+"""`coco_transformer_finetune` with flips and crops. The size of the crops is ours."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config

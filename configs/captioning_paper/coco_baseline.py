@@ -1,7 +1,4 @@
-"""The baseline, theta_wh alone.
-
-The authors report BLEU-1 66.3, BLEU-4 26.4, METEOR 22.2 and CIDEr 78.9 on COCO.
-"""
+"""The baseline, theta_wh alone."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config

@@ -1,7 +1,4 @@
-"""The second stage of `coco_baseline`, which also trains the CNN.
-
-The authors report BLEU-1 68.6, BLEU-4 28.7, METEOR 23.5 and CIDEr 87.1 on COCO.
-"""
+"""The second stage of `coco_baseline`, which also trains the CNN."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config

@@ -1,7 +1,4 @@
-"""The full model on the activation grid.
-
-The authors report BLEU-1 69.1, BLEU-4 28.8, METEOR 23.7 and CIDEr 87.4 on COCO.
-"""
+"""The full model on the activation grid."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config

@@ -1,7 +1,4 @@
-"""The baseline with word-region scores, theta_wr.
-
-The authors report BLEU-1 68.0, BLEU-4 28.0, METEOR 22.9 and CIDEr 83.6 on COCO.
-"""
+"""The baseline with word-region scores, theta_wr."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config

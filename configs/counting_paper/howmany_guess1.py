@@ -1,4 +1,4 @@
-"""Always answers 1. The paper reports accuracy 33.8 and RMSE 3.74 on HowMany-QA's test split."""
+"""Always answers 1."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

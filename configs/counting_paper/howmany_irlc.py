@@ -1,4 +1,4 @@
-"""IRLC with caption grounding. The paper reports accuracy 57.7 and RMSE 2.37 on HowMany-QA's test split."""
+"""IRLC with caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

@@ -1,4 +1,4 @@
-"""IRLC without caption grounding. The paper reports accuracy 56.1 and RMSE 2.45 on HowMany-QA's test split."""
+"""IRLC without caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

@@ -1,4 +1,4 @@
-"""IRLC with the changes that an open reimplementation needed to reach 55.7, where the paper has 56.1."""
+"""IRLC with the changes that an open reimplementation needed to come near the paper."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

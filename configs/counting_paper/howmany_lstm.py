@@ -1,4 +1,4 @@
-"""Answers from the question alone. The paper reports accuracy 36.8 and RMSE 3.47 on HowMany-QA's test split."""
+"""Answers from the question alone."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

@@ -1,4 +1,4 @@
-"""SoftCount with caption grounding. The paper reports accuracy 50.2 and RMSE 2.37 on HowMany-QA's test split."""
+"""SoftCount with caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

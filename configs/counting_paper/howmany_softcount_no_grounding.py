@@ -1,4 +1,4 @@
-"""SoftCount without caption grounding. The paper reports accuracy 49.2 and RMSE 2.45 on HowMany-QA's test split."""
+"""SoftCount without caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

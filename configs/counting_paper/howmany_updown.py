@@ -1,4 +1,4 @@
-"""UpDown with caption grounding. The paper reports accuracy 52.7 and RMSE 2.64 on HowMany-QA's test split."""
+"""UpDown with caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

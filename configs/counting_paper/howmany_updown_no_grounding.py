@@ -1,4 +1,4 @@
-"""UpDown without caption grounding. The paper reports accuracy 51.5 and RMSE 2.69 on HowMany-QA's test split."""
+"""UpDown without caption grounding."""
 
 from ml_collections import ConfigDict
 from tfcount.configs.counting_paper import _howmany

@@ -4,40 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfcount.captioning.beam_search import beam_search
-from tfcount.text.vocabulary import END, UNKNOWN
+from tests.support.toy_language import MAX_WORDS, SIZE, search, tables
+from tfcount.text.vocabulary import END
 
-SIZE, MAX_WORDS = 5, 3
 WORDS = range(2, SIZE)
 seeds = st.integers(0, 10**6)
-
-
-def tables(seed, images=3):
-    logits = 2 * np.random.default_rng(seed).normal(size=(images, SIZE**MAX_WORDS, SIZE))
-    logits[..., UNKNOWN] += 3
-    return tf.nn.log_softmax(logits.astype("f")).numpy()
-
-
-@tf.function(input_signature=[tf.TensorSpec((None, None, SIZE)), tf.TensorSpec((), tf.int32), tf.TensorSpec(())])
-def graph(table, width, penalty):
-    return beam_search(
-        lambda prefix: (tf.gather(table, prefix, batch_dims=1), prefix),
-        lambda prefix, words, step: (prefix * SIZE + words) % SIZE**MAX_WORDS,
-        tf.zeros((tf.shape(table)[0], width), tf.int32),
-        MAX_WORDS,
-        penalty,
-    )
-
-
-def search(table, width, penalty=0.0):
-    best = graph(table, width, penalty)
-    assert not np.any(best.token_ids.numpy() * (np.arange(MAX_WORDS) >= best.num_words.numpy()[:, None]))
-    captions = [tuple(ids[:n].tolist()) for ids, n in zip(best.token_ids.numpy(), best.num_words.numpy(), strict=True)]
-    return captions, best.log_probability.numpy()
 
 
 def row(table, prefix):

@@ -9,6 +9,7 @@ from PIL import Image
 from tests.conftest import ROOT
 from tfcount import configuration
 from tfcount.captioning.evaluation import caption_scores
+from tfcount.configuration.schema import Config
 from tfcount.formats import captions
 from tfcount.saving.model_folder import ModelFolder
 
@@ -17,7 +18,7 @@ OUTLINES = {"man": (0, 60, 270, 512), "camera": (230, 110, 370, 330)}
 
 
 def test_it_is_small_and_was_trained_with_the_packaged_config():
-    folder = ModelFolder.open("captioner")
+    folder = ModelFolder.open("captioner", Config)
     assert folder.config.to_dict().items() <= configuration.load("captioner_self_critical").to_dict().items()
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 25e6
 

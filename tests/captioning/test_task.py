@@ -7,11 +7,11 @@ import safetensors.numpy
 import tensorflow as tf
 
 import tfcount
-from tests.conftest import BY_HEART, SCENES
+from tests.conftest import BY_HEART, SCENES, captions_of
 from tfcount import TfcountError, configuration
 from tfcount.captioning import caption_batches, objectives
 from tfcount.captioning.evaluation import caption_scores
-from tfcount.captioning.task import CaptioningTask
+from tfcount.captioning.task import CaptionerTask
 from tfcount.records.record_folder import RecordFolder
 from tfcount.training.step import TrainStep
 
@@ -22,11 +22,6 @@ PAPER = [
     for name in configuration.names()
     if name.startswith("coco_")
 ]
-
-
-def captions_of(model, scenes):
-    captioner = tfcount.load(model)
-    return {colour: captioner.caption(scenes / f"{colour}.png").caption for colour in SCENES}
 
 
 def stored(model, file="weights.safetensors"):
@@ -47,7 +42,7 @@ def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captione
     # Only the backbone learns here, and with dev scripted to improve, so that the last model is the one kept.
     with pytest.MonkeyPatch.context() as patch:
         scores = iter(range(9))
-        patch.setattr(CaptioningTask, "evaluate", lambda task: {"score": next(scores)})
+        patch.setattr(CaptionerTask, "evaluate", lambda task: {"score": next(scores)})
         tuned = train_small(
             "captioner", tiny_captioner, region_units=16, learning_rate=1e-12, backbone_learning_rate=0.01
         )
@@ -115,7 +110,7 @@ def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, 
         next(iter(caption_batches.batches(examples, config, lambda captions: {}, from_pixels, first_step=0)))
         for from_pixels in (False, True)
     )
-    computed = tfcount.load(tiny_captioner).model.encoder(pixels["pixels"])["feature_map"]
+    computed = tfcount.load(tiny_captioner).model.pretrained.encoder(pixels["pixels"])["feature_map"]
     np.testing.assert_allclose(computed, features["feature_map"], atol=0.02)
     assert len(np.unique(pixels["pixels"], axis=0)) > len(SCENES)
 

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.cli.test_main import in_new_process
 from tests.conftest import SCENES
+from tests.support.processes import in_new_process
 
 
 def test_only_the_caption_is_printed(tiny_captioner, scenes, tmp_path):

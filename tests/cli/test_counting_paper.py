@@ -10,17 +10,17 @@ from PIL import Image
 
 import tfcount
 from tests.conftest import ROOT
-from tests.counting.test_report import Page
+from tests.support.report_page import Page
 from tests.support.sample_files import random_regions, tsv_row, write_genome, write_vqa
 from tests.support.session_loader import Session
 from tfcount import configuration
-from tfcount.counting import question_records, region_sources
+from tfcount.counting import question_records
+from tfcount.counting.by_question.proposals import ProposalMaker
 from tfcount.counting.question_job import QuestionJob
 from tfcount.formats import region_descriptions
 from tfcount.formats.examples import Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
-from tfcount.workflows import train as training
 
 SMALL = {"embedding_units": 2, "lstm_units": 4, "units": 4, "max_words": 4, "max_count": 4, "interaction_units": 4}
 SMALL |= {"batch_size": 4, "max_steps": 8, "checkpoint_steps": 8, "captions_per_image": 2, "xla": False}
@@ -47,7 +47,7 @@ def settings(tiny_backbone, vectors):
 
 @pytest.fixture(scope="session")
 def records(photos, settings, tmp_path_factory):
-    regions = region_sources.from_photographs(photos, configuration.load("howmany_irlc", settings))
+    regions = ProposalMaker(configuration.load("howmany_irlc", settings)).from_photographs(photos)
     captions, _ = region_descriptions.read(photos / "instances.json", [question.image for question in QUESTIONS])
     return writer.write_records(QuestionJob(QUESTIONS, regions, captions), [], tmp_path_factory.mktemp("r") / "r").path
 
@@ -58,7 +58,9 @@ def model_of(records, settings, tmp_path_factory):
 
     def train(head):
         if not (folder / head).exists():
-            training.train(configuration.load(f"howmany_{head}", settings), [records], [records], folder / head)
+            tfcount.train(
+                configuration.load(f"howmany_{head}", settings), train=[records], dev=[records], workdir=folder / head
+            )
         return folder / head / "model"
 
     return train

@@ -8,19 +8,20 @@ import shutil
 
 import pytest
 
+import tfcount
 from tests.support import kills
 from tests.support.remote import contents
 from tests.support.sample_files import random_regions, tsv_row
 from tests.support.session_loader import Session
 from tfcount import TfcountError, configuration
 from tfcount.records.record_folder import RecordFolder
-from tfcount.workflows import train as training
 
-pytestmark = pytest.mark.slow
 at_both = pytest.mark.parametrize("scheme", ["", "file://"], ids=["local", "url"])
 
 SMALL_SHARDS = {"tfcount.records.writer.IMAGES_PER_SHARD": 4}
-UNCHECKED = {"tfcount.export.run.check": operator.is_}  # It starts TensorFlow anew, and the tests load every version.
+UNCHECKED = {
+    "tfcount.workflows.export.check": operator.is_
+}  # It starts TensorFlow anew, and the tests load every version.
 
 
 def preparing(folder, number):
@@ -48,6 +49,7 @@ def check_then_finish(prepare, scheme, output, expected):
     return len(done)
 
 
+@pytest.mark.slow
 @at_both
 def test_prepare_goes_on_after_20_kills(tmp_path, scheme):
     prepare, output, shards_kept = preparing(tmp_path, 80), tmp_path / "out/records", set()
@@ -62,6 +64,7 @@ def test_prepare_goes_on_after_20_kills(tmp_path, scheme):
     assert shards_kept - {0, 20}  # Some fell among the shards.
 
 
+@pytest.mark.slow
 def test_prepare_goes_on_after_a_kill_before_each_of_its_steps(tmp_path):
     prepare, output = preparing(tmp_path, 6), tmp_path / "out/records"
     prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
@@ -74,6 +77,7 @@ def test_prepare_goes_on_after_a_kill_before_each_of_its_steps(tmp_path):
     assert step > 20
 
 
+@pytest.mark.slow
 @at_both
 @pytest.mark.parametrize("limit", [0, 5000, 15000], ids=["note", "shard", "manifest"])
 def test_prepare_on_a_full_disk(tmp_path, scheme, limit):
@@ -93,7 +97,12 @@ def export(tmp_path_factory):
     preparing(folder, 4)(folder / "r")
     sizes = {"units": 4, "lstm_units": 4, "embedding_units": 2, "max_words": 2, "max_steps": 1, "batch_size": 2}
     settings = {key: str(value) for key, value in (sizes | {"word_vectors": "", "xla": False}).items()}
-    training.train(configuration.load("howmany_softcount", settings), [folder / "r"], [folder / "r"], folder / "run")
+    tfcount.train(
+        configuration.load("howmany_softcount", settings),
+        train=[folder / "r"],
+        dev=[folder / "r"],
+        workdir=folder / "run",
+    )
     return lambda output, **how: kills.run("export", f"--model={folder}/run", f"--output={output}", **how)
 
 
@@ -114,6 +123,7 @@ def assert_next_export_works(export, output, scheme=""):
     assert not list(output.rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_export_goes_on_after_20_kills(export, tmp_path):
     """Each run starts on what the last one left."""
 
@@ -126,6 +136,7 @@ def test_export_goes_on_after_20_kills(export, tmp_path):
     assert_next_export_works(export, tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_export_goes_on_after_a_kill_before_each_of_its_steps(export, tmp_path):
     for step in itertools.count():
         (output := tmp_path / str(step)).mkdir()
@@ -136,6 +147,7 @@ def test_export_goes_on_after_a_kill_before_each_of_its_steps(export, tmp_path):
     assert step > 10
 
 
+@pytest.mark.slow
 @at_both
 @pytest.mark.parametrize("limit", [0, 5000, 50_000])
 def test_export_on_a_full_disk(export, tmp_path, scheme, limit):
@@ -143,3 +155,16 @@ def test_export_on_a_full_disk(export, tmp_path, scheme, limit):
     assert full.status == 1
     assert re.fullmatch(r"Writing the SavedModel\.\nerror: \S+: cannot be written \(File too large\)\.\n", full.err)
     assert not list(tmp_path.glob("[!.]*")) + list(tmp_path.glob("*.partial"))
+
+
+def test_prepare_keeps_its_whole_shards_after_a_kill(tmp_path):
+    prepare, output = preparing(tmp_path, 12), tmp_path / "out/records"
+    prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
+    assert prepare(output, kill_at_change=(output.parent, 16), constants=SMALL_SHARDS).was_killed
+    assert 0 < check_then_finish(prepare, "", output, contents(tmp_path / "unbroken")) < 3
+
+
+def test_export_leaves_no_half_version_after_a_kill(export, tmp_path):
+    assert export(tmp_path, kill_at_change=(tmp_path, 8), constants=UNCHECKED).was_killed
+    assert (whole_versions(tmp_path), (tmp_path / ".1.partial/saved_model.pb").exists()) == ([], True)
+    assert_next_export_works(export, tmp_path)

@@ -1,17 +1,15 @@
 """The command as a whole: in a process of its own, and from labels to a trained model."""
 
 import json
-import os
+import pstats
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
-
-def in_new_process(*arguments, python_flags=()):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
-    command = [sys.executable, *python_flags, "-m", "tfcount", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=environment)
+from tests.support.processes import in_new_process, last_checkpoint
 
 
 @pytest.mark.parametrize(
@@ -75,8 +73,26 @@ def test_from_labels_to_a_trained_model(cli, photos, tiny_config_file, tiny_mode
     assert (training.status, "Step 3, dev" in training.err) == (0, True)
     assert "Left out 1 question with nothing to count" in training.err
 
+    start, trained = safetensors.numpy.load_file(tiny_model / "weights.safetensors"), last_checkpoint(tmp_path / "run")
+    assert trained["optimizer/iterations"] == 3
+    assert np.abs(trained["head/irlc/to_logit/kernel"] - start["head/irlc/to_logit/kernel"]).max() > 1e-4
+
     scores = cli("evaluate", "--model=run/model", f"--model={tiny_model}", "--data=counts", "--json").rows
     # Three small steps leave it counting to its limit of 4, and the unanswered question counts as 0.
     assert [(row["accuracy"], row["rmse"], row["unanswered"]) for row in scores] == [(0, 6.5**0.5, 1)] * 2
     assert "Boxes at IoU 0.5" in cli("evaluate", "--model=run", "--data=a,b").out
     assert cli("count", photos / "0.png", "dogs", "--model=run/model").out == "dog: at least 4\n"
+
+
+@pytest.mark.parametrize("verb", ["count", "caption", "prepare", "train", "evaluate", "export"])
+def test_each_verb_is_an_absl_binary(verb):
+    command = [sys.executable, "-m", f"tfcount.cli.{verb}", "--helpfull"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert f"Usage: tfcount {verb}" in printed and "--verbosity" in printed and "--[no]pdb_post_mortem" in printed
+
+
+def test_absl_s_own_flags_work(tmp_path):
+    assert in_new_process("count", "missing.jpg", "dogs", "--only_check_args").returncode == 0
+    assert "Traceback" in in_new_process("train", "--config=none", "--train=a", "--workdir=b", "--verbosity=1").stderr
+    in_new_process("count", "missing.jpg", "dogs", f"--profile_file={tmp_path}/profile")
+    assert "read_image" in pstats.Stats(f"{tmp_path}/profile").get_stats_profile().func_profiles

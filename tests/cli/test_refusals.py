@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from tests.support.remote import contents
-from tfcount.backbones import encoder, hub
+from tfcount.backbones import hub
+from tfcount.captioning import image_encoder
 from tfcount.io import storage
 from tfcount.records import sources
 from tfcount.records.record_folder import RecordFolder
@@ -80,7 +81,7 @@ def files(folder):
 
 @pytest.mark.parametrize(("line", "message"), REFUSALS.items(), ids=REFUSALS)
 def test_it_is_refused_before_any_work(cli, folder, monkeypatch, line, message):
-    work = (hub, "fetch"), (encoder.ImageEncoder, "__init__"), (sources.ImageFolder, "version")
+    work = (hub, "fetch"), (image_encoder.ImageEncoder, "__init__"), (sources.ImageFolder, "version")
     for owner, name in (*work, (RecordFolder, "shard_records")):
         monkeypatch.setattr(owner, name, lambda *_, name=name: pytest.fail(f"{name} was called."))
     monkeypatch.chdir(folder)

@@ -4,8 +4,8 @@ import pytest
 from keras import ops
 
 from tfcount import TfcountError, configuration
-from tfcount.counting.by_question import count_layers, proposals
-from tfcount.counting.by_question.model import ProposalCounter
+from tfcount.counting.by_question import count_layers
+from tfcount.counting.by_question.model import QuestionCounter
 from tfcount.counting.stages import Stages
 from tfcount.text.vocabulary import Vocabulary
 
@@ -35,7 +35,7 @@ def counter(**options):
     config.head = "tests>Everything"
     with config.unlocked():
         config.head_options.update(options)
-    return ProposalCounter(config, Vocabulary(), {"regions": proposals.FILES, "width": 2})
+    return QuestionCounter(config, Vocabulary().words, {"regions": "files", "width": 2})
 
 
 def test_a_head_s_further_outputs_are_its_own():

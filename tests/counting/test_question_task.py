@@ -5,34 +5,24 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from benchmarks.papers import generated_scenes
+import tfcount
+from tests.support import generated_scenes
+from tests.support.generated_scenes import TINY
 from tfcount import configuration
 from tfcount.counting.by_question import caption_grounding, question_batches
-from tfcount.counting.by_question.head import ProposalHead
+from tfcount.counting.by_question.head import QuestionHead
 from tfcount.text import question_words
 from tfcount.training import schedules
-from tfcount.training.batching import Shard
-from tfcount.workflows import train
-
-TINY = {"embedding_units": "3", "lstm_units": "4", "units": "5", "max_words": "3", "dropout": "0", "xla": "False"}
-
-
-@pytest.mark.slow
-def test_irlc_learns_from_counts_alone_what_soft_count_cannot(tmp_path):
-    """benchmarks/papers/generated_scenes.py, with fewer scenes and a higher learning rate."""
-    splits = (("train", 1500, 1), ("dev", 60, 2), ("test", 150, 3))
-    *_, test = (generated_scenes.write(tmp_path, *split) for split in splits)
-    quick = {"learning_rate": 3e-3, "max_steps": 1200, "checkpoint_steps": 200}
-    irlc, soft = (generated_scenes.train_and_score(tmp_path, head, test, **quick) for head in ("irlc", "softcount"))
-    assert irlc["accuracy"] >= 95 and irlc["box_f1"] >= 0.95
-    assert 50 < soft["accuracy"] < irlc["accuracy"] - 10
+from tfcount.training.batching import BatchPart
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     data = [generated_scenes.write(tmp_path, "train", 12, 1).path]
     for name, steps in (("whole", 6), ("broken", 3), ("broken", 6)):
         changes = {"max_steps": str(steps), "checkpoint_steps": "3", "plateau_steps": "2", "dropout": "0.3"}
-        train.train(configuration.load("howmany_softcount", TINY | changes), data, data, tmp_path / name)
+        tfcount.train(
+            configuration.load("howmany_softcount", TINY | changes), train=data, dev=data, workdir=tmp_path / name
+        )
     whole, broken = (
         safetensors.numpy.load_file(max((tmp_path / name / "checkpoints").glob("*6.safetensors")))
         for name in ("whole", "broken")
@@ -60,7 +50,7 @@ def test_a_caption_goes_to_its_best_proposal_from_an_iou_of_a_half():
 def test_grounding_is_a_softmax_over_the_counting_scorer_s_regions():
     keras.utils.set_random_seed(0)
     config, random = configuration.load("howmany_softcount", TINY), np.random.default_rng(0)
-    head, layer = ProposalHead(config, 9), caption_grounding.Grounding(config)
+    head, layer = QuestionHead(config, 9), caption_grounding.Grounding(config)
     batch = {"features": random.normal(size=(2, 4, 6)).astype("f"), "boxes": np.zeros((2, 4, 4), "f")}
     batch["region_mask"] = np.array([[True] * 4, [True, True, True, False]])
     head(dict(batch), words := np.array([[2, 3, 0], [4, 0, 0]], np.int32))
@@ -99,6 +89,6 @@ def test_shards_share_out_a_batch_s_captions_with_their_weights(tmp_path):
         chosen = batch["features"][batch["caption_images"][:, None], batch["caption_regions"]].astype("f")
         return np.einsum("gc,gcd->d", batch["caption_shares"], chosen) * len(batch["count"]) / config.batch_size
 
-    whole = weighted_features(Shard())
+    whole = weighted_features(BatchPart())
     assert whole.any()
-    np.testing.assert_allclose(sum(weighted_features(Shard(index, 3)) for index in range(3)), whole, atol=1e-5)
+    np.testing.assert_allclose(sum(weighted_features(BatchPart(index, 3)) for index in range(3)), whole, atol=1e-5)

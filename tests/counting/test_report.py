@@ -1,12 +1,9 @@
 """The page and its plots, on made-up scores. tests/cli/test_counting_paper.py makes one from real models."""
 
-import base64
-import html.parser
-from xml.etree import ElementTree
-
 import numpy as np
-from ml_collections import ConfigDict
 
+from tests.support.report_page import Page
+from tfcount import configuration
 from tfcount.counting.evaluation import count_scores
 from tfcount.counting.evaluation.evaluator import Answered, Evaluation
 from tfcount.counting.report import gallery, page, series
@@ -24,26 +21,8 @@ def evaluation(name, said=1, subjects=None, **config):
     scores["by_subject_frequency"] = count_scores.by_subject_frequency(outcomes, [0, 1, 1, 5])
     scores["grounding_by_category"] = {"dog": 0.1 * said, "cat": 0.3 * said}
     scores["ordinality"] = count_scores.ordinality(np.eye(8))
-    config = ConfigDict({"seed": 0, "entropy_weight": 0.0, "interaction_weight": 0.0, **config})
+    config = configuration.load("howmany_irlc", {"entropy_weight": 0.0, "interaction_weight": 0.0, **config})
     return Evaluation(config, subjects, {"dog": 5}, [Answered(q, answer, (40, 30)) for q in questions], scores)
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
-        self.feed(path.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-    def plots(self):
-        files = (base64.b64decode(link.partition(",")[2]) for link in self.links if link.startswith("data:image/svg"))
-        return [[text.strip() for text in ElementTree.fromstring(file).itertext()] for file in files]
 
 
 def test_text_stays_text_and_the_page_needs_no_other_file(tmp_path):

@@ -10,6 +10,7 @@ from PIL import Image
 import tfcount
 from tests.conftest import ROOT
 from tfcount import configuration
+from tfcount.configuration.schema import Config
 from tfcount.counting.by_subject import common_subjects
 from tfcount.saving.model_folder import ModelFolder
 
@@ -24,7 +25,7 @@ def cells(result, width=768, height=448):
 
 @pytest.mark.parametrize("name", ["counter", "counter_fast"])
 def test_it_is_small_and_was_trained_with_the_packaged_config(name):
-    folder = ModelFolder.open(name)
+    folder = ModelFolder.open(name, Config)
     assert folder.config.to_dict().items() <= configuration.load(name).to_dict().items()
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
 
@@ -36,7 +37,7 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
 
 
 def test_counter_fast_is_the_same_head_on_rounded_features(counter):
-    assert ModelFolder.open("counter_fast").fingerprint() == ModelFolder.open("counter").fingerprint()
+    assert ModelFolder.open("counter_fast", Config).fingerprint() == ModelFolder.open("counter", Config).fingerprint()
     fast = tfcount.load("counter_fast")
     assert cells(fast.count(COINS, "coins")) == list(np.ndindex(3, 6))
     rounded, exact = (model.regions(COINS)["features"] for model in (fast, counter))

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfcount
 from tfcount import configuration
-from tfcount.counting.by_subject.model import Counter
+from tfcount.counting.by_subject.model import SubjectCounter
 
 QUESTIONS = ["How many dogs are on the sofa?", "What is this?", "cats"]
 
@@ -40,7 +40,7 @@ def test_grey_or_float_pixels_are_refused(loaded, pixels):
 
 
 def test_a_high_limit_in_the_config_brings_enough_regions(tiny_config_file, pixels):
-    model = Counter(configuration.load(str(tiny_config_file), {"max_count": "15"}))
+    model = SubjectCounter(configuration.load(str(tiny_config_file), {"max_count": "15"}))
     model.head.irlc.stop_logit.assign(-100)
     outputs = model((pixels[:1], tf.constant(["dogs"])))
     assert (outputs["count"][0], outputs["capped"][0]) == (15, True)

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from tfcount.export.run import export
 
+import tfcount
 from tests.support import session_loader
 
 
@@ -16,12 +16,12 @@ def strings(values):
 
 @pytest.fixture(scope="session")
 def counter_export(tiny_model, tmp_path_factory):
-    return export(str(tiny_model), tmp_path_factory.mktemp("models") / "counter")[0]
+    return tfcount.export_model(str(tiny_model), tmp_path_factory.mktemp("models") / "counter").path
 
 
 @pytest.fixture(scope="session")
 def captioner_export(tiny_captioner, tmp_path_factory):
-    return export(str(tiny_captioner), tmp_path_factory.mktemp("models") / "captioner")[0]
+    return tfcount.export_model(str(tiny_captioner), tmp_path_factory.mktemp("models") / "captioner").path
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from tfcount.export.run import export
 
-from tests.captioning import test_beam_search as toy
+import tfcount
 from tests.conftest import ROOT
 from tests.export.conftest import strings
+from tests.support import toy_language as toy
 from tfcount.layers import sampling
 from tfcount.text.vocabulary import END, UNKNOWN
 
@@ -62,7 +62,9 @@ def test_the_shipped_counter_answers_under_2_15(counter, serve, tmp_path):
         "image_bytes": strings([COINS.read_bytes(), b"?"]),
         "questions": strings([["How many coins?", "dogs"]] * 2),
     }
-    (outputs,) = serve(export("counter", tmp_path / "counter")[0], ("many_questions", inputs), python=PYTHON)
+    (outputs,) = serve(
+        tfcount.export_model("counter", tmp_path / "counter").path, ("many_questions", inputs), python=PYTHON
+    )
     assert outputs["count"].tolist() == [[18, 0], [-1, -1]]
     np.testing.assert_allclose(outputs["boxes"][0, 0, :18], counter.count(COINS, "coins").boxes, atol=2)
 
@@ -70,5 +72,5 @@ def test_the_shipped_counter_answers_under_2_15(counter, serve, tmp_path):
 @pytest.mark.slow
 def test_the_shipped_captioner_answers_under_2_15(captioner, serve, tmp_path):
     request = "serving_default", {"image_bytes": strings([COINS.read_bytes()])}
-    (outputs,) = serve(export("captioner", tmp_path / "captioner")[0], request, python=PYTHON)
+    (outputs,) = serve(tfcount.export_model("captioner", tmp_path / "captioner").path, request, python=PYTHON)
     assert outputs["caption"][0].decode() == captioner.caption(COINS).caption

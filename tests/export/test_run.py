@@ -4,9 +4,11 @@ import shutil
 import pytest
 from tfcount.export import samples
 
+import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
 from tests.support.session_loader import Session
+from tfcount.backbones import quantized
 from tfcount.io import storage
 
 
@@ -61,3 +63,11 @@ def test_refusals_come_before_any_work(cli, tiny_model, captioner_export, tmp_pa
         flags = ["--beam=2"] * cause.startswith("--")
         run = cli("export", f"--model={tiny_model}", f"--output={outputs.get(cause, tmp_path / 'busy')}", *flags)
     assert (run.status, cause in run.err, "Writing" in run.err) == (1, True, False)
+
+
+def test_a_model_that_rounds_is_checked_against_what_its_export_computes(tiny_model, tmp_path, monkeypatch):
+    model = tfcount.load(tiny_model).model
+    model.config.int8 = True
+    model.save_folder(tmp_path / "fast")
+    monkeypatch.setattr(quantized, "_LARGEST", 1)  # So coarse that the 8-bit answers are surely others
+    assert "serving_default" in tfcount.export_model(tmp_path / "fast", tmp_path / "served").signatures

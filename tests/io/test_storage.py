@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from tests.conftest import ROOT
-from tfcount import TfcountError
+from tfcount import TfcountError, configuration
+from tfcount.configuration.schema import Config
 from tfcount.io import paths, storage
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.training.workdir import Workdir
@@ -56,11 +57,14 @@ def test_a_kill_at_any_step_of_a_replacement_leaves_a_whole_folder(tmp_path):
 
 
 def test_a_model_caught_between_its_renames_is_read_and_then_put_back(tiny_model, tmp_path):
-    with Workdir(tmp_path).claimed({"seed": 0}, {}):
+    with Workdir(tmp_path).claimed(configuration.load("counter"), {}):
         shutil.copytree(tiny_model, tmp_path / ".model.previous")
     for name in (tmp_path, tmp_path / "model"):
-        assert ModelFolder.open(name).fingerprint() == ModelFolder.open(tiny_model).fingerprint()
-    with pytest.raises(TfcountError, match="holds a run with seed=0"), Workdir(tmp_path).claimed({"seed": 1}, {}):
+        assert ModelFolder.open(name, Config).fingerprint() == ModelFolder.open(tiny_model, Config).fingerprint()
+    with (
+        pytest.raises(TfcountError, match="holds a run with seed=0"),
+        Workdir(tmp_path).claimed(configuration.load("counter", {"seed": 1}), {}),
+    ):
         pass
     assert (tmp_path / "model/model.json").exists()
 

@@ -12,10 +12,13 @@ from tests.support.sample_files import random_regions, tsv_row
 from tfcount import TfcountError, configuration
 from tfcount.captioning import caption_job
 from tfcount.counting import region_sources
+from tfcount.counting.by_question.proposals import ProposalMaker
 from tfcount.counting.question_job import QuestionJob
+from tfcount.counting.region_sources import PatchMaker
 from tfcount.formats import coco
-from tfcount.formats.examples import Captioned, Question, Regions
+from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.formats.tfds_captions import TfdsCaptions
+from tfcount.images.decode import read_file
 from tfcount.records import shared_job, sources, writer
 from tfcount.records.record_folder import RecordFolder
 
@@ -40,7 +43,7 @@ def assert_same_as_here(job, folder):
 
 
 def file_size(path):
-    return Regions(random_regions(len(sources.read_bytes(path)))[0])
+    return ImageRegions(random_regions(len(read_file(path)))[0])
 
 
 def sizes_job(photos):
@@ -52,7 +55,7 @@ def test_a_worker_loads_the_backbone_once(photos, tiny_config, tiny_records, tmp
     tower, loads = region_sources.owlvit.ImageTower, []
     monkeypatch.setattr(region_sources.owlvit, "ImageTower", lambda *given: loads.append(1) or tower(*given))
     questions, _ = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
-    job = QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
+    job = QuestionJob(questions, PatchMaker(tiny_config).from_photographs(photos))
     folders = writer.write_records(job, [], tmp_path / "out", as_a_worker), RecordFolder.open(tiny_records)
     there, here = ([record for _, record in folder.records()] for folder in folders)
     assert (there, loads) == (here, [1])
@@ -60,22 +63,20 @@ def test_a_worker_loads_the_backbone_once(photos, tiny_config, tiny_records, tmp
 
 def test_earlier_records(tiny_records, tiny_config, tmp_path):
     questions = [Question(f"{number}.png", "cats", 1) for number in (1, 2, 5, 99)]
-    assert_same_as_here(QuestionJob(questions, region_sources.from_features(tiny_records, tiny_config)), tmp_path)
+    assert_same_as_here(QuestionJob(questions, PatchMaker(tiny_config).from_features(tiny_records)), tmp_path)
 
 
 def test_feature_files(tmp_path):
     rows = "".join(tsv_row(number, *random_regions(number)) + "\n" for number in range(5))
     (tmp_path / "rows.tsv.gz").write_bytes(gzip.compress(rows.encode()))
-    regions = region_sources.from_features(tmp_path / "rows.tsv.gz", configuration.load("howmany_irlc"))
+    regions = ProposalMaker(configuration.load("howmany_irlc")).from_features(tmp_path / "rows.tsv.gz")
     assert_same_as_here(QuestionJob([Question(f"{number}.jpg", "dogs", 1) for number in range(5)], regions), tmp_path)
 
 
 def test_captions_with_edge_boxes(scenes, small_captioner, tmp_path):
     config = configuration.load("captioner", small_captioner | {"regions": "proposals"})
     images = [Captioned(f"{colour}.png", (colour,)) for colour in ("red", "green", "blue")]
-    assert_same_as_here(
-        caption_job.CaptionJob(images, sources.ImageFolder(scenes, sources.read_bytes), config), tmp_path
-    )
+    assert_same_as_here(caption_job.CaptionJob(images, sources.ImageFolder(scenes, read_file), config), tmp_path)
 
 
 @pytest.mark.slow

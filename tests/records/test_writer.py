@@ -4,13 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ml_collections import ConfigDict
 
 from tfcount import ImageError, TfcountError
 from tfcount.counting import question_records
 from tfcount.counting.question_job import QuestionJob
-from tfcount.counting.region_sources import RegionSource, from_features, from_photographs
-from tfcount.formats.examples import Question, Regions
+from tfcount.counting.region_sources import PatchMaker, RegionSource
+from tfcount.formats.examples import ImageRegions, Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
 
@@ -37,7 +36,7 @@ class Source:
         if image == self.unreadable:
             raise ImageError(f"{image}: the file is empty.")
         self.seen.append(image)
-        return Regions(np.full((2, 3), int(image)))
+        return ImageRegions(np.full((2, 3), int(image)))
 
     def order(self, images):
         return sorted(images)
@@ -86,7 +85,7 @@ def test_a_run_that_finished_no_shard_does_not_block_another(tmp_path):
 
 
 def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
-    source, versions = from_photographs(tmp_path, CONFIG).source, set()
+    source, versions = PatchMaker(CONFIG).from_photographs(tmp_path).source, set()
     for content in (b"black", b"white"):
         (tmp_path / "a.bmp").write_bytes(content)
         versions.add(source.version("a.bmp"))
@@ -109,17 +108,17 @@ def test_nothing_is_written_over(tmp_path):
 
 
 def test_features_can_come_from_other_records(tmp_path):
-    source = from_features(write(tmp_path / "first").path, CONFIG).source
+    source = PatchMaker(CONFIG).from_features(write(tmp_path / "first").path).source
     second = write(tmp_path / "second", source, [Question("5", "cats", 1), Question("9", "cats", 1)])
     assert [(r.image, r.regions.features[0, 0]) for r in question_records.read(second)] == [("5", 5)]
     with pytest.raises(TfcountError, match="image_size=8, but image_size=16 is needed"):
-        from_features(tmp_path / "first", CONFIG | {"image_size": 16})
+        PatchMaker(CONFIG | {"image_size": 16}).from_features(tmp_path / "first")
 
 
 def test_records_with_int8_features_and_without_are_not_mixed_up(photos, tiny_config, tmp_path):
-    features, configs = {}, {int8: ConfigDict({**tiny_config, "int8": int8}) for int8 in (False, True)}
+    features, configs = {}, {int8: dataclasses.replace(tiny_config, int8=int8) for int8 in (False, True)}
     for int8, config in configs.items():
-        job = QuestionJob([Question("0.png", "dogs", 0)], from_photographs(photos, config))
+        job = QuestionJob([Question("0.png", "dogs", 0)], PatchMaker(config).from_photographs(photos))
         folder = writer.write_records(job, [], tmp_path / str(int8))
         features[int8] = next(question_records.read(folder)).regions.features
         assert ("int8" in folder.manifest["features"]) == int8

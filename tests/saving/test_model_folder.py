@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
+import tfcount
 from tfcount import TfcountError
+from tfcount.configuration.schema import Config
 from tfcount.saving.model_folder import ModelFolder
 
 
@@ -18,7 +20,7 @@ def change_weights(path, change):
 
 
 def test_a_folder_holds_the_head_and_not_the_backbone(tiny_model):
-    model = ModelFolder.open(tiny_model).load()
+    model = tfcount.load(tiny_model).model
     assert float(model.head.irlc.stop_logit.numpy()) == -100
     assert {id(weight) for weight in model.trainable_weights} < set(map(id, model.stored_weights().values()))
     assert {name.split("/")[0] for name in model.stored_weights()} == {"head", "region_stage"}
@@ -40,13 +42,13 @@ def test_a_folder_holds_the_head_and_not_the_backbone(tiny_model):
 def test_a_damaged_folder_is_explained(tiny_model, tmp_path, damage, message):
     damage(shutil.copytree(tiny_model, tmp_path / "model"))
     with pytest.raises(TfcountError, match=message):
-        ModelFolder.open(tmp_path / "model").load()
+        tfcount.load(tmp_path / "model")
 
 
 def test_a_user_s_own_counter_fast_keeps_its_name(tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("counter", "counter_fast"):
         (tmp_path / name).mkdir()
-        assert ModelFolder.open(name).config.image_size == 576
+        assert ModelFolder.open(name, Config).config.image_size == 576
         shutil.copytree(tiny_model, tmp_path / name / "model")
-    assert [ModelFolder.open(name).config.image_size for name in ("counter", "counter_fast")] == [576, 48]
+    assert [ModelFolder.open(name, Config).config.image_size for name in ("counter", "counter_fast")] == [576, 48]

@@ -1,4 +1,4 @@
-"""Starts `tfcount train` in processes of its own, with several logical devices or as workers on loopback."""
+"""Starts `tfcount` in processes of its own: alone, with several logical devices, or as workers on loopback."""
 
 import contextlib
 import json
@@ -12,8 +12,10 @@ import safetensors.numpy
 
 _WITH_DEVICES = """
 import sys
-from tfcount.cli import main, quiet
-quiet.import_tensorflow()
+from tfcount import startup
+from tfcount.cli import main
+startup.is_command_line = True
+startup.import_tensorflow()
 import tensorflow as tf
 devices = [tf.config.LogicalDeviceConfiguration()] * int(sys.argv.pop(1))
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], devices)
@@ -65,3 +67,9 @@ def last_checkpoint(workdir):
 def _free_ports(number):
     with contextlib.ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(number)]
+
+
+def in_new_process(*arguments, python_flags=()):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    command = [sys.executable, *python_flags, "-m", "tfcount", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment)

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+import tfcount
 from tests.support import kills
 from tests.support.processes import flags, last_checkpoint
-from tfcount.saving.model_folder import ModelFolder
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -37,6 +35,7 @@ def assert_same_end(workdir, expected):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("run", "steps", "number"), [("counter_run", 600, 20), ("captioner_run", 200, 5)])
 def test_killed_at_random_times_it_ends_as_an_unbroken_run(request, run, steps, number, tmp_path):
     command = [*request.getfixturevalue(run), *flags({"max_steps": steps, "checkpoint_steps": 10})]
@@ -56,6 +55,7 @@ def test_killed_at_random_times_it_ends_as_an_unbroken_run(request, run, steps, 
     assert any(resumed)
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_one_line_and_loses_nothing(counter_run, tmp_path):
     command = [*counter_run, *flags({"max_steps": 300, "checkpoint_steps": 1})]
     finished(command, tmp_path / "whole")
@@ -66,6 +66,14 @@ def test_a_full_disk_gives_one_line_and_loses_nothing(counter_run, tmp_path):
         outcome = kills.run(*command, f"--workdir={tmp_path / 'full'}", max_file_bytes=limit)
         assert outcome.status == 1 and "Traceback" not in outcome.err, outcome.err
         assert culprit in outcome.err.splitlines()[-1] and "cannot be written" in outcome.err.splitlines()[-1]
-    ModelFolder.open(tmp_path / "full").load()
+    tfcount.load(tmp_path / "full")
     assert "Resuming from step" in finished(command, tmp_path / "full").err
     assert_same_end(tmp_path / "full", tmp_path / "whole")
+
+
+def test_killed_between_checkpoints_it_resumes_and_ends_as_an_unbroken_run(counter_run, tmp_path):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    finished(counter_run, whole)
+    assert kills.run(*counter_run, f"--workdir={broken}", kill_at_change=(broken / "checkpoints", 5)).was_killed
+    assert "Resuming from step 2" in finished(counter_run, broken).err
+    assert_same_end(broken, whole)

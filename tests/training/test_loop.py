@@ -6,36 +6,11 @@ import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from tests.support.regression import Regression
 from tfcount import TfcountError, configuration
 from tfcount.io import weights
 from tfcount.training.loop import Loop
-from tfcount.training.task import Group
 from tfcount.training.workdir import Progress, Workdir
-
-
-class Regression:
-    """A task with dropout, whose dev scores are scripted by step."""
-
-    def __init__(self, scores=(0, 1, 2, 3, 4), poisoned_step=None):
-        keras.utils.set_random_seed(0)
-        layers = [keras.Input((3,)), keras.layers.Dropout(0.5), keras.layers.Dense(1, name="dense")]
-        self.network = keras.Sequential(layers, name="network")
-        self.groups = [Group(self.network, 3e-3)]
-        self.scores, self.poisoned_step, self.saved = list(scores), poisoned_step, []
-
-    def batches(self, first_step, shard):
-        for step in range(first_step, 100):
-            inputs = np.random.default_rng(step).normal(size=(4, 3)).astype("f")
-            yield {"inputs": inputs * (np.nan if step == self.poisoned_step else 1)}
-
-    def losses(self, batch):
-        return {"loss": tf.square(self.network(batch["inputs"], training=True)[:, 0] - batch["inputs"][:, 0])}
-
-    def evaluate(self):
-        return {"score": self.scores.pop(0)}
-
-    def save_model(self, path):
-        self.saved.append(self.network.get_weights())
 
 
 class Terminated(Regression):
@@ -49,7 +24,7 @@ class Terminated(Regression):
 def run(task, path, **overrides):
     overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0, "batch_size": 4} | overrides
     config, workdir = configuration.load("counter", {key: str(v) for key, v in overrides.items()}), Workdir(path)
-    with workdir.claimed(config.to_dict(), data={}):
+    with workdir.claimed(config, data={}):
         return Loop(task, config, workdir).run()
 
 
@@ -102,11 +77,14 @@ def test_a_workdir_belongs_to_one_run(tmp_path):
         run(Regression(), tmp_path / "run", seed=1)
     with pytest.raises(TfcountError, match="holds something else"):
         run(Regression(), tmp_path)
-    with Workdir(tmp_path / "busy").claimed({}, {}), pytest.raises(TfcountError, match="another run is using it"):
+    with (
+        Workdir(tmp_path / "busy").claimed(configuration.load("counter"), {}),
+        pytest.raises(TfcountError, match="another run is using it"),
+    ):
         run(Regression(), tmp_path / "busy")
 
 
-def test_a_checkpoint_in_the_first_release_s_form_resumes(tmp_path):
+def test_a_checkpoint_without_the_first_figures_resumes(tmp_path):
     run(Regression(), tmp_path, max_steps=2)
     stored = {"optimizer/iterations": keras.Variable(7, dtype="int64")}
     for prefix in ("", "optimizer/momentum/", "optimizer/velocity/"):

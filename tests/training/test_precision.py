@@ -3,16 +3,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from benchmarks.papers import generated_scenes
-from tests.captioning.test_task import captions_of
-from tests.conftest import BY_HEART, SCENES
-from tests.counting.test_question_task import TINY
+import tfcount
+from tests.conftest import BY_HEART, SCENES, captions_of
+from tests.support import generated_scenes
+from tests.support.generated_scenes import TINY
 from tests.support.processes import last_checkpoint
-from tests.training.test_loop import Regression
+from tests.support.regression import Regression
 from tfcount import configuration
 from tfcount.training.precision import LossScale, computing_in
 from tfcount.training.step import TrainStep
-from tfcount.workflows import train
 
 MIXED = ("mixed_float16", "mixed_bfloat16")
 
@@ -77,19 +76,20 @@ class TestCompiledInMixedPrecision:
         changes = {"max_steps": 300, "checkpoint_steps": 100, "dropout": 0, "box_weight": 0, "batch_size": 32}
         changes |= {"units": 32, "xla": True, "precision": precision}
         config = configuration.load(str(tiny_config_file), {key: str(value) for key, value in changes.items()})
-        assert train.train(config, [tiny_records], [tiny_records], tmp_path).best["score"] >= 85
+        assert tfcount.train(config, train=[tiny_records], dev=[tiny_records], workdir=tmp_path).best["score"] >= 85
 
     def test_the_captioner_does_too(self, precision, train_small, scenes):
         model = train_small("captioner", region_units=16, xla=True, precision=precision, **BY_HEART)
         assert captions_of(model, scenes) == SCENES
 
-    @pytest.mark.parametrize("head", ["guess1", "lstm", "softcount", "updown", "irlc"])
+    @pytest.mark.parametrize("head", ["lstm", "softcount", "updown", "irlc"])
     def test_the_counting_paper_s_models_stay_finite(self, precision, head, tmp_path):
         data = [generated_scenes.write(tmp_path, "train", 12, 1).path]
         changes = {"max_steps": "30", "dropout": "0.3", "xla": "True", "precision": precision}
-        train.train(configuration.load(f"howmany_{head}", TINY | changes), data, data, tmp_path / "run")
-        if head != "guess1":  # It has no weights.
-            assert_trained(tmp_path / "run")
+        tfcount.train(
+            configuration.load(f"howmany_{head}", TINY | changes), train=data, dev=data, workdir=tmp_path / "run"
+        )
+        assert_trained(tmp_path / "run")
 
     @pytest.mark.parametrize(
         "name", ["coco_baseline", "coco_conditional", "coco_proposals", "coco_transformer_finetune"]

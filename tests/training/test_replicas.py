@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.papers import generated_scenes
+import tfcount
 from tests.conftest import ROOT
+from tests.support import generated_scenes
 from tests.support.processes import finish, flags, last_checkpoint, training, wait_for_checkpoint
 from tfcount import TfcountError, configuration
 from tfcount.training import cluster, loop
-from tfcount.training.batching import Shard
-from tfcount.workflows import train
+from tfcount.training.batching import BatchPart
 
 # No dropout, a batch that does not divide evenly, and a limit that clips every step
 DETERMINISTIC = {"embedding_units": 3, "lstm_units": 4, "units": 5, "max_words": 3, "dropout": 0, "grounding_weight": 0}
@@ -33,7 +33,7 @@ def command(records, workdir, config="howmany_softcount", settings=DETERMINISTIC
 
 def on_one_device(records, workdir, config="howmany_softcount", settings=DETERMINISTIC):
     config = configuration.load(config, {key: str(value) for key, value in settings.items()})
-    return train.train(config, [records], [records], workdir)
+    return tfcount.train(config, train=[records], dev=[records], workdir=workdir)
 
 
 def assert_alike(workdir, expected):
@@ -47,7 +47,7 @@ def assert_alike(workdir, expected):
 
 @given(st.integers(1, 50), st.integers(1, 50))
 def test_shards_divide_a_batch_evenly(size, count):
-    parts = [Shard(index, count).rows(size) for index in range(count)]
+    parts = [BatchPart(index, count).rows(size) for index in range(count)]
     assert [row for part in parts for row in part] == list(range(size))
     assert max(map(len, parts)) - min(map(len, parts)) <= 1
 

@@ -1,15 +1,18 @@
 """OWL-ViT (Minderer et al. 2022) in Keras: two towers, a box head and a class head."""
 
 import functools
-from typing import Any
+from pathlib import Path
+from typing import Any, TypedDict
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from tfcount.backbones import hub
 from tfcount.backbones.checkpoint import Checkpoint, add_weight
 from tfcount.backbones.transformer import ImageTransformer, LayerNorm, Linear, TextTransformer
+from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
 from tfcount.types import Tensor
 
@@ -17,6 +20,22 @@ FILES = ("config.json", "merges.txt", "vocab.json", "model.safetensors")
 
 _PIXEL_MEAN = 255 * np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _PIXEL_STD = 255 * np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
+
+
+class ClassEmbeddings(TypedDict):
+    """What `class_logits` needs of each patch."""
+
+    embeddings: Tensor  # (B, patches, Q), of unit length
+    shift: Tensor  # (B, patches, 1)
+    scale: Tensor  # (B, patches, 1)
+
+
+def fetch(config: Config, backbone_dir: Path | None = None) -> Checkpoint:
+    return Checkpoint(hub.fetch(config.backbone, config.backbone_revision, FILES, backbone_dir))
+
+
+def num_patches(checkpoint: Checkpoint, image_size: int) -> int:
+    return _grid_sizes(checkpoint, image_size)[0] ** 2
 
 
 def _grid_sizes(checkpoint: Checkpoint, image_size: int) -> tuple[int, int]:
@@ -135,14 +154,14 @@ class BoxHead(keras.layers.Layer):
 
 
 class ClassHead(keras.layers.Layer):
-    """Patch features to what `class_logits` needs: unit `embeddings`, and each patch's `shift` and `scale`."""
+    """Turns patch features into `ClassEmbeddings`."""
 
     def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.dense = Linear(checkpoint, "class_head.dense0", "class_head.logit_shift", "class_head.logit_scale")
         self.built = True
 
-    def call(self, features: Tensor) -> dict[str, Tensor]:
+    def call(self, features: Tensor) -> ClassEmbeddings:
         outputs = self.dense(features)
         return {
             "embeddings": _unit_length(outputs[..., :-2]),
@@ -151,7 +170,7 @@ class ClassHead(keras.layers.Layer):
         }
 
 
-def class_logits(patches: dict[str, Tensor], queries: Tensor) -> Tensor:
+def class_logits(patches: ClassEmbeddings, queries: Tensor) -> Tensor:
     """How well each patch matches each query: the class head's output and `(B, Q, width)` to `(B, patches, Q)`."""
     cosines = ops.matmul(patches["embeddings"], ops.swapaxes(queries, -1, -2))
     return (cosines + patches["shift"]) * patches["scale"]

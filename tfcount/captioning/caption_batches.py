@@ -1,9 +1,9 @@
 """Turns captioning records into training batches, reading each image's record only when a batch needs it."""
 
 import dataclasses
-import functools
 import sys
 from collections.abc import Callable, Sequence
+from typing import NotRequired
 
 import numpy as np
 import tensorflow as tf
@@ -11,20 +11,21 @@ from tqdm import tqdm
 
 from tfcount.captioning import caption_records
 from tfcount.captioning.augment import View
-from tfcount.configuration import Config
+from tfcount.captioning.config import CaptionerConfig
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
 from tfcount.records.record_folder import Location, RecordFolder
 from tfcount.text import ptb
 from tfcount.training import batching
+from tfcount.types import Encoding, Tensor
 
 # Turns an image's captions into the arrays that a loss needs
 Labeller = Callable[[Sequence[Sequence[str]]], dict[str, np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Example:
+class CaptionExample:
     """One image: its name, where its record is, and the words of each of its captions."""
 
     image: str
@@ -32,36 +33,36 @@ class Example:
     captions: list[list[str]]
 
 
-def index(folders: Sequence[RecordFolder]) -> list[Example]:
+class CaptionBatch(Encoding):
+    """With `pixels`, a batch has no stored features. It has the labels of one objective, padded with -1."""
+
+    pixels: NotRequired[Tensor]
+    token_ids: NotRequired[Tensor]  # (B, captions, T)
+    references: NotRequired[Tensor]  # (B, captions, T)
+
+
+def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
     records = (record for folder in folders for record in folder.records())
     total, examples = sum(folder.manifest["num_images"] for folder in folders), []
     for location, serialized in tqdm(records, "Reading captions", total, False, unit="image", disable=None):
         captioned = caption_records.parse(serialized).captioned
         captions = [list(map(sys.intern, ptb.words(caption))) for caption in captioned.captions]
-        examples.append(Example(captioned.image, location, captions))
+        examples.append(CaptionExample(captioned.image, location, captions))
     return examples
 
 
 def batches(
-    examples: Sequence[Example],
-    config: Config,
+    examples: Sequence[CaptionExample],
+    config: CaptionerConfig,
     label: Labeller,
     from_pixels: bool,
     first_step: int,
-    shard: batching.Shard = batching.WHOLE,
+    part: batching.BatchPart = batching.WHOLE,
 ) -> tf.data.Dataset:
-    """Goes through the images in a new order in each epoch.
-
-    A batch has `pixels`, or the stored `feature_map` and `image_code`; `proposals` if the model attends to them; and
-    what `label` makes of up to `captions_per_image` of each image's captions.
-    """
-
-    @functools.lru_cache(2)
-    def order(epoch: int) -> np.ndarray:
-        return np.random.default_rng([config.seed, epoch, 2]).permutation(len(examples))
+    """Makes `CaptionBatch`es, in a new order in each epoch. `label` gets some of each image's captions."""
 
     def make_row(position: int) -> dict[str, np.ndarray]:
-        example = examples[order(position // len(examples))[position % len(examples)]]
+        example = examples[batching.shuffled_index(config.seed, len(examples), position)]
         random = np.random.default_rng([config.seed, position, 3])
         view, record = View.draw(random, config.flip, config.crop), caption_records.parse(example.location.read())
         if from_pixels:
@@ -74,7 +75,7 @@ def batches(
         return row | label([example.captions[number] for number in chosen])
 
     def make_batch(step: int) -> dict[str, np.ndarray]:
-        rows = [make_row(step * config.batch_size + offset) for offset in shard.rows(config.batch_size)]
+        rows = [make_row(step * config.batch_size + offset) for offset in part.rows(config.batch_size)]
         return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
     return batching.dataset(range(first_step, config.max_steps), make_batch)

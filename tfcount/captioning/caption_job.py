@@ -11,10 +11,11 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from tfcount.backbones.encoder import ImageEncoder, features_of
 from tfcount.captioning import caption_records
 from tfcount.captioning.caption_records import CaptionRecord
-from tfcount.configuration import CAPTIONING, Config
+from tfcount.captioning.config import CaptionerConfig
+from tfcount.captioning.image_encoder import ImageEncoder
+from tfcount.configuration.schema import CAPTIONING
 from tfcount.formats.examples import Captioned
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
@@ -31,7 +32,7 @@ _SHRUNK_SIZE = 1024
 
 
 class CaptionJob:
-    """A `prepare.Job`, whose `source` gives an image's file, or its record in an earlier folder."""
+    """A `shards.Job`, whose `source` gives an image's file, or its record in an earlier folder."""
 
     task = CAPTIONING
 
@@ -39,7 +40,7 @@ class CaptionJob:
         self,
         images: Sequence[Captioned],
         source: Source[bytes | CaptionRecord],
-        config: Config,
+        config: CaptionerConfig,
         proposals: ProposalFile | None = None,
         backbone_dir: Path | None = None,
     ) -> None:
@@ -50,7 +51,7 @@ class CaptionJob:
         self._num_proposals = max(config.num_regions, _PROPOSALS_KEPT) if has_proposals else 0
         self._edge_boxes = EdgeBoxes(config.edge_model) if has_proposals and not proposals else None
         self.notes = dict[str, str]()
-        self.features = {**features_of(config), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
+        self.features = {**config.features(), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
         if has_proposals:
             self.features["proposal_source"] = "a file" if proposals else caption_records.proposal_source(config)
 
@@ -95,14 +96,14 @@ class CaptionJob:
         return tf.function(ImageEncoder(self._config, self._backbone_dir), autograph=False)
 
 
-def stores_mirrored(config: Config) -> bool:
+def stores_mirrored(config: CaptionerConfig) -> bool:
     """Flips need the mirror image's features, unless every step runs the backbone anyway."""
     return bool(config.flip and not config.crop and not config.backbone_learning_rate)
 
 
-def earlier_records(records: Path, config: Config) -> EarlierRecords[CaptionRecord]:
+def earlier_records(records: Path, config: CaptionerConfig) -> EarlierRecords[CaptionRecord]:
     folder = RecordFolder.open(records, CAPTIONING)
-    folder.check_features({**features_of(config), **({"mirrored": True} if stores_mirrored(config) else {})})
+    folder.check_features({**config.features(), **({"mirrored": True} if stores_mirrored(config) else {})})
     return EarlierRecords(folder, caption_records.parse)
 
 

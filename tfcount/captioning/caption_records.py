@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from tfcount.configuration import Config
+from tfcount.captioning.config import CaptionerConfig
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Captioned
 from tfcount.records.record_folder import RecordFolder
@@ -71,11 +71,11 @@ def read(folder: RecordFolder) -> Iterator[CaptionRecord]:
     return (parse(serialized) for _, serialized in folder.records())
 
 
-def proposal_source(config: Config) -> str:
+def proposal_source(config: CaptionerConfig) -> str:
     return "structured edges" if config.edge_model else "gradient edges"
 
 
-def check_proposals(folder: RecordFolder, config: Config) -> None:
+def check_proposals(folder: RecordFolder, config: CaptionerConfig) -> None:
     """Refuses records with fewer proposals than the config attends to, and warns of another kind."""
     features, number = folder.manifest["features"], config.num_regions
     if (stored := features.get("proposals", 0)) < number:

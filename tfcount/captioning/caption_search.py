@@ -8,22 +8,13 @@ import tensorflow as tf
 
 from tfcount.captioning.beam_search import beam_search
 from tfcount.captioning.head import CaptionHead
-from tfcount.types import Tensor
+from tfcount.types import CaptionOutputs, CaptionRegions, Tensor
 
 
 def search(
-    heads: Sequence[CaptionHead], regions: Sequence[dict[str, Tensor]], beam: int, length_penalty: float
-) -> dict[str, Tensor]:
-    """Each head reads its own `regions`. They share a vocabulary, and the first says where the words came from.
-
-    Returns a dict, where T is the first head's `max_words`, and padding is "" or 0:
-        caption: string `(B,)`.
-        score: `(B,)`, the caption's log-probability.
-        words: string `(B, T)`.
-        num_words: int32 `(B,)`.
-        boxes, weights: `(B, T, 4)` in 0-1 and `(B, T)`, each word's likeliest region and its probability.
-        attention, region_boxes: `(B, T, N)` and `(B, N, 4)`, each word's probability for every region.
-    """
+    heads: Sequence[CaptionHead], regions: Sequence[CaptionRegions], beam: int, length_penalty: float
+) -> CaptionOutputs:
+    """Each head reads its own `regions`. They share a vocabulary, and the first says where the words came from."""
     decoders, max_words = [head.decoder for head in heads], heads[0].max_words
     contexts, states = zip(*(head.start(own, beam) for head, own in zip(heads, regions, strict=True)), strict=True)
 

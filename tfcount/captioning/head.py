@@ -5,13 +5,13 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.backbones.encoder import ImageEncoder
+from tfcount.captioning.config import CaptionerConfig
+from tfcount.captioning.image_encoder import ImageEncoder
 from tfcount.captioning.region_stages import region_stage
-from tfcount.configuration import Config
 from tfcount.layers.areas_of_attention import AreasOfAttention, Context
 from tfcount.layers.masking import zero_padding
 from tfcount.text.vocabulary import Vocabulary
-from tfcount.types import Tensor
+from tfcount.types import CaptionRegions, Encoding, Regions, Tensor
 
 
 class CaptionHead(keras.layers.Layer):
@@ -21,7 +21,7 @@ class CaptionHead(keras.layers.Layer):
     captions, and `start` begins to write new ones.
     """
 
-    def __init__(self, config: Config, encoder: ImageEncoder, vocabulary: Vocabulary, **kwargs: Any) -> None:
+    def __init__(self, config: CaptionerConfig, encoder: ImageEncoder, vocabulary: Vocabulary, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary, self.max_words = vocabulary, config.max_words
         self.takes_code = config.image_code == "backbone"
@@ -46,41 +46,40 @@ class CaptionHead(keras.layers.Layer):
         self.decoder.build((None, None), self.projection.compute_output_shape(features_shape), code_shape)
         self.built = True
 
-    def regions(self, encoding: dict[str, Tensor]) -> dict[str, Tensor]:
-        """`feature_map`, `image_code` and any `proposals`, to `features`, `boxes`, `region_mask` and `image_code`."""
-        regions = self.region_stage(ops.cast(encoding["feature_map"], "float32"), encoding.get("proposals"))
+    def regions(self, encoding: Encoding) -> CaptionRegions:
+        regions: Regions = self.region_stage(ops.cast(encoding["feature_map"], "float32"), encoding.get("proposals"))
         if not self.takes_code:
             return self.with_mean_code(regions)
         return {**regions, "image_code": ops.cast(encoding["image_code"], "float32")}
 
     @staticmethod
-    def with_mean_code(regions: dict[str, Tensor]) -> dict[str, Tensor]:
+    def with_mean_code(regions: Regions) -> CaptionRegions:
         features, mask = ops.cast(regions["features"], "float32"), regions["region_mask"]
         number = ops.maximum(ops.sum(ops.cast(mask, "float32"), axis=1, keepdims=True), 1.0)
         return {**regions, "image_code": ops.sum(zero_padding(features, mask), axis=1) / number}
 
-    def call(self, regions: dict[str, Tensor], token_ids: Tensor, training: bool | None = None) -> dict[str, Tensor]:
+    def call(self, regions: CaptionRegions, token_ids: Tensor, training: bool | None = None) -> dict[str, Tensor]:
         return self.decoder(token_ids, *self._decoder_inputs(regions, training), training=training)
 
     def start(
-        self, regions: dict[str, Tensor], captions: int | Tensor, training: bool = False, steps: int | None = None
+        self, regions: CaptionRegions, captions: int | Tensor, training: bool = False, steps: int | None = None
     ) -> tuple[Context, Tensor]:
         return self.decoder.start(*self._decoder_inputs(regions, training), captions, training, steps)
 
-    def _decoder_inputs(self, regions: dict[str, Tensor], training: bool | None) -> tuple[Tensor, Tensor, Tensor]:
+    def _decoder_inputs(self, regions: CaptionRegions, training: bool | None) -> tuple[Tensor, Tensor, Tensor]:
         features = self.dropout(self.region_norm(regions["features"]), training=training)
         features = self.projection(features, training=training)
         code = self.dropout(self.code_norm(regions["image_code"]), training=training)
         return features, code, regions["region_mask"]
 
 
-def _normalization(config: Config, name: str) -> keras.layers.Layer:
+def _normalization(config: CaptionerConfig, name: str) -> keras.layers.Layer:
     if config.normalization == "l2":
         return keras.layers.UnitNormalization(name=name)
     return keras.layers.LayerNormalization(epsilon=1e-6, name=name)
 
 
-def _projection(config: Config, name: str) -> keras.layers.Layer:
+def _projection(config: CaptionerConfig, name: str) -> keras.layers.Layer:
     """The paper uses the backbone's features as they are. A small MLP suits a backbone that stays frozen."""
     if not config.region_units:
         return keras.layers.Identity(name=name)

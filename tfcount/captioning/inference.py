@@ -1,15 +1,15 @@
 """Describes photographs with a loaded captioner."""
 
 import functools
-import numbers
 from collections.abc import Sequence
 
 import numpy as np
+import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from tfcount.captioning.config import check_search
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.model import Captioner
-from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
 from tfcount.errors import ImageError
 from tfcount.images import edge_boxes
 from tfcount.images.decode import ImageLike, read_image
@@ -47,14 +47,11 @@ class LoadedCaptioner:
         Raises:
             ImageError: The image cannot be read, or the proposals do not fit it.
         """
-        if beam is not None and (not isinstance(beam, numbers.Integral) or not 1 <= beam <= MAX_BEAM):
-            raise ValueError(f"beam must be a whole number from 1 to {MAX_BEAM}, not {beam!r}.")
-        if length_penalty is not None and not 0 <= length_penalty <= MAX_LENGTH_PENALTY:
-            raise ValueError(f"length_penalty must be from 0 to {MAX_LENGTH_PENALTY}, not {length_penalty!r}.")
+        check_search(beam, length_penalty)
         pixels = read_image(image)
         boxes = self._proposals(pixels, proposals)
         found = self._ensemble.search(self._ensemble.encode(pixels), boxes, beam and int(beam), length_penalty)
-        row, size = {name: values.numpy()[0] for name, values in found.items()}, np.tile(pixels.shape[1::-1], 2)
+        row, size = tf.nest.map_structure(lambda values: values.numpy()[0], found), np.tile(pixels.shape[1::-1], 2)
         columns = (row["words"], (row["boxes"].astype(float) * size).round(2), row["weights"].astype(float).round(4))
         words = [
             CaptionWord(word.decode(), box.tolist(), float(weight)) for word, box, weight in zip(*columns, strict=True)

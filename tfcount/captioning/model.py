@@ -1,64 +1,88 @@
 """The whole captioner, from pixels to a caption with a box for each word."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 import tensorflow as tf
 
-from tfcount.backbones.encoder import ImageEncoder
 from tfcount.captioning.caption_search import search
+from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.head import CaptionHead
-from tfcount.configuration import Config
+from tfcount.captioning.image_encoder import ImageEncoder
 from tfcount.images.resize import check_pixels, resize
 from tfcount.io.weights import named_weights
+from tfcount.saving.stored_model import Pretrained, StoredModel
 from tfcount.text.vocabulary import Vocabulary
-from tfcount.types import Tensor
-
-# The config keys that building and running a model reads. The others concern only training.
-MODEL_KEYS = (
-    *("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight"),
-    *("regions", "num_regions", "pool_grid", "edge_model"),
-    *("image_code", "normalization", "region_units", "feature_dropout"),
-    *("units", "word_region", "region_state", "feedback", "dropout"),
-    *("max_words", "beam", "length_penalty"),
-)
+from tfcount.types import CaptionOutputs, Encoding, Tensor
 
 
-class Captioner(keras.Model):
-    """A backbone's regions, described by Areas of Attention. It is made of stock TensorFlow ops only.
+@keras.saving.register_keras_serializable(package="tfcount")
+class Captioner(StoredModel[CaptionerConfig]):
+    """A Keras model that describes a backbone's regions with Areas of Attention, in stock TensorFlow ops only.
 
     Call it, or `predict`, with upright uint8 RGB pixels `(B, height, width, 3)`. A model that attends to object
-    proposals is also called with `proposals (B, N, 4)` in 0-1. It returns the dict that `search` describes.
+    proposals is also called with `proposals (B, N, 4)` in 0-1.
+
+    It returns a dict, in which T is the longest caption, and padding is "" or 0:
+        caption, score, num_words: `(B,)`. The score is the caption's log-probability.
+        words: string `(B, T)`.
+        boxes, weights: `(B, T, 4)` in 0-1 and `(B, T)`, each word's likeliest region and its probability.
+        attention, region_boxes: `(B, T, N)` and `(B, N, 4)`, each word's probability for every region.
 
     Attributes:
-        has_tuned_backbone: Whether training has changed the backbone, whose weights are then the model's own.
+        tuned_backbone: Whether training has changed the backbone, whose weights are then stored with the model.
     """
+
+    class Arguments(TypedDict, total=False):
+        vocabulary: list[str]
+        tuned_backbone: bool
 
     def __init__(
         self,
-        config: Config,
-        vocabulary: Vocabulary,
-        has_tuned_backbone: bool = False,
+        config: CaptionerConfig,
+        vocabulary: Sequence[str],
+        tuned_backbone: bool = False,
         backbone_dir: Path | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(autocast=False, **kwargs)
-        self.config, self.vocabulary, self.has_tuned_backbone = config, vocabulary, has_tuned_backbone
-        self.encoder = ImageEncoder(config, backbone_dir, name="backbone")
-        self.head = CaptionHead(config, self.encoder, vocabulary, name="head")
-        self.jit_compile = False  # XLA has no string ops.
+        super().__init__(config, **kwargs)
+        self.vocabulary, self.tuned_backbone = Vocabulary(vocabulary), tuned_backbone
+        self.pretrained = Pretrained(encoder=ImageEncoder(config, backbone_dir, name="backbone"))
+        self.head = CaptionHead(config, self.pretrained.encoder, self.vocabulary, name="head")
         self.built = True
 
-    def call(self, pixels: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, pixels: Tensor, proposals: Tensor | None = None) -> CaptionOutputs:
         check_pixels(pixels)
-        encoding = {**self.encode_image(resize(pixels, self.config.image_size)), "proposals": proposals}
-        return search([self.head], [self.head.regions(encoding)], self.config.beam, self.config.length_penalty)
+        regions = self.head.regions(
+            {**self.encode_image(resize(pixels, self.config.image_size)), "proposals": proposals}
+        )
+        return search([self.head], [regions], self.config.beam, self.config.length_penalty)
 
-    def encode_image(self, resized: Tensor) -> dict[str, Tensor]:
-        """Resized pixels to backbone features. They are rounded to float16 as in records, so both give one answer."""
-        return {name: tf.cast(value, tf.float16) for name, value in self.encoder(resized).items()}
+    def encode_image(self, resized: Tensor) -> Encoding:
+        """Turns resized pixels into features. They are float16, as in records, so that both give one answer."""
+        return tf.nest.map_structure(lambda values: tf.cast(values, tf.float16), self.pretrained.encoder(resized))
+
+    def input_specs(self) -> list[Any]:
+        pixels = tf.TensorSpec((None, None, None, 3), tf.uint8, "pixels")
+        proposals = tf.TensorSpec((None, None, 4), tf.float32, "proposals")
+        return [pixels, proposals] if self.config.regions == "proposals" else [pixels]
+
+    def arguments(self) -> Arguments:
+        return {"vocabulary": list(self.vocabulary.words), "tuned_backbone": self.tuned_backbone}
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        """Every weight that does not come from the backbone's files, by its name in a model folder."""
-        return {**named_weights(self.head), **(named_weights(self.encoder) if self.has_tuned_backbone else {})}
+        return {**named_weights(self.head), **self._tuned_weights()}
+
+    def save_own_variables(self, store: Any) -> None:
+        """Stores a tuned backbone weight by weight. Left to Keras, DINOv2 would recompute its positions on loading."""
+        for name, weight in self._tuned_weights().items():
+            store[name.replace("/", ".")] = weight
+
+    def load_own_variables(self, store: Any) -> None:
+        for name, weight in self._tuned_weights().items():
+            weight.assign(store[name.replace("/", ".")])
+
+    def _tuned_weights(self) -> dict[str, keras.Variable]:
+        return named_weights(self.pretrained.encoder) if self.tuned_backbone else {}

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount.captioning.beam_search import allowed
-from tfcount.captioning.caption_batches import Example, padded
+from tfcount.captioning.caption_batches import CaptionBatch, CaptionExample, padded
 from tfcount.captioning.cider_reward import CiderReward
+from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.head import CaptionHead
-from tfcount.configuration import Config
 from tfcount.layers import joint_softmax, recurrence
 from tfcount.losses import self_critical
 from tfcount.text.vocabulary import END
-from tfcount.types import Tensor
+from tfcount.types import CaptionRegions, Tensor
 
 _LONGEST_REFERENCE = 64
 
@@ -24,14 +24,14 @@ class Objective(Protocol):
     def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
         """One image's arrays for a batch."""
 
-    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         """Values for each image."""
 
 
 class Likelihood:
     """Teacher forcing. The loss is the cross-entropy per token."""
 
-    def __init__(self, head: CaptionHead, config: Config, examples: Sequence[Example]) -> None:
+    def __init__(self, head: CaptionHead, config: CaptionerConfig, examples: Sequence[CaptionExample]) -> None:
         self._head, self._smoothing = head, config.label_smoothing
         # Shapes are no larger than the data needs.
         rows = min(config.captions_per_image, max(len(example.captions) for example in examples))
@@ -44,7 +44,7 @@ class Likelihood:
         # A caption that is cut loses its END, so the model does not learn to stop in mid-sentence.
         return {"token_ids": padded([[*self._head.vocabulary.encode(words), END] for words in captions], self._shape)}
 
-    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         token_ids, is_real = tf.maximum(batch["token_ids"], 0), batch["token_ids"] >= 0
         log_probs = self._head(regions, token_ids, training=True)["word_log_probs"]
 
@@ -63,7 +63,7 @@ class SelfCritical:
     END counts as a word in the reward. Otherwise the model learns to stop after "in a", which matches many n-grams.
     """
 
-    def __init__(self, head: CaptionHead, config: Config, examples: Sequence[Example]) -> None:
+    def __init__(self, head: CaptionHead, config: CaptionerConfig, examples: Sequence[CaptionExample]) -> None:
         self._head, self._config = head, config
         # Words that the model cannot write still have their own weight in a reference.
         self._all_words = head.vocabulary.extended((words for e in examples for words in e.captions), min_count=1)
@@ -78,7 +78,7 @@ class SelfCritical:
     def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
         return {"references": padded(self._encode(captions), self._shape)}
 
-    def losses(self, regions: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         samples = self._config.samples
         shape = (regions["features"].shape[0], samples, self._config.max_words + 1)
         uniforms = keras.random.uniform(shape, seed=self._head.decoder.seed_generator)
@@ -95,7 +95,7 @@ class SelfCritical:
 
 
 def write(
-    head: CaptionHead, regions: dict[str, Tensor], uniforms: Tensor | None, temperature: float = 1.0
+    head: CaptionHead, regions: CaptionRegions, uniforms: Tensor | None, temperature: float = 1.0
 ) -> tuple[Tensor, Tensor]:
     """Samples with dropout, by inverting each step's distribution at `uniforms (B, C, max_words + 1)`. Without them,
     writes one caption greedily. Returns the token ids, padded with -1 after END, and their log-probability `(B, C)`.

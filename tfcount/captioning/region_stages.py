@@ -1,7 +1,4 @@
-"""The captioner's three region stages. Each takes `feature_map (B, H, W, C)` and `proposals (B, N, 4)` or None.
-
-Each returns `features (B, N, C)`, `boxes (B, N, 4)` in 0-1, and `region_mask (B, N)`.
-"""
+"""The captioner's three region stages. Each takes `feature_map (B, H, W, C)` and `proposals (B, N, 4)` or None."""
 
 import math
 from typing import Any
@@ -10,14 +7,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfcount.backbones.encoder import ImageEncoder
-from tfcount.configuration import Config
+from tfcount.captioning.config import CaptionerConfig
+from tfcount.captioning.image_encoder import ImageEncoder
 from tfcount.errors import TfcountError
 from tfcount.layers import SpatialTransformer, geometry, sampling
-from tfcount.types import Tensor
+from tfcount.types import Regions, Tensor
 
 
-def region_stage(config: Config, encoder: ImageEncoder, name: str) -> keras.layers.Layer:
+def region_stage(config: CaptionerConfig, encoder: ImageEncoder, name: str) -> keras.layers.Layer:
     size = encoder.map_shape[0]
     if config.regions == "proposals":
         return Proposals(name=name)
@@ -31,7 +28,7 @@ def region_stage(config: Config, encoder: ImageEncoder, name: str) -> keras.laye
     return WarpedGrid(strides[config.num_regions], encoder, name=name)
 
 
-def _check_number(config: Config, possible: list[int], size: int) -> None:
+def _check_number(config: CaptionerConfig, possible: list[int], size: int) -> None:
     if config.num_regions not in possible:
         raise TfcountError(
             f"num_regions cannot be {config.num_regions} with this backbone's {size}x{size} feature map. "
@@ -39,7 +36,7 @@ def _check_number(config: Config, possible: list[int], size: int) -> None:
         )
 
 
-def _regions(features: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+def _regions(features: Tensor, boxes: Tensor) -> Regions:
     boxes = ops.zeros_like(features[..., :1], "float32") + boxes
     return {"features": features, "boxes": boxes, "region_mask": ops.ones_like(features[..., 0], "bool")}
 
@@ -51,7 +48,7 @@ class Grid(keras.layers.Layer):
         super().__init__(**kwargs)
         self.strides = strides
 
-    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> Regions:
         _, height, width, channels = feature_map.shape
         anchors = sampling.anchors(height, width, self.strides)
         cells = (anchors[:, 1] * width + anchors[:, 0]).astype(np.int32)
@@ -67,7 +64,7 @@ class PooledGrid(keras.layers.Layer):
         super().__init__(**kwargs)
         self.tiles = np.array([(x, y, x + 1, y + 1) for y in range(side) for x in range(side)], np.float32) / side
 
-    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> Regions:
         boxes = ops.tile(self.tiles[None], (ops.shape(feature_map)[0], 1, 1))
         return _regions(sampling.box_means(feature_map, boxes), boxes)
 
@@ -78,7 +75,7 @@ class Proposals(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)  # Half precision is too coarse for boxes.
 
-    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> Regions:
         if proposals is None:
             raise ValueError("This model attends to object proposals, so it needs `proposals`, (batch, regions, 4).")
         features = sampling.box_means(feature_map, proposals)
@@ -104,6 +101,6 @@ class WarpedGrid(keras.layers.Layer):
             self.transformer.bias.assign(np.pad(convolution.bias.numpy(), (0, channels - convolution.filters)))
         self.transformer.kernel.assign(kernel)
 
-    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> dict[str, Tensor]:
+    def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> Regions:
         outputs = self.transformer(feature_map)
         return _regions(outputs["features"], outputs["boxes"])

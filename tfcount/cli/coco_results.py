@@ -8,7 +8,7 @@ from typing import Any
 from absl import flags
 
 from tfcount import startup
-from tfcount.cli import command
+from tfcount.errors import UsageError
 from tfcount.formats.coco_ids import CocoIds, Id
 from tfcount.formats.questions import Request
 
@@ -23,7 +23,7 @@ def define_annotations(flag_values: flags.FlagValues) -> None:
 def are_wanted(table: Path | None, annotations: Path | None) -> bool:
     is_coco = table is not None and table.suffix.lower() == ".json"
     if annotations and not is_coco:
-        raise command.UsageError("--annotations gives the ids for COCO results, so it needs --output=FILE.json.")
+        raise UsageError("--annotations gives the ids for COCO results, so it needs --output=FILE.json.")
     return is_coco
 
 

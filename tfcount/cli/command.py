@@ -1,4 +1,4 @@
-"""What every verb shares: absl flags of its own, short help, and errors without a traceback."""
+"""Runs a verb under absl, with flags of its own, short help, and errors without a traceback."""
 
 import dataclasses
 import io
@@ -7,16 +7,17 @@ import os
 import signal
 import sys
 import textwrap
+import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from typing import Any, NoReturn
 
-from absl import flags
+from absl import app, flags
+from absl import logging as absl_logging
 from tqdm import tqdm
 
 from tfcount import startup
 from tfcount.cli import own_code
-from tfcount.configuration import MAX_BEAM, MAX_LENGTH_PENALTY
-from tfcount.errors import TfcountError, first_line
+from tfcount.errors import TfcountError, UsageError, first_line
 from tfcount.io import paths
 
 USAGE_STATUS = 2
@@ -29,10 +30,6 @@ _URL_FLAGS = {
     "evaluate": "data train images annotations word_vectors predictions references".split(),
     "export": ["output"],
 }
-
-
-class UsageError(TfcountError):
-    """The command line itself is wrong."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,21 +50,31 @@ class Command:
     main: Callable[[Arguments], int]
     required: tuple[str, ...] = ()
 
-    def run(self, argv: Sequence[str]) -> int:
-        if "--help" in argv or "-h" in argv:
-            print(self._help())
-            return 0
+    def run(self, argv: Sequence[str]) -> NoReturn:
+        """Runs the verb as an absl binary, and exits."""
+        startup.is_command_line = True
+        app.run(self._main, [f"tfcount {self.name}", *argv], flags_parser=self._parse_or_exit)
+
+    def _parse_or_exit(self, argv: Sequence[str]) -> Arguments:
+        if {"-h", "--help", "--helpshort", "--helpfull"} & set(argv):
+            print(self._help(_absl_flags() if "--helpfull" in argv else None))
+            sys.exit(0)
+        try:
+            return self._parse(argv[1:])
+        except UsageError as error:
+            sys.exit(self._refuse(error))
+
+    def _main(self, arguments: Arguments) -> int:
         _set_up_streams()
         try:
-            arguments = self._parse(argv)
             for module in self.flags["import"].value if "import" in self.flags else ():
                 own_code.load(module)
             return self.main(arguments)
         except UsageError as error:
-            print(f"tfcount {self.name}: {error} See `tfcount {self.name} --help`.", file=sys.stderr)
-            return USAGE_STATUS
+            return self._refuse(error)
         except TfcountError as error:
             logging.getLogger("tfcount").error("%s", error)
+            logging.getLogger("tfcount").debug("%s", traceback.format_exc())
         except BrokenPipeError:  # As in `tfcount count ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
@@ -78,8 +85,14 @@ class Command:
             return 128 + signal.SIGINT
         return 1
 
+    def _refuse(self, error: UsageError) -> int:
+        print(f"tfcount {self.name}: {error} See `tfcount {self.name} --help`.", file=sys.stderr)
+        return USAGE_STATUS
+
     def _parse(self, argv: Sequence[str]) -> Arguments:
-        overrides, others = {}, []
+        # Each verb has its own flags, since their names clash. absl's own are parsed with them.
+        overrides, others, known = {}, [], _absl_flags()
+        known.append_flag_values(self.flags)
         try:
             remaining = iter(self.flags.read_flags_from_files(list(argv)))
             for argument in remaining:
@@ -88,8 +101,10 @@ class Command:
                     overrides[key] = value if has_value else next(remaining, "")
                 else:
                     others.append(argument)
-            self.flags.unparse_flags()
-            positional = self.flags([self.name, *others])[1:]
+            known.unparse_flags()
+            positional = known([self.name, *others])[1:]
+            for parsed in (self.flags, flags.FLAGS):
+                parsed.mark_as_parsed()
         except flags.Error as error:
             raise UsageError(f"{first_line(error).rstrip('. ')}.".replace("?.", "?")) from error
         for name in self.flags:
@@ -103,7 +118,7 @@ class Command:
             raise UsageError(f"give {' and '.join(missing)}.")
         return Arguments(positional, overrides)
 
-    def _help(self) -> str:
+    def _help(self, absl_flags: flags.FlagValues | None) -> str:
         lines = [self.description or "", "Flags:"]
         width = max(map(len, self.flags)) + 2
         for name in self.flags:
@@ -111,63 +126,23 @@ class Command:
             lines.append(
                 textwrap.fill(text, 100, initial_indent=f"  --{name:<{width}}", subsequent_indent=" " * (width + 4))
             )
-        return "\n".join(lines)
+        more = f"absl's own flags:\n{absl_flags.get_help(include_special_flags=False)}" if absl_flags else ""
+        return "\n".join([*lines, "", more or "--helpfull also lists absl's own flags, such as --verbosity."])
 
 
-def define_config(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "config",
-        None,
-        'A config\'s name, such as "counter" or "captioner", or its file. Change a value with --config.KEY=VALUE.',
-        flag_values=flag_values,
-    )
+def values(verb_flags: flags.FlagValues, without: str = "") -> dict[str, Any]:
+    """Returns the flags as the arguments of the verb's function. `--import` has been dealt with by then."""
+    return {name: verb_flags[name].value for name in verb_flags if name not in ("import", *without.split())}
 
 
-def define_backbone_dir(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "backbone_dir",
-        None,
-        "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
-        flag_values=flag_values,
-    )
-
-
-def define_import(flag_values: flags.FlagValues) -> None:
-    text = "A Python module or .py file that registers a counting head of your own. It is run. Repeat it for more."
-    flags.DEFINE_multi_string("import", [], text, flag_values=flag_values)
-
-
-def define_search(flag_values: flags.FlagValues) -> None:
-    """The flags for how a captioner writes."""
-    text = "A further captioner, whose word probabilities are averaged with --model's. Repeat it for more."
-    flags.DEFINE_multi_string("ensemble", [], text, flag_values=flag_values)
-    text = "The width of the beam search. 1 is greedy. Default: the model's."
-    flags.DEFINE_integer("beam", None, text, 1, MAX_BEAM, flag_values=flag_values)
-    text = "Rank captions by log p / length ** this. Higher gives longer ones. Default: the model's."
-    flags.DEFINE_float("length_penalty", None, text, flag_values=flag_values)
-    flags.register_validator(
-        "length_penalty", lambda value: 0 <= (value or 0) <= MAX_LENGTH_PENALTY, "must be from 0 to 10", flag_values
-    )
-
-
-def define_proposals(flag_values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "proposals",
-        None,
-        "For a captioner on object proposals: a JSON Lines file with each image and its boxes. Default: EdgeBoxes.",
-        flag_values=flag_values,
-    )
-
-
-def optional_path(value: str | None) -> Path | None:
-    """A flag's path. Shells leave the "~" in `--flag=~/file` as it is."""
-    return None if value is None else path(value)
-
-
-def path(value: str) -> Path:
-    if paths.is_url(value):
-        startup.import_tensorflow()  # Its first use would, with all the start-up messages.
-    return paths.parse(value)
+def _absl_flags() -> flags.FlagValues:
+    """Returns absl's flags for logging, debugging and profiling. Help is each verb's own."""
+    found = flags.FlagValues()
+    for module in (app, absl_logging):
+        for flag in flags.FLAGS.get_flags_for_module(module):
+            if not flag.name.startswith("help"):
+                found[flag.name] = flag
+    return found
 
 
 class _Messages(logging.Handler):
@@ -183,4 +158,6 @@ def _set_up_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # For file names that the terminal's encoding lacks
     logger = logging.getLogger("tfcount")
     logger.handlers, logger.propagate = [_Messages()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.NOTSET if flags.FLAGS["verbosity"].present else logging.INFO)
+    if not flags.FLAGS["verbosity"].present:  # absl's default would show every library's chatter.
+        absl_logging.set_verbosity(absl_logging.WARNING)

@@ -6,7 +6,7 @@ Usage: tfcount VERB [ARGUMENTS]
   caption    Describe photographs, and draw where each word came from.
   prepare    Turn labelled questions, boxes or captions into records for training and evaluation.
   train      Train a model on records.
-  evaluate   Score models on records, or score captions against references.
+  evaluate   Score models on records, or anybody's answers or captions against references.
   export     Write a SavedModel for TF Serving.
 
 Example:
@@ -29,7 +29,7 @@ def main() -> None:
     if verb == "help" and arguments and arguments[0] in _VERBS:
         verb, arguments = arguments[0], ["--help"]
     if verb in _VERBS:
-        sys.exit(importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments))
+        importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
     elif verb in ("-h", "--help", "help"):
         print(__doc__, end="")
     elif verb == "--version":

@@ -2,14 +2,19 @@
 
 import tensorflow as tf
 
-from tfcount.types import Tensor
+from tfcount.types import Counted, CountOutputs, HeadOutputs, ParsedQuestions, Tensor
 
-# What some heads also give, for drawings and analyses
 _DETAILS = ("indices", "logits", "interactions", "count_logits")
 
 
-def describe(outputs: dict[str, Tensor], boxes: Tensor, limit: int, width: int) -> dict[str, Tensor]:
-    """Returns `count`, `capped`, `weights`, `region_boxes`, any details, and `boxes` and `scores` padded to `width`.
+class Detailed(Counted):
+    """`details` has `weights`, `region_boxes`, and what else the head gives for drawings and analyses."""
+
+    details: dict[str, Tensor]
+
+
+def from_head(outputs: HeadOutputs, boxes: Tensor, limit: int, width: int) -> Detailed:
+    """Holds the count to `limit`, and pads `boxes` and `scores` to `width`.
 
     A head that picks regions gives them in that order. Any other gives those with a weight, heaviest first.
     """
@@ -22,22 +27,23 @@ def describe(outputs: dict[str, Tensor], boxes: Tensor, limit: int, width: int) 
         indices = tf.where(scores > 0, indices, -1)
     padding = [[0, 0], [0, width - tf.shape(indices)[1]]]
     indices = tf.ensure_shape(tf.pad(indices, padding, constant_values=-1), (None, width))
+    details = {name: values for name, values in outputs.items() if name in _DETAILS}
     return {
-        **{name: outputs[name] for name in _DETAILS if name in outputs},
         "count": tf.clip_by_value(count, 0, limit),
         "boxes": tf.where(indices[..., None] >= 0, tf.gather(boxes, tf.maximum(indices, 0), batch_dims=1), 0.0),
         "scores": tf.where(indices >= 0, tf.pad(scores, padding), 0.0),
         "capped": (count > limit) | outputs.get("capped", False),
-        "weights": weights,
-        "region_boxes": boxes,
+        "details": {**details, "weights": weights, "region_boxes": boxes},
     }
 
 
-def with_errors(parts: dict[str, Tensor], answers: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A whole model's outputs, from its `parse` and its `answer`: blank where the question has an error."""
+def with_errors(parts: ParsedQuestions, answers: Counted) -> CountOutputs:
+    """Returns a whole model's outputs, which are blank where the question has an error."""
     understood = parts["error"] == ""
     return {
-        **{name: parts[name] for name in ("subject", "ignored", "error")},
+        "subject": parts["subject"],
+        "ignored": parts["ignored"],
+        "error": parts["error"],
         "count": tf.where(understood, answers["count"], -1),
         "boxes": tf.where(understood[:, None, None], answers["boxes"], 0.0),
         "scores": tf.where(understood[:, None], answers["scores"], 0.0),

@@ -1,22 +1,21 @@
 """Answers questions about photographs with a loaded counter."""
 
 import concurrent.futures
-import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfcount.counting.by_question.model import NEEDS_REGIONS
-from tfcount.counting.by_subject.model import Counter
-from tfcount.counting.stages import Answer, AnyCounter, Stages
+from tfcount.counting.config import check_limit
+from tfcount.counting.model import NEEDS_REGIONS, Counter
+from tfcount.counting.stages import Answer, Stages
 from tfcount.drawing.shaded_regions import Steps
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
 from tfcount.results import CountResult
-from tfcount.types import Tensor
+from tfcount.types import Regions, Tensor
 
 _RARE_SUBJECT = "rare subject"
 
@@ -30,11 +29,11 @@ class LoadedCounter:
         model: The Keras model.
     """
 
-    def __init__(self, model: AnyCounter, *, is_short_lived: bool = False) -> None:
+    def __init__(self, model: Counter[Any, Any], *, is_short_lived: bool = False, may_round: bool = True) -> None:
         """The first count gets everything ready for later ones, unless this `is_short_lived`."""
         self.model, self._is_short_lived = model, is_short_lived
-        self._stages, self._reader = Stages(model), LastFile()
-        self._last_image: tuple[np.ndarray, dict[str, Tensor]] | None = None
+        self._stages, self._reader = Stages(model, may_round), LastFile()
+        self._last_image: tuple[np.ndarray, Regions] | None = None
 
     @overload
     def count(  # type: ignore[overload-overlap]
@@ -77,8 +76,7 @@ class LoadedCounter:
             ImageError: The image cannot be read.
             QuestionError: A question does not ask for a count of something.
         """
-        if max_count is not None and (not isinstance(max_count, numbers.Integral) or max_count < 1):
-            raise ValueError(f"max_count must be a whole number, at least 1, not {max_count!r}.")
+        check_limit(max_count)
         questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
         for text in questions:
             self._understand(text)
@@ -104,20 +102,15 @@ class LoadedCounter:
             region_mask: `(1, N)`.
             question: `(1, Q)`, the subject as a vector.
         """
-        if question is None or not isinstance(self.model, Counter):
-            _, patches = self._encode(image)
-            features, boxes = patches["features"].numpy(), patches["boxes"].numpy()
-            return {"features": features, "boxes": boxes, "region_mask": np.ones(boxes.shape[:2], bool)}
-        queries = self._stages.queries(self._understand(question)["reading"])
-        regions = self.model.select_regions(self._encode(image)[1], queries)
-        return {name: regions[name].numpy() for name in ("features", "evidence", "boxes", "region_mask", "question")}
+        queries = None if question is None else lambda: self._stages.queries(self._understand(question)["reading"])
+        regions = self.model.offered_regions(self._encode(image)[1], queries)
+        names = ("features", "evidence", "boxes", "region_mask", "question")
+        return {name: regions[name].numpy() for name in names if name in regions}
 
     def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
         self._stages.rehearse(questions if self._is_short_lived else [_RARE_SUBJECT], max_count)
 
-    def _encode(
-        self, image: ImageLike, first_time: Callable[[], None] = lambda: None
-    ) -> tuple[np.ndarray, dict[str, Tensor]]:
+    def _encode(self, image: ImageLike, first_time: Callable[[], None] = lambda: None) -> tuple[np.ndarray, Regions]:
         """The first image waits for a compiler, which leaves Python free for `first_time`."""
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
@@ -127,7 +120,7 @@ class LoadedCounter:
             last = self._last_image = pixels, self._stages.describe(features)
         return last
 
-    def _given(self, regions: Mapping[str, ArrayLike]) -> dict[str, Tensor]:
+    def _given(self, regions: Mapping[str, ArrayLike]) -> Regions:
         if not isinstance(regions, Mapping) or not {"features", "boxes"} <= set(regions):
             raise ValueError('regions must be a dict with "features" and "boxes".')
         features, boxes = (np.asarray(regions[name], np.float32) for name in ("features", "boxes"))
@@ -144,7 +137,7 @@ class LoadedCounter:
             raise ValueError("There must be a region, features must be finite, and boxes in 0-1, not in pixels.")
         return self._stages.describe(features, boxes)
 
-    def _understand(self, question: object) -> dict[str, str]:
+    def _understand(self, question: object) -> Mapping[str, str]:
         if not isinstance(question, str):
             raise QuestionError(f"A question must be a string, not {type(question).__name__}.")
         return self._stages.understand(question)

@@ -5,14 +5,14 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfcount.configuration import COUNTING
+from tfcount.configuration.schema import COUNTING
 from tfcount.counting import question_records
 from tfcount.counting.region_sources import RegionSource
 from tfcount.formats.examples import Question, RegionCaption
 
 
 class QuestionJob:
-    """A `prepare.Job`. `captions` are for caption grounding."""
+    """A `shards.Job`. `captions` are for caption grounding."""
 
     task = COUNTING
 

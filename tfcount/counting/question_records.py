@@ -4,16 +4,13 @@ import collections
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfcount.configuration import Config, counts_proposals
-from tfcount.counting.by_question import proposals
-from tfcount.errors import TfcountError
-from tfcount.formats.examples import Question, RegionCaption, Regions
+from tfcount.formats.examples import ImageRegions, Question, RegionCaption
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text.subject import head_nouns
 
@@ -21,38 +18,12 @@ from tfcount.text.subject import head_nouns
 @dataclasses.dataclass(frozen=True)
 class QuestionRecord:
     image: str
-    regions: Regions
+    regions: ImageRegions
     questions: list[Question]
     captions: list[RegionCaption]
 
 
-def features_of(config: Config) -> dict[str, Any]:
-    """The config values that decide what an image's patches are."""
-    keys = ("backbone", "backbone_revision", "image_size", *["int8"] * config.get("int8", False))
-    return {key: config[key] for key in keys}
-
-
-def check_patches(folder: RecordFolder, config: Config) -> None:
-    folder.check_features({"int8": False, **features_of(config)})
-
-
-def check(folder: RecordFolder, config: Config, features: Mapping[str, Any] | None = None) -> None:
-    """Refuses records that a model with this config, and trained on these `features`, cannot read."""
-    source = folder.manifest["features"].get("regions")
-    if bool(source) != counts_proposals(config):
-        held, needed = ("object proposals", "patches") if source else ("patches", "object proposals")
-        quick = "" if source else f" With --features={folder.path}, that takes no photographs."
-        raise TfcountError(
-            f"{folder.path}: holds {held}, but this model needs {needed}. Prepare it with its config.{quick}"
-        )
-    if not source:
-        check_patches(folder, config)
-    elif source != proposals.FILES:
-        folder.check_features(proposals.description(config))
-    folder.check_features(features or {})
-
-
-def serialize(regions: Regions, questions: Sequence[Question], captions: Sequence[RegionCaption] = ()) -> bytes:
+def serialize(regions: ImageRegions, questions: Sequence[Question], captions: Sequence[RegionCaption] = ()) -> bytes:
     example = tf.train.Example()
     fields = example.features.feature
     fields["image"].bytes_list.value.append(questions[0].image.encode())
@@ -89,7 +60,7 @@ def parse(serialized: bytes) -> QuestionRecord:
     )
 
 
-def parse_regions(serialized: bytes) -> Regions:
+def parse_regions(serialized: bytes) -> ImageRegions:
     return _regions(tf.train.Example.FromString(serialized).features.feature)
 
 
@@ -97,17 +68,23 @@ def read(folder: RecordFolder) -> Iterator[QuestionRecord]:
     return (parse(serialized) for _, serialized in folder.records())
 
 
+def questions(folders: Sequence[RecordFolder]) -> list[Question]:
+    return [question for folder in folders for record in read(folder) for question in record.questions]
+
+
 def subjects(folders: Sequence[RecordFolder]) -> dict[str, int]:
-    """How many of the questions count each noun, commonest first."""
-    texts = [question.text for folder in folders for record in read(folder) for question in record.questions]
+    """Returns how many of the questions count each noun, commonest first."""
+    texts = [question.text for question in questions(folders)]
     return dict(collections.Counter(filter(None, head_nouns(texts))).most_common())
 
 
-def _regions(fields: Any) -> Regions:
+def _regions(fields: Any) -> ImageRegions:
     features = np.frombuffer(fields["features"].bytes_list.value[0], "<f2")
     boxes = np.array(fields["region_boxes"].float_list.value, np.float32).reshape(-1, 4)
     size = tuple(fields["size"].int64_list.value) or None
-    return Regions(features.reshape(fields["features_shape"].int64_list.value), boxes if len(boxes) else None, size)
+    return ImageRegions(
+        features.reshape(fields["features_shape"].int64_list.value), boxes if len(boxes) else None, size
+    )
 
 
 def _boxes(field: Any) -> Iterator[Any]:

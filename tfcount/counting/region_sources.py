@@ -2,108 +2,114 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
-from tfcount.backbones import hub, owlvit
+from tfcount.backbones import owlvit
 from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.configuration import COUNTING, Config, counts_proposals
 from tfcount.counting import question_records
-from tfcount.counting.by_question import proposals
+from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError
-from tfcount.formats.examples import Regions, Skipped
-from tfcount.formats.feature_files import FeatureFiles
+from tfcount.formats.examples import ImageRegions, Skipped
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
-from tfcount.records import record_folder
+from tfcount.records.record_folder import RecordFolder
 from tfcount.records.sources import EarlierRecords, ImageFolder, Source
 from tfcount.types import Tensor
+
+FILES = "files"  # What a manifest says of regions from feature files
+
+_Config = TypeVar("_Config", bound=CounterConfig)
 
 
 @dataclasses.dataclass(frozen=True)
 class RegionSource:
     """`features` describes the regions in a manifest, and `photographs` is the folder that they were made from."""
 
-    source: Source[Regions]
+    source: Source[ImageRegions]
     features: dict[str, Any]
     photographs: str = ""
     skipped: tuple[Skipped, ...] = ()
 
 
-def from_photographs(images: Path, config: Config, backbone_dir: Path | None = None) -> RegionSource:
-    backbone = _Backbone(config, backbone_dir)
-    return RegionSource(ImageFolder(images, backbone.from_photograph), backbone.description(), str(images.resolve()))
+class RegionMaker(Generic[_Config]):
+    """Makes the regions that one kind of counter keeps in its records, and tells whether records suit it."""
 
-
-def from_features(path: Path, config: Config, backbone_dir: Path | None = None) -> RegionSource:
-    """`path` is a record folder, or feature files."""
-    if (
-        counts_proposals(config)
-        and not (path / record_folder.MANIFEST).exists()
-        and not record_folder.is_unfinished(path)
-    ):
-        files = FeatureFiles(path)
-        return RegionSource(files, {"regions": proposals.FILES, "width": files.width}, skipped=tuple(files.skipped))
-    if path.is_file() or any(path.glob("*.npz")) or any(path.glob("*.tsv*")):
-        raise TfcountError(
-            f"{path}: this config needs OWL-ViT's own features, from --images or from a record folder. Feature files "
-            "are for the counting paper's models, such as --config=howmany_irlc."
-        )
-    folder, backbone = record_folder.RecordFolder.open(path, COUNTING), _Backbone(config, backbone_dir)
-    if "regions" in folder.manifest["features"] or not counts_proposals(config):
-        question_records.check(folder, config)
-        features = folder.manifest["features"]
-    else:
-        question_records.check_patches(folder, config)
-        features = backbone.description()
-    source = EarlierRecords(folder, backbone.from_record)
-    return RegionSource(source, features, folder.manifest.get("photographs", ""))
-
-
-class _Backbone:
-    """OWL-ViT's parts, each loaded when it is first needed."""
-
-    def __init__(self, config: Config, backbone_dir: Path | None) -> None:
-        self._config, self._backbone_dir = config, backbone_dir
+    def __init__(self, config: _Config, backbone_dir: Path | None = None) -> None:
+        self.config, self.backbone_dir = config, backbone_dir
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process loads the parts for itself."""
-        return _Backbone, (self._config, self._backbone_dir)
+        """Another process loads the backbone for itself."""
+        return type(self), (self.config, self.backbone_dir)
 
     def description(self) -> dict[str, Any]:
-        if not counts_proposals(self._config):
-            return question_records.features_of(self._config)
-        return {**proposals.description(self._config), "width": proposals.feature_width(self._files)}
+        """Returns what a manifest says of the regions that are made from photographs."""
+        raise NotImplementedError
 
-    def from_photograph(self, path: Path) -> Regions:
+    def encode(self, pixels: np.ndarray) -> np.ndarray:
+        """Returns the backbone's features `(N, D)` of an upright photograph."""
+        raise NotImplementedError
+
+    def refine(self, given: ImageRegions) -> ImageRegions:
+        """Turns the backbone's features, or those in an earlier record, into what is stored."""
+        return given
+
+    def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
+        """Refuses records that a model with this config, and trained on these `features`, cannot read."""
+        folder.check_features({**self.description(), **features})
+
+    def description_from(self, folder: RecordFolder) -> dict[str, Any]:
+        """Returns what a manifest says of the regions that are made from these records, if they can be."""
+        self.check(folder, {})
+        return folder.features
+
+    def from_photographs(self, images: Path) -> RegionSource:
+        return RegionSource(ImageFolder(images, self._from_photograph), self.description(), str(images.resolve()))
+
+    def from_features(self, path: Path) -> RegionSource:
+        if path.is_file() or any(path.glob("*.npz")) or any(path.glob("*.tsv*")):
+            raise TfcountError(
+                f"{path}: this config needs its backbone's own features, from --images or from a record folder. "
+                "Feature files are for the counting paper's models, such as --config=howmany_irlc."
+            )
+        folder = RecordFolder.open(path, self.config.task)
+        return RegionSource(
+            EarlierRecords(folder, self._from_record), self.description_from(folder), folder.photographs
+        )
+
+    def _from_photograph(self, path: Path) -> ImageRegions:
         pixels = read_image(path)
-        patches = self.tower(resize(pixels, self._config.image_size))
-        return self.regions(Regions(np.asarray(patches).astype(np.float16), size=pixels.shape[1::-1]))
+        return self.refine(ImageRegions(self.encode(pixels).astype(np.float16), size=pixels.shape[1::-1]))
 
-    def from_record(self, serialized: bytes) -> Regions:
-        return self.regions(question_records.parse(serialized).regions)
+    def _from_record(self, serialized: bytes) -> ImageRegions:
+        return self.refine(question_records.parse_regions(serialized))
 
-    def regions(self, given: Regions) -> Regions:
-        """Chooses the proposals among an image's patches, if the config wants them."""
-        if given.boxes is not None or not counts_proposals(self._config):
-            return given
-        chosen = self._proposals(given.features[None])
-        return Regions(chosen["features"].numpy()[0].astype(np.float16), chosen["boxes"].numpy()[0], given.size)
+
+class PatchMaker(RegionMaker[_Config]):
+    """Fills records with all of OWL-ViT's patches. Its parts are loaded when they are first needed."""
+
+    def description(self) -> dict[str, Any]:
+        return self.config.patch_features()
+
+    def encode(self, pixels: np.ndarray) -> np.ndarray:
+        return np.asarray(self._tower(resize(pixels, self.config.image_size)))
+
+    def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
+        if folder.features.get("regions"):
+            raise TfcountError(
+                f"{folder.path}: holds object proposals, but this model needs patches. Prepare it with its config."
+            )
+        folder.check_features({"int8": False, **self.config.patch_features()})
 
     @functools.cached_property
-    def tower(self) -> Callable[[Tensor], Tensor]:
-        layer, int8 = owlvit.ImageTower(self._files, self._config.image_size), self._config.get("int8", False)
+    def _tower(self) -> Callable[[Tensor], Tensor]:
+        layer, int8 = owlvit.ImageTower(self._files, self.config.image_size), self.config.rounds_products
         return tf.function(lambda pixels: layer(pixels[None], xla=True, int8=int8)[0], autograph=False)
 
     @functools.cached_property
-    def _proposals(self) -> Callable[[Tensor], dict[str, Tensor]]:
-        return tf.function(proposals.Proposals(self._files, self._config), autograph=False)
-
-    @functools.cached_property
     def _files(self) -> Checkpoint:
-        config = self._config
-        return Checkpoint(hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES, self._backbone_dir))
+        return owlvit.fetch(self.config, self.backbone_dir)

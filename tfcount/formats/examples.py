@@ -30,7 +30,7 @@ class Question:
 
 
 @dataclasses.dataclass(frozen=True)
-class Regions:
+class ImageRegions:
     """An image's float16 `features (N, D)`, and its `size`, as width and height, where that is known.
 
     Object proposals come with `boxes (N, 4)` in 0-1. A backbone's patches have none.

@@ -17,7 +17,7 @@ import numpy as np
 from tqdm import tqdm
 
 from tfcount.errors import ImageError, TfcountError, first_line
-from tfcount.formats.examples import Regions, Skipped
+from tfcount.formats.examples import ImageRegions, Skipped
 from tfcount.formats.image_names import Finder, is_public
 from tfcount.io import archives, paths
 
@@ -80,7 +80,7 @@ class FeatureFiles:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_open_file": contextlib.ExitStack(), "_opened": {}}
 
-    def __call__(self, image: str) -> Regions:
+    def __call__(self, image: str) -> ImageRegions:
         """Of several rows for one image, gives the first that is whole."""
         problems = []
         for entry in self._entries_of(image):
@@ -141,7 +141,7 @@ class FeatureFiles:
             raise TfcountError(f"{self.path}: none of the features can be read. {problems[0]}")
         return collections.Counter(widths).most_common(1)[0][0]
 
-    def _read(self, entry: _Entry, width: int | None = None) -> Regions:
+    def _read(self, entry: _Entry, width: int | None = None) -> ImageRegions:
         try:
             return _checked(*(_parse_row(self._line(entry)) if entry.line else _parse_npz(entry.file)), width)
         except _PastLimitError as error:
@@ -215,7 +215,7 @@ def _npz(file: IO[bytes]) -> Iterator[Any]:
         yield arrays
 
 
-def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: float, wanted: int | None) -> Regions:
+def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: float, wanted: int | None) -> ImageRegions:
     if features.ndim != 2 or not features.size or boxes.shape != (len(features), 4):
         raise ValueError(f"features of shape {features.shape} do not go with boxes of shape {boxes.shape}")
     _check_number(len(boxes))
@@ -232,7 +232,7 @@ def _checked(features: np.ndarray, boxes: np.ndarray, width: float, height: floa
         raise ValueError("the boxes must be in pixels, and these are in 0-1")
     if np.any(boxes[:, :2] > frame[:2]) or np.any(boxes[:, 2:] < 0):
         raise ValueError(f"a box lies outside the image, of {width:g} by {height:g} pixels")
-    return Regions(features.astype(np.float16), np.clip(boxes / frame, 0, 1), (round(width), round(height)))
+    return ImageRegions(features.astype(np.float16), np.clip(boxes / frame, 0, 1), (round(width), round(height)))
 
 
 def _check_number(boxes: int) -> None:

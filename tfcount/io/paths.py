@@ -1,6 +1,6 @@
 """Paths that may be URLs. A local one is a plain `pathlib.Path`; only a URL needs TensorFlow and its `tf.io.gfile`.
 
-`etils.epath` has the same aim, but takes any scheme outside a short list, such as `ram://`, for a local folder.
+`etils.epath` has the same aim, but refuses any scheme outside a short list, such as `ram://` and `file://`.
 """
 
 import contextlib
@@ -14,10 +14,11 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple, NoReturn, cast
 
+from tfcount import startup
 from tfcount.errors import TfcountError, first_line
 from tfcount.types import PathLike
 
@@ -42,6 +43,21 @@ def parse(value: PathLike) -> Path:
     if url := _URL.fullmatch(text := os.fspath(value)):
         return cast(Path, RemotePath(url[1], posixpath.normpath(url[2]) if url[2] else ""))
     return Path(os.path.expanduser(text))
+
+
+def optional(value: PathLike | None) -> Path | None:
+    return None if value is None else parse(value)
+
+
+def one_or_more(values: PathLike | Sequence[PathLike]) -> list[PathLike]:
+    return [values] if isinstance(values, str | os.PathLike) else list(values)
+
+
+def local(value: PathLike | None, name: str) -> Path | None:
+    """Parses the optional argument `name`, which cannot be a URL."""
+    if is_url(value):
+        raise TfcountError(f"{value}: {name} takes a local path, not a URL.")
+    return optional(value or None)
 
 
 def files_under(folder: Path, is_wanted: Callable[[str], bool]) -> Iterator[str]:
@@ -132,6 +148,7 @@ class RemotePath:
 
     @property
     def _gfile(self) -> Any:
+        startup.import_tensorflow()
         import tensorflow as tf
 
         if self.scheme not in (schemes := tf.io.gfile.get_registered_schemes()):
@@ -174,7 +191,7 @@ class RemotePath:
             self._gfile.makedirs(str(self))
 
     def unlink(self, missing_ok: bool = False) -> None:
-        with contextlib.suppress(*[FileNotFoundError] * missing_ok), os_errors(self):
+        with contextlib.suppress(FileNotFoundError) if missing_ok else contextlib.nullcontext(), os_errors(self):
             self._gfile.remove(str(self))
 
     def replace(self, target: "RemotePath") -> None:

@@ -8,12 +8,15 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
+import msgspec
 
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths
+
+_Description = TypeVar("_Description")
 
 
 class WriteError(TfcountError):
@@ -44,7 +47,7 @@ def atomic_file(path: Path, is_shared: bool = False) -> Iterator[Path]:
 
     With `is_shared`, several processes may do so at once. What a killed one leaves is then the caller's to remove.
     """
-    temporary = path.with_name(f".{path.name}{f'.{secrets.token_hex(8)}' * is_shared}.partial")
+    temporary = _hidden(path, f"{secrets.token_hex(8)}.partial" if is_shared else "partial")
     try:
         with writing(path):
             yield temporary
@@ -57,7 +60,7 @@ def atomic_file(path: Path, is_shared: bool = False) -> Iterator[Path]:
 
 
 def atomic_folder(path: Path, last: str | None = None) -> contextlib.AbstractContextManager[Path]:
-    """The same for a folder. One that is already at `path` is kept until the new one is whole: see `whole_folder`.
+    """Yields a temporary folder that then replaces `path`. The old one is kept until then: see `whole_folder`.
 
     The temporary folder is always local. To a URL its files are copied one by one, each whole, and so the file named
     `last` must be the one by which readers know the folder.
@@ -159,29 +162,38 @@ def write_json(path: Path, content: Any, is_shared: bool = False) -> None:
         temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, kind: Any = Any) -> Any:
+    """Reads a JSON file that tfcount or a backbone's makers wrote, and checks that it is of this type."""
     try:
-        return json.loads(path.read_bytes())
+        return checked(json.loads(path.read_bytes()), kind, path)
     except OSError as error:
         raise TfcountError(f"{path}: {first_line(error)}.") from error
     except ValueError as error:
         raise TfcountError(f"{path}: not valid JSON ({first_line(error)}).") from error
 
 
-def read_description(path: Path, kind: str, newest_version: int, keys: tuple[str, ...]) -> dict[str, Any]:
-    """Reads the JSON file that describes a stored folder, which is a `kind` such as "model folder"."""
+def checked(content: Any, kind: Any, path: Path) -> Any:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise TfcountError(f"{path}: damaged ({error}).") from error
+
+
+def read_description(path: Path, what: str, newest_version: int, kind: type[_Description]) -> _Description:
+    """Reads the JSON file that describes a stored folder, such as a "model folder". Keys beyond `kind`'s are kept."""
     if not path.is_file():
         cause = f"it has no {path.name}" if path.parent.exists() else "it does not exist"
-        raise TfcountError(f"{path.parent}: not a {kind} ({cause}).")
+        raise TfcountError(f"{path.parent}: not a {what} ({cause}).")
     content = read_json(path)
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise TfcountError(f"{path.parent}: not a {kind} ({path.name} has no format_version).")
-    if version > newest_version:
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+        raise TfcountError(f"{path.parent}: not a {what} ({path.name} has no format_version).")
+    check_version(content["format_version"], newest_version, path.parent, what)
+    return content | checked(content, kind, path)
+
+
+def check_version(version: int, newest: int, where: object, what: str) -> None:
+    if version > newest:
         raise TfcountError(
-            f"{path.parent}: this {kind} has format version {version}, and this tfcount reads up to "
-            f"{newest_version}. Upgrade tfcount."
+            f"{where}: this {what} has format version {version}, and this tfcount reads up to {newest}. "
+            "Upgrade tfcount."
         )
-    if missing := [key for key in keys if key not in content]:
-        raise TfcountError(f"{path}: damaged (no {', '.join(missing)}).")
-    return dict(content)

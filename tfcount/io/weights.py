@@ -1,13 +1,14 @@
-"""Named Keras variables to and from a safetensors file, which holds no code."""
+"""Writes and reads named Keras variables as a safetensors file, which holds no code."""
+
+from __future__ import annotations
 
 import itertools
 import json
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -15,12 +16,15 @@ import safetensors.numpy
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths, storage
 
+if TYPE_CHECKING:
+    import keras
+
 # Keras numbers unnamed layers anew in each process, so below a layer with this name, weights go by their order.
 BY_POSITION = "own_head"
 
 
 def named_weights(layer: keras.layers.Layer) -> dict[str, keras.Variable]:
-    """The weights by their paths from `layer` down, which do not depend on what `layer` was built inside."""
+    """Returns the weights by their paths from `layer` down, which do not depend on what `layer` was built inside."""
     marker = f"{layer.name}/"
     named, positions = {}, itertools.count()
     for weight in layer.weights:

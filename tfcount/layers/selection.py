@@ -45,7 +45,7 @@ def roll_out(logits: Tensor, interactions: Tensor, policy: Policy, rollouts: int
 
     def advance(step: Tensor, logits: Tensor, actions: Tensor, stopped: Tensor) -> tuple[Tensor, ...]:
         action = ops.where(stopped, stop, ops.cast(policy(step, logits, actions), "int32"))
-        action = ops.reshape(action, ops.shape(stopped))  # The loop needs static shapes, which older Keras loses.
+        action = ops.reshape(action, ops.shape(stopped))  # The loop needs static shapes.
         actions = ops.where(ops.arange(steps) == step, action[..., None], actions)
         return step + 1, logits + ops.reshape(_rows(effects, action), ops.shape(logits)), actions, action == stop
 

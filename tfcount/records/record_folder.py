@@ -1,14 +1,14 @@
-"""The record folder: TFRecord shards with one `tf.train.Example` per image, and a manifest. See docs/formats.md."""
+"""The record folder: TFRecord shards with one example per image, and a manifest. See docs/reference/formats.md."""
 
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import tensorflow as tf
 
-from tfcount.configuration import CAPTIONING, COUNTING
+from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
 from tfcount.io import paths, storage
 from tfcount.types import PathLike
@@ -20,6 +20,24 @@ LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
 
 # Around each record, a TFRecord file has its length and two checksums.
 _HEADER_BYTES, _FOOTER_BYTES = 12, 4
+
+
+class ShardEntry(TypedDict):
+    file: str
+    bytes: int
+    images: list[str]
+
+
+class Manifest(TypedDict):
+    task: str
+    features: dict[str, Any]
+    fingerprint: str
+    num_images: int
+    num_questions: NotRequired[int]
+    num_captions: NotRequired[int]
+    skipped: NotRequired[list[dict[str, Any]]]
+    photographs: NotRequired[str]
+    shards: list[ShardEntry]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,14 +59,13 @@ class RecordFolder:
     """A whole record folder, opened for reading."""
 
     path: Path
-    manifest: dict[str, Any]
+    manifest: Manifest
 
     @classmethod
     def open(cls, path: PathLike, task: str | None = None) -> "RecordFolder":
         if is_unfinished(path := paths.parse(path)):
             raise TfcountError(f"{path}: `tfcount prepare` has not finished it. Run the same command again.")
-        keys = ("task", "features", "shards", "fingerprint", "num_images")
-        manifest = storage.read_description(path / MANIFEST, "record folder", FORMAT_VERSION, keys)
+        manifest = storage.read_description(path / MANIFEST, "record folder", FORMAT_VERSION, Manifest)
         if manifest["task"] not in LABELS:
             raise TfcountError(f"{path}: this tfcount does not know the task {manifest['task']!r}. Upgrade tfcount.")
         if task not in (None, manifest["task"]):
@@ -59,6 +76,15 @@ class RecordFolder:
                 raise TfcountError(f"{file}: this shard is missing or truncated. Prepare the folder again.")
         return cls(path, manifest)
 
+    @property
+    def features(self) -> dict[str, Any]:
+        return self.manifest["features"]
+
+    @property
+    def photographs(self) -> str:
+        """The folder that the records were made from, or "" if they do not say."""
+        return self.manifest.get("photographs", "")
+
     def images(self) -> list[str]:
         return [image for shard in self.manifest["shards"] for image in shard["images"]]
 
@@ -66,7 +92,7 @@ class RecordFolder:
         """Says how the stored features differ from those described, or is "" if they do not."""
         for key, wanted in features.items():
             unsaid = False if isinstance(wanted, bool) else None
-            if (stored := self.manifest["features"].get(key, unsaid)) != wanted:
+            if (stored := self.features.get(key, unsaid)) != wanted:
                 return f"its features were made with {key}={stored!r}, but {key}={wanted!r} is needed"
         return ""
 
@@ -74,7 +100,7 @@ class RecordFolder:
         if mismatch := self.mismatch(features):
             raise TfcountError(f"{self.path}: {mismatch}. Prepare it again with this config.")
 
-    def shard_records(self, shard: dict[str, Any]) -> Iterator[tuple[Location, bytes]]:
+    def shard_records(self, shard: ShardEntry) -> Iterator[tuple[Location, bytes]]:
         """The records of one of the manifest's shards, in order, with their checksums verified."""
         file, offset = self.path / shard["file"], _HEADER_BYTES
         with paths.os_errors(file):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from tfcount.errors import ImageError, TfcountError
-from tfcount.images.decode import is_named_like_an_image, read_file
+from tfcount.images.decode import is_named_like_an_image
 from tfcount.io import paths
 from tfcount.records.record_folder import RecordFolder
 
@@ -53,10 +53,6 @@ class ImageFolder(Generic[_Value]):
                 return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
             return None
-
-
-def read_bytes(path: Path) -> bytes:
-    return read_file(path)
 
 
 class EarlierRecords(Generic[_Value]):

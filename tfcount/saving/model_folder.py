@@ -1,152 +1,131 @@
-"""The model folder: a config, a vocabulary, and every weight that training changed. See docs/formats.md."""
+"""The model folder: a config, a vocabulary, and every weight that training changed. See docs/reference/formats.md."""
 
 import dataclasses
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypedDict, TypeVar, cast
 
-from ml_collections import ConfigDict
+import msgspec
 
-from tfcount import configuration
-from tfcount.captioning import model as captioner
-from tfcount.captioning.model import Captioner
-from tfcount.configuration import CAPTIONING, COUNTING, Config
-from tfcount.counting.by_question import count_layers
-from tfcount.counting.by_question import model as proposal_counter
-from tfcount.counting.by_question.model import ProposalCounter
-from tfcount.counting.by_subject import model as counter
-from tfcount.counting.by_subject.model import Counter
+from tfcount.configuration import kinds, loading
+from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
 from tfcount.io import paths, storage, weights
-from tfcount.text.vocabulary import Vocabulary
 from tfcount.types import PathLike
+from tfcount.wording import suggestion
 
-FORMAT_VERSION = 2  # Only a `ProposalCounter` needs it. The others are written as 1, which every release reads.
+if TYPE_CHECKING:
+    from tfcount.saving.stored_model import StoredModel
+
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"
 SUBJECTS = "subjects.json"
-MODEL_KEYS = {COUNTING: counter.MODEL_KEYS, CAPTIONING: captioner.MODEL_KEYS}
 
-Model: TypeAlias = Counter | ProposalCounter | Captioner
+# Each shipped model's folder, and what it changes in that folder's config
+SHIPPED: dict[str, tuple[str, dict[str, Any]]] = {
+    "counter": ("counter", {}),
+    "counter_fast": ("counter", {"int8": True}),
+    "captioner": ("captioner", {}),
+}
 
-_SHIPPED = Path(__file__).with_name("shipped")
+_Config = TypeVar("_Config", bound=Config, covariant=True)
+_Wanted = TypeVar("_Wanted", bound=Config)
+_Model = TypeVar("_Model", bound="StoredModel[Any]")
+
+
+class _Description(TypedDict):
+    task: str
+    config: dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelFolder:
-    """A model folder whose description has been read. Nothing is built or fetched until `load`.
-
-    `features` is what a `ProposalCounter`'s training records said of their regions.
-    """
+class ModelFolder(Generic[_Config]):
+    """A model folder whose description has been read. Nothing is built or fetched until `load`."""
 
     path: Path
-    config: Config
-    has_tuned_backbone: bool = False
-    features: dict[str, Any] = dataclasses.field(default_factory=dict)
+    config: _Config
+    arguments: Mapping[str, Any]
 
-    @classmethod
-    def open(cls, model: PathLike, task: str | None = None) -> "ModelFolder":
-        """`model` is a shipped model's name, a model folder, or a workdir. The folder "counter" is "./counter"."""
-        path = _locate(model)
-        description = storage.read_description(
-            _file(path, DESCRIPTION), "model folder", FORMAT_VERSION, ("config", "task")
-        )
-        if (stored_task := str(description["task"])) not in MODEL_KEYS:
-            raise TfcountError(f"{path}: this tfcount does not know the task {stored_task!r}. Upgrade tfcount.")
-        if task not in (None, stored_task):
-            raise TfcountError(f"{model}: this model is for {stored_task}, and one for {task} is needed.")
-        config = description["config"] if isinstance(description["config"], dict) else {}
-        features, has_proposals = description.get("features", {}), configuration.counts_proposals(config)
-        keys = proposal_counter.MODEL_KEYS if has_proposals else MODEL_KEYS[stored_task]
-        if missing := [key for key in keys if key not in config]:
-            raise TfcountError(f"{path / DESCRIPTION}: damaged (its config has no {', '.join(missing)}).")
-        if has_proposals:
-            if not isinstance(features, dict) or not {"regions", "width"} <= set(features):
-                raise TfcountError(f"{path / DESCRIPTION}: damaged (it does not describe its features).")
-            count_layers.check_known(config["head"])
-        tuples = {key: tuple(value) if isinstance(value, list) else value for key, value in config.items()}
-        locked = ConfigDict({**tuples, "task": stored_task}).lock()
-        return cls(path, locked, bool(description.get("tuned_backbone")), features)
+    @staticmethod
+    def open(model: PathLike, wanted: type[_Wanted]) -> "ModelFolder[_Wanted]":
+        """Opens a shipped model, a model folder or a workdir, whose config must be of the `wanted` class."""
+        path, changes = _locate(model)
+        file = _file(path, DESCRIPTION)
+        stored = storage.read_description(file, "model folder", FORMAT_VERSION, _Description)
+        config = loading.from_stored(stored["task"], stored["config"] | changes, file)
+        if wanted.task not in ("", config.task):
+            raise TfcountError(f"{model}: this model is for {config.task}, and one for {wanted.task} is needed.")
+        if not isinstance(config, wanted):
+            raise TfcountError(f"{model}: that is another kind of model than the config's.")
+        model_class, given = kinds.of(config).model_class, dict[str, Any](stored)
+        if "vocabulary" in model_class.Arguments.__annotations__:
+            words = Annotated[list[str], msgspec.Meta(min_length=3)]  # Two markers, and a word
+            given["vocabulary"] = storage.read_json(_file(path, VOCABULARY), words)
+        arguments = storage.checked(given, model_class.Arguments, file)
+        model_class.check_stored(config, arguments, file)
+        return ModelFolder(path, config, arguments)
 
-    def load(self, backbone_dir: Path | None = None, for_records: bool = False) -> Any:
-        """The model. `for_records` leaves out a backbone that records do not need."""
-        model: Model
-        if configuration.counts_proposals(self.config):
-            model = ProposalCounter(self.config, self.vocabulary(), self.features, backbone_dir, not for_records)
-        elif self.config.task == COUNTING:
-            model = Counter(self.config, backbone_dir)
-        else:
-            model = Captioner(self.config, self.vocabulary(), self.has_tuned_backbone, backbone_dir)
+    @property
+    def features(self) -> dict[str, Any]:
+        """What the training records said of their regions, for a model that depends on that."""
+        return self.arguments.get("features", {})
+
+    def load(self, base: type[_Model], backbone_dir: Path | None = None, **options: Any) -> _Model:
+        """Builds the model, which is a `base`. `options` go to its constructor."""
+        model = kinds.of(self.config).model_class(self.config, **self.arguments, backbone_dir=backbone_dir, **options)
         self.restore(model)
-        return model
+        return cast(_Model, model)
 
-    def vocabulary(self) -> Vocabulary:
-        words = storage.read_json(_file(self.path, VOCABULARY))
-        if not isinstance(words, list) or not all(isinstance(word, str) for word in words) or len(words) < 3:
-            raise TfcountError(f"{self.path / VOCABULARY}: damaged (not a list of words).")
-        return Vocabulary(words)
+    def restore(self, model: "StoredModel[Any]", may_grow: Any = ()) -> None:
+        """Gives `model` the stored weights. The variables in `may_grow` keep their further rows."""
+        weights.restore(_file(self.path, WEIGHTS), model.stored_weights(), may_grow)
 
     def subjects(self) -> dict[str, int] | None:
-        """How many training questions asked about each noun, if the folder says."""
-        if not _file(self.path, SUBJECTS).exists():
-            return None
-        counts = storage.read_json(_file(self.path, SUBJECTS))
-        if not isinstance(counts, dict) or not all(isinstance(count, int) for count in counts.values()):
-            raise TfcountError(f"{self.path / SUBJECTS}: damaged (not a number for each word).")
-        return counts
+        """Returns how many training questions asked about each noun, if the folder says."""
+        file = _file(self.path, SUBJECTS)
+        return storage.read_json(file, dict[str, int]) if file.exists() else None
 
     def fingerprint(self) -> str:
         """Tells these weights from others, wherever the folder is."""
         return hashlib.sha256(_file(self.path, WEIGHTS).read_bytes()).hexdigest()[:32]
 
-    def restore(self, model: Model) -> None:
-        weights.restore(_file(self.path, WEIGHTS), model.stored_weights())
+
+def save(model: "StoredModel[Any]", path: Path, subjects: Mapping[str, int] | None = None) -> None:
+    description = model.describe_itself()
+    with storage.atomic_folder(path, last=DESCRIPTION) as folder:
+        weights.write(folder / WEIGHTS, model.stored_weights())
+        for name, content in ((VOCABULARY, description.pop("vocabulary", None)), (SUBJECTS, subjects)):
+            if content is not None:
+                storage.write_json(folder / name, content)
+        storage.write_json(folder / DESCRIPTION, description)
 
 
-def _locate(model: PathLike) -> Path:
-    shipped = sorted(path.name for path in _SHIPPED.glob("*"))
-    if model in configuration.DEFAULTS.values():
-        return _SHIPPED / model
-    # Any other shipped name may already be that of a user's own model, which then keeps it.
-    path = paths.parse(model)
-    if found := [folder for folder in (path, path / "model") if _file(folder, DESCRIPTION).exists()]:
-        return found[0]
-    if model in shipped:
-        return _SHIPPED / model
+def check_replaceable(path: Path) -> None:
+    """Saving replaces a whole folder, so it must hold nothing of the user's."""
+    if path.is_file() or {file.name for file in path.glob("*")} - {DESCRIPTION, WEIGHTS, VOCABULARY, SUBJECTS}:
+        raise TfcountError(f"{path}: holds something else. Name a new or empty folder, or an earlier model folder.")
+
+
+def _locate(model: PathLike) -> tuple[Path, dict[str, Any]]:
+    # The folder "counter" is "./counter". A later shipped name may be that of a user's own model, which keeps it.
+    path, is_default = paths.parse(model), model in kinds.DEFAULT_NAMES.values()
+    if not is_default and (found := [own for own in (path, path / "model") if _file(own, DESCRIPTION).exists()]):
+        return found[0], {}
+    if isinstance(model, str) and model in SHIPPED:
+        return Path(__file__).with_name("shipped") / SHIPPED[model][0], SHIPPED[model][1]
     if not storage.whole_folder(path).exists():
-        hint = configuration.suggestion(str(model), shipped)
-        raise TfcountError(f"{model}: no such model folder, and not a shipped model ({', '.join(shipped)}).{hint}")
-    return path
+        hint = suggestion(str(model), SHIPPED)
+        raise TfcountError(f"{model}: no such model folder, and not a shipped model ({', '.join(SHIPPED)}).{hint}")
+    if path.suffix == ".keras":
+        raise TfcountError(
+            f"{model}: a model folder is needed. Make one with tfcount.load(FILE).model.save_folder(DIR)."
+        )
+    return path, {}
 
 
 def _file(folder: Path, name: str) -> Path:
-    """Looked up at each read, since training may be replacing the folder."""
+    """Looks the folder up at each read, since training may be replacing it."""
     return storage.whole_folder(folder) / name
-
-
-def open_ensemble(models: Sequence[PathLike]) -> list[ModelFolder]:
-    """Captioners whose word probabilities can be averaged."""
-    folders = [ModelFolder.open(model, CAPTIONING) for model in models]
-    for model, folder in zip(models[1:], folders[1:], strict=True):
-        if folder.vocabulary().words != folders[0].vocabulary().words:
-            raise TfcountError(
-                f"{model}: its vocabulary is not that of {models[0]}. Train an ensemble's models on the same captions."
-            )
-    return folders
-
-
-def save(model: Model, path: Path, subjects: Mapping[str, int] | None = None) -> None:
-    description = {"format_version": 1, "task": model.config.task, "config": model.config.to_dict()}
-    with storage.atomic_folder(path, last=DESCRIPTION) as folder:
-        weights.write(folder / WEIGHTS, model.stored_weights())
-        if isinstance(model, Captioner):
-            description["tuned_backbone"] = model.has_tuned_backbone
-        if isinstance(model, ProposalCounter):
-            description |= {"format_version": FORMAT_VERSION, "features": dict(model.features)}
-        if not isinstance(model, Counter):
-            storage.write_json(folder / VOCABULARY, list(model.vocabulary.words))
-        if subjects is not None:
-            storage.write_json(folder / SUBJECTS, dict(subjects))
-        storage.write_json(folder / DESCRIPTION, description)

@@ -5,21 +5,16 @@ import tensorflow as tf
 
 from tfcount.text import how_many, limits, subject
 from tfcount.text.vocabulary import END, UNKNOWN, Vocabulary
-from tfcount.types import Tensor
+from tfcount.types import ParsedQuestions, Tensor
 
 _BUCKETS = 2**62
 
 
-def parse(questions: Tensor, max_words: int) -> dict[str, Tensor]:
-    """Reads strings `(B,)`, and returns four of that shape.
+def parse(questions: Tensor, max_words: int) -> ParsedQuestions:
+    """Reads strings `(B,)`. The `reading` of each is its first `max_words` words, and the rest is `ignored`.
 
     A question with one of HowMany-QA's phrases is answered even if its subject cannot be told, as in the paper.
     Any other request, such as "dogs", is put in the form that the model was trained on.
-
-    Returns:
-        reading: The words that the model gets, with spaces between them.
-        ignored: Those past `max_words`.
-        subject, error: As from `subject.parse`.
     """
     parts = subject.parse(questions)
     words = split(tf.where(parts["error"] == limits.TOO_LONG, "", questions))

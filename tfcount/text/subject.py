@@ -3,7 +3,7 @@
 import functools
 import json
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import tensorflow as tf
 
@@ -11,7 +11,7 @@ from tfcount.errors import QuestionError
 from tfcount.text import english as en
 from tfcount.text import nouns
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
-from tfcount.types import Tensor
+from tfcount.types import ParsedQuestions, Tensor
 
 _BATCH = 4096
 
@@ -20,14 +20,8 @@ NOT_A_COUNT = 'The question does not ask for a count. Ask, for example, "How man
 NO_SUBJECT = 'The question does not say what to count. Ask, for example, "How many dogs are there?"'
 
 
-def parse(questions: Tensor) -> dict[str, Tensor]:
-    """Reads strings `(B,)`, and returns three of that shape.
-
-    Returns:
-        subject: What to look for, lower case and singular: "red car", "slice of pizza".
-        ignored: The words that narrow the question but are not in the subject: "sitting on the bench".
-        error: Why there is no subject, or "".
-    """
+def parse(questions: Tensor) -> ParsedQuestions:
+    """Reads strings `(B,)`. The `reading` of each is its subject."""
     questions = tf.strings.unicode_transcode(questions, "UTF-8", "UTF-8")
     too_long = tf.strings.length(questions, unit="UTF8_CHAR") > MAX_QUESTION_LENGTH
     words = _ask_first(_words(tf.where(too_long, "", questions)))
@@ -47,8 +41,8 @@ def parse(questions: Tensor) -> dict[str, Tensor]:
     error = tf.where(_matches(subject, r".*\p{L}.*"), "", NO_SUBJECT)
     error = tf.where(tf.where(asks, _asks_for_a_label(words), _is_sentence(words)), NOT_A_COUNT, error)
     error = tf.where(too_long, TOO_LONG, tf.where(_matches(questions, r"[\s\p{Z}?]*"), EMPTY, error))
-    understood = error == ""
-    return {"subject": tf.where(understood, subject, ""), "ignored": tf.where(understood, ignored, ""), "error": error}
+    subject, ignored = (tf.where(error == "", text, "") for text in (subject, ignored))
+    return {"subject": subject, "ignored": ignored, "reading": subject, "error": error}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -58,7 +52,7 @@ def understand(question: str) -> tuple[str, str]:
     return parts["subject"], parts["ignored"]
 
 
-def parse_one(parse_batch: Callable[[Tensor], dict[str, Tensor]], question: str) -> dict[str, str]:
+def parse_one(parse_batch: Callable[[Tensor], Mapping[str, Tensor]], question: str) -> dict[str, str]:
     """Gives one question to a function like `parse`, and raises its error as a `QuestionError`."""
     parts = {name: text.numpy()[0].decode() for name, text in parse_batch([question.encode(errors="replace")]).items()}
     if error := parts["error"]:

@@ -1,20 +1,28 @@
 """Sets some images aside for dev, when the user gives no dev set."""
 
 import zlib
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from tfcount.errors import TfcountError
 
+_Example = TypeVar("_Example")
+
 
 def lot(image: str) -> float:
-    """A number in 0-1 from the name alone, so that an image falls on the same side in every record folder."""
+    """Returns a number in 0-1 from the name alone, so that an image falls on the same side in every record folder."""
     return zlib.crc32(image.encode()) / 2**32
 
 
-def is_dev(lots: np.ndarray, share: float, least: int = 1) -> np.ndarray:
-    """Which examples are dev, given their images' lots. At least `least` images are, and at least one is not."""
+def split(
+    examples: Sequence[_Example], lots: Sequence[float], share: float, least: int = 1
+) -> tuple[list[_Example], list[_Example]]:
+    """Returns the train and the dev examples, given their images' lots. Dev gets at least `least` images."""
     images = np.unique(lots)
     if len(images) <= least:
         raise TfcountError("There are too few images to set some aside for dev. Add images, or give --dev.")
-    return np.asarray(lots < images[np.clip(round(share * len(images)), least, len(images) - 1)])
+    first_for_training = images[np.clip(round(share * len(images)), least, len(images) - 1)]
+    pairs = list(zip(examples, lots, strict=True))
+    return [e for e, lot in pairs if lot >= first_for_training], [e for e, lot in pairs if lot < first_for_training]

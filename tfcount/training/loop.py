@@ -8,18 +8,20 @@ import logging
 import math
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
 from tfcount.training.replicas import Replicas
 from tfcount.training.step import TrainStep
 from tfcount.training.summaries import Summaries
 from tfcount.training.task import Task
 from tfcount.training.workdir import Progress, Workdir
+from tfcount.wording import describe_figures
 
 _LOG_STEPS = 25
 
@@ -32,7 +34,9 @@ class Loop:
     Of several workers, only the chief reads and writes checkpoints, and it alone evaluates, on the whole dev set.
     """
 
-    def __init__(self, task: Task, config: Config, workdir: Workdir, replicas: Replicas | None = None) -> None:
+    def __init__(
+        self, task: Task[Any, Any], config: Config, workdir: Workdir, replicas: Replicas | None = None
+    ) -> None:
         self._task, self._config, self._workdir, self._replicas = task, config, workdir, replicas or Replicas()
         self._step = TrainStep(task, config, self._replicas)
         self._optimizers, self._state = self._step.optimizers, self._step.state
@@ -105,15 +109,11 @@ class Loop:
             # Before the checkpoint: a run that dies in between repeats these steps, and saves the model again.
             self._task.save_model(self._workdir.model)
             progress.best, progress.best_step, progress.evaluations_since_best = figures, progress.step, 0
-        _log.info("Step %d, dev: %s%s", progress.step, describe(figures), " (best)" * is_best)
+        _log.info("Step %d, dev: %s%s", progress.step, describe_figures(figures), " (best)" if is_best else "")
 
     def _is_done(self, progress: Progress) -> bool:
         is_out_of_patience = 0 < self._config.patience <= progress.evaluations_since_best
         return bool(progress.step >= self._config.max_steps or is_out_of_patience or not self._optimizers.variables)
-
-
-def describe(figures: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {value:.{2 if abs(value) >= 2 else 3}f}" for name, value in figures.items())
 
 
 @contextlib.contextmanager

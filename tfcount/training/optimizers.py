@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 from keras.optimizers.schedules import LearningRateSchedule
 
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config
 from tfcount.io.weights import named_weights
 from tfcount.training import schedules
 from tfcount.training.task import Group
@@ -67,7 +67,7 @@ class Optimizers:
     """
 
     def __init__(self, groups: Sequence[Group], config: Config) -> None:
-        self._plateaus = schedules.Plateaus(config.plateau_steps) if config.get("schedule") == "plateau" else None
+        self._plateaus = schedules.plateaus_of(config)
         self.schedules = [schedules.make(group.learning_rate, config, self._plateaus) for group in groups]
         self._parts = [
             _AdamW(f"optimizer_{index}" if index else "optimizer", group.layer, schedule, config.weight_decay)

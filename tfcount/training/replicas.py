@@ -10,10 +10,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
 from tfcount.training import cluster
-from tfcount.training.batching import Shard
+from tfcount.training.batching import BatchPart
 from tfcount.types import Tensor
 
 _LOST_CONTACT = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
@@ -31,11 +31,11 @@ class Replicas:
         self.strategy = strategy or tf.distribute.get_strategy()
         self.count, self.is_chief, self._is_alone = self.strategy.num_replicas_in_sync, worker == 0, num_workers == 1
         own = self.count // num_workers
-        self._shards = [Shard(index, self.count) for index in range(worker * own, (worker + 1) * own)]
+        self._parts = [BatchPart(index, self.count) for index in range(worker * own, (worker + 1) * own)]
 
-    def batches(self, batches_of: Callable[[Shard], Iterable[dict[str, Tensor]]]) -> Iterator[dict[str, Tensor]]:
+    def batches(self, batches_of: Callable[[BatchPart], Iterable[dict[str, Tensor]]]) -> Iterator[dict[str, Tensor]]:
         """What `strategy.run` takes. This process reads only its own replicas' rows."""
-        for parts in zip(*(batches_of(shard) for shard in self._shards), strict=True):
+        for parts in zip(*map(batches_of, self._parts), strict=True):
             yield self._one_each(parts)
 
     def any(self, is_true: bool) -> bool:
@@ -58,7 +58,7 @@ class Replicas:
 
     def _sum(self, values: Any) -> np.ndarray:
         """Over the workers, each of which counts once, however many replicas it has."""
-        parts = [values, *[np.zeros_like(values)] * (len(self._shards) - 1)]
+        parts = [values, *[np.zeros_like(values)] * (len(self._parts) - 1)]
         return np.asarray(self.strategy.reduce("SUM", self._one_each([tf.constant(part) for part in parts]), None))
 
     def _one_each(self, parts: Any) -> Any:

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 from keras.optimizers.schedules import CosineDecay, ExponentialDecay, LearningRateSchedule
 
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config, CosineSchedule, DecaySchedule
 from tfcount.types import Tensor
 
 
@@ -37,10 +37,14 @@ class _PlateauDecay(LearningRateSchedule):
         return self._peak * ops.power(self._decay, self._plateaus.count)
 
 
+def plateaus_of(config: Config) -> Plateaus | None:
+    return (
+        Plateaus(config.plateau_steps) if isinstance(config, DecaySchedule) and config.schedule == "plateau" else None
+    )
+
+
 def make(peak: float, config: Config, plateaus: Plateaus | None) -> LearningRateSchedule:
-    if plateaus:
-        return _PlateauDecay(peak, config.decay, plateaus)
-    if config.get("schedule") == "exponential":
-        return ExponentialDecay(peak, 1, config.decay)
-    decay_steps = max(config.max_steps - config.warmup_steps, 1)
-    return CosineDecay(peak / 10, decay_steps, warmup_target=peak, warmup_steps=config.warmup_steps)
+    if isinstance(config, DecaySchedule):
+        return _PlateauDecay(peak, config.decay, plateaus) if plateaus else ExponentialDecay(peak, 1, config.decay)
+    warmup = config.warmup_steps if isinstance(config, CosineSchedule) else 0
+    return CosineDecay(peak / 10, max(config.max_steps - warmup, 1), warmup_target=peak, warmup_steps=warmup)

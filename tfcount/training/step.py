@@ -1,13 +1,13 @@
 """One step of training, as a graph: seeds, gradients, their sum over the replicas, clipping and the update."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config
 from tfcount.training import precision
 from tfcount.training.optimizers import Optimizers
 from tfcount.training.replicas import Replicas
@@ -22,7 +22,7 @@ class TrainStep:
         state: All that a checkpoint holds, by name.
     """
 
-    def __init__(self, task: Task, config: Config, replicas: Replicas | None = None) -> None:
+    def __init__(self, task: Task[Any, Any], config: Config, replicas: Replicas | None = None) -> None:
         self._task, self._config, self._replicas = task, config, replicas or Replicas()
         with self._replicas.strategy.scope():
             self.optimizers = Optimizers(task.groups, config)
@@ -32,7 +32,7 @@ class TrainStep:
         self._seed_states = [state for state in variables if state.name == "seed_generator_state"]
         self._graph = tf.function(self._step)
 
-    def __call__(self, batch: dict[str, Tensor], number: int) -> dict[str, float]:
+    def __call__(self, batch: Mapping[str, Tensor], number: int) -> dict[str, float]:
         # Randomness comes from the seed, the step and the replica, so a resumed run draws what an unbroken one would.
         shape = (self._replicas.count, len(self._seed_states), 2)
         seeds = np.random.default_rng([self._config.seed, number, 1]).integers(2**30, size=shape)
@@ -41,11 +41,11 @@ class TrainStep:
             del values["gradient_norm"]  # The update was left out, and a lower scale may still help.
         return values
 
-    def _step(self, batch: dict[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
+    def _step(self, batch: Mapping[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
         # XLA cannot compile the exchange between replicas, so it takes the parts before and after.
         differentiate, update = self._compiled(self._differentiate), self._compiled(self._update)
 
-        def on_replica(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        def on_replica(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
             replica = tf.distribute.get_replica_context()
             shares = differentiate(batch, seeds[replica.replica_id_in_sync_group])
             return update(*replica.all_reduce("SUM", shares))
@@ -57,7 +57,7 @@ class TrainStep:
     def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return tf.function(function, jit_compile=True) if self._config.xla else function
 
-    def _differentiate(self, batch: dict[str, Tensor], seeds: Tensor) -> tuple[list[Tensor], dict[str, Tensor]]:
+    def _differentiate(self, batch: Mapping[str, Tensor], seeds: Tensor) -> tuple[list[Tensor], dict[str, Tensor]]:
         """This replica's shares of the whole batch's gradients and mean losses."""
         for index, state in enumerate(self._seed_states):
             state.assign(tf.cast(seeds[index], state.dtype))

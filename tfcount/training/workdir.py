@@ -1,4 +1,4 @@
-"""A run's folder: what the run is, its checkpoints, and its best model. See docs/formats.md."""
+"""A run's folder: what the run is, its checkpoints, and its best model. See docs/reference/formats.md."""
 
 import contextlib
 import dataclasses
@@ -7,21 +7,26 @@ import logging
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 
+from tfcount.configuration.schema import Config, Role
 from tfcount.errors import TfcountError
 from tfcount.io import paths, storage, weights
 
 FORMAT_VERSION = 1
 _RUN = "run.json"
 _CHECKPOINTS_KEPT = 2
-_MAY_CHANGE = ("max_steps", "checkpoint_steps", "patience", "xla")
 
 _log = logging.getLogger(__name__)
+
+
+class _Run(TypedDict):
+    config: dict[str, Any]
+    data: dict[str, Any]
 
 
 @dataclasses.dataclass
@@ -47,7 +52,7 @@ class Workdir:
             weakref.finalize(self, shutil.rmtree, self.cache.parent, ignore_errors=True)
 
     @contextlib.contextmanager
-    def claimed(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> Iterator[None]:
+    def claimed(self, config: Config, data: Mapping[str, Any]) -> Iterator[None]:
         """Takes the folder for the run with this config and data, unless it holds anything else."""
         is_known = (self.path / _RUN).exists()
         if not is_known and (self.path.is_file() or any(self.path.glob("[!.]*"))):
@@ -55,19 +60,19 @@ class Workdir:
         with storage.writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         with storage.exclusive(self.path / ".lock", self.path):
-            run = json.loads(json.dumps({"format_version": FORMAT_VERSION, "config": config, "data": data}))
+            run = json.loads(json.dumps({"format_version": FORMAT_VERSION, "config": dict(config), "data": data}))
             if (self.path / _RUN).exists():  # Asked again, since another run may have come and gone.
                 storage.recover_folder(self.model)
-                self._check_same(run)
+                self._check_same(run, may_change=config.with_role(Role.RUN))
             storage.write_json(self.path / _RUN, run)
             yield
 
-    def _check_same(self, run: dict[str, Any]) -> None:
-        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, ("config", "data"))
+    def _check_same(self, run: _Run, may_change: Collection[str]) -> None:
+        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, _Run)
         if not self._checkpoint_files() and not self.model.exists():
             return  # A run that never started holds nothing to lose.
         for key, value in stored["config"].items():
-            if key not in _MAY_CHANGE and run["config"].get(key) != value:
+            if key not in may_change and run["config"].get(key) != value:
                 raise TfcountError(
                     f"{self.path}: holds a run with {key}={value!r}, not {run['config'].get(key)!r}. "
                     "Name another workdir."

@@ -6,15 +6,16 @@ from typing import Any, Literal, overload
 
 import keras
 
+from tfcount.captioning.ensemble import open_members
 from tfcount.captioning.inference import LoadedCaptioner
-from tfcount.configuration import COUNTING
+from tfcount.configuration.schema import Config
 from tfcount.counting.inference import LoadedCounter
 from tfcount.errors import TfcountError
 from tfcount.io import paths
-from tfcount.saving.model_folder import ModelFolder, open_ensemble
+from tfcount.models import Captioner, Counter
+from tfcount.saving import stored_model
+from tfcount.saving.model_folder import ModelFolder
 from tfcount.types import PathLike
-
-__all__ = ["LoadedCaptioner", "LoadedCounter", "load"]
 
 
 @overload
@@ -37,7 +38,7 @@ def load(
     """Loads a counter or a captioner. Its backbone is fetched from Hugging Face on first use, and cached.
 
     Args:
-        model: A shipped model, "counter", "counter_fast" or "captioner", or the path or URL of a model folder.
+        model: "counter", "counter_fast" or "captioner", the path or URL of a model folder, or a `.keras` file.
         ensemble: Further captioners with the same vocabulary, whose word probabilities are averaged with `model`'s.
         backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
 
@@ -50,9 +51,11 @@ def load(
         )
     if isinstance(ensemble, str | Path):
         raise TypeError(f"ensemble must be a list of models, not {ensemble!r}.")
-    if paths.is_url(backbone_dir):
-        raise TfcountError(f"{backbone_dir}: backbone_dir takes a local path, not a URL.")
-    files = Path(backbone_dir).expanduser() if backbone_dir else None
-    if not ensemble and (folder := ModelFolder.open(model)).config.task == COUNTING:
-        return LoadedCounter(folder.load(files))
-    return LoadedCaptioner([folder.load(files) for folder in open_ensemble([model, *ensemble])])
+    files, path = paths.local(backbone_dir, "backbone_dir"), paths.parse(model)
+    if ensemble:
+        return LoadedCaptioner([folder.load(Captioner, files) for folder in open_members([model, *ensemble])])
+    if path.suffix == ".keras" and path.is_file():
+        loaded = stored_model.read_keras_file(path, files)
+    else:
+        loaded = ModelFolder.open(model, Config).load(stored_model.StoredModel, files)
+    return LoadedCounter(loaded) if isinstance(loaded, Counter) else LoadedCaptioner([loaded])

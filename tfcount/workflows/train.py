@@ -1,67 +1,88 @@
 """Sets up a training run: checks its inputs, builds the task, and starts the loop."""
 
 import contextlib
+import dataclasses
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from tfcount.captioning import task as captioning
-from tfcount.configuration import COUNTING, Config, counts_proposals
-from tfcount.counting.by_question import task as proposal_counting
-from tfcount.counting.by_subject import task as counting
-from tfcount.errors import TfcountError
+from tfcount import configuration
+from tfcount.configuration import kinds
+from tfcount.configuration.schema import Config
+from tfcount.errors import TfcountError, UsageError
+from tfcount.io import paths
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.training import cluster, replicas
 from tfcount.training.loop import Loop
-from tfcount.training.task import Task
+from tfcount.training.task import Inputs
 from tfcount.training.workdir import Progress, Workdir
+from tfcount.types import PathLike
 from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
 
+@dataclasses.dataclass(kw_only=True)
+class Trained(Progress):
+    """A finished run. `model` is the folder of the model from `best_step`, whose dev figures are `best`."""
+
+    model: Path
+
+
 def train(
-    config: Config,
-    train_paths: Sequence[Path],
-    dev_paths: Sequence[Path],
-    workdir_path: Path,
-    init_from: str | None = None,
-    backbone_dir: Path | None = None,
-) -> Progress:
-    """Trains a model, or goes on training it. Without `dev_paths`, `config.dev_share` of the images are dev."""
-    train_folders, dev_folders = (
-        [RecordFolder.open(path, config.task) for path in paths] for paths in (train_paths, dev_paths)
-    )
-    kind: Any = captioning if config.task != COUNTING else proposal_counting if counts_proposals(config) else counting
-    start = None if init_from is None else _starting_model(init_from, config, kind.INHERITED)
-    kind.check(config, [*train_folders, *dev_folders], start)
-    _warn_of_shared_images(train_folders, dev_folders)
+    config: configuration.ConfigLike,
+    *,
+    train: PathLike | Sequence[PathLike],
+    workdir: PathLike,
+    dev: PathLike | Sequence[PathLike] = (),
+    init_from: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    backbone_dir: PathLike | None = None,
+) -> Trained:
+    """Trains a model. If it is interrupted, the same call goes on from the last checkpoint.
+
+    Args:
+        config: A config's name, its file, or a dict of the keys that differ from the shipped model's.
+        train: One or more record folders.
+        workdir: The folder for checkpoints, TensorBoard logs and the best model.
+        dev: Record folders to choose the best model on. Defaults to a share of the training images.
+        init_from: A model folder, or a shipped model's name, to start from.
+        overrides: New values for some of the config's keys.
+        backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+
+    Raises:
+        TfcountError: An input cannot be used, or the workdir holds another run.
+    """
+    loaded, path = configuration.load(config, overrides), paths.parse(workdir)
+    folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
+    if not folders[0]:
+        raise UsageError("give --train.")
+    start = None if init_from is None else _starting_model(init_from, loaded)
+    inputs = Inputs(loaded, folders[0], folders[1], start, paths.local(backbone_dir, "backbone_dir"))
+    task_class = kinds.of(loaded).task_class
+    task_class.check(inputs)
+    _warn_of_shared_images(inputs.train, inputs.dev)
     data = {
-        "--train": [records.manifest["fingerprint"] for records in train_folders],
-        "--dev": [records.manifest["fingerprint"] for records in dev_folders],
+        "--train": [records.manifest["fingerprint"] for records in inputs.train],
+        "--dev": [records.manifest["fingerprint"] for records in inputs.dev],
         "--init_from": start and start.fingerprint(),
     }
-    with _claimed(workdir_path, config, data) as workdir, replicas.started(config, data) as devices:
-        keras.utils.set_random_seed(config.seed)
-        task: Task
+    with _claimed(path, loaded, data) as claimed, replicas.started(loaded, data) as devices:
+        keras.utils.set_random_seed(loaded.seed)
         with devices.strategy.scope():
-            if kind is counting:
-                model = counting.starting_model(config, start, backbone_dir)
-            elif kind is proposal_counting:
-                task = proposal_counting.ProposalCountingTask(config, train_folders, dev_folders, start)
-            else:
-                task = captioning.CaptioningTask(config, train_folders, dev_folders, start, backbone_dir)
-        if kind is counting:  # Outside the scope, since a worker that has its cache skips work that the others do
-            task = counting.set_up(model, train_folders, dev_folders, workdir.cache)
-        progress = Loop(task, config, workdir, devices).run()
-        shutil.rmtree(workdir.cache, ignore_errors=True)
-    return progress
+            task = task_class(inputs)
+        task.fill_cache(claimed.cache)
+        progress = Loop(task, loaded, claimed, devices).run()
+        shutil.rmtree(claimed.cache, ignore_errors=True)
+    if progress.step and not progress.best_step and cluster.is_chief():
+        _log.warning("Training did not improve the dev score, so the starting model is kept.")
+    return Trained(**vars(progress), model=path / "model")
 
 
 @contextlib.contextmanager
@@ -69,7 +90,7 @@ def _claimed(path: Path, config: Config, data: dict[str, Any]) -> Iterator[Workd
     """Only the chief touches the workdir. The other workers keep their caches in a temporary one."""
     with contextlib.ExitStack() as stack:
         workdir = Workdir(path if cluster.is_chief() else Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        stack.enter_context(workdir.claimed(config.to_dict(), data))
+        stack.enter_context(workdir.claimed(config, data))
         yield workdir
 
 
@@ -82,13 +103,9 @@ def _warn_of_shared_images(train: Sequence[RecordFolder], dev: Sequence[RecordFo
         )
 
 
-def _starting_model(name: str, config: Config, inherited: Sequence[str]) -> ModelFolder:
-    start = ModelFolder.open(name, config.task)
-    if counts_proposals(start.config) != counts_proposals(config):
-        raise TfcountError(f"--init_from={name}: that is another kind of counter than the config's.")
-    for key in inherited:
-        if start.config[key] != config[key]:
-            raise TfcountError(
-                f"--init_from={name}: that model has {key}={start.config[key]!r}, so the config must too."
-            )
+def _starting_model(name: PathLike, config: Config) -> ModelFolder[Config]:
+    start = ModelFolder.open(name, type(config))
+    for key, value in start.config.inherited().items():
+        if value != config[key]:
+            raise TfcountError(f"--init_from={name}: that model has {key}={value!r}, so the config must too.")
     return start

@@ -14,11 +14,12 @@ import tensorflow as tf
 
 from benchmarks.performance.speed import generated_records, sides
 from tfcount import configuration
-from tfcount.captioning.task import CaptioningTask
-from tfcount.counting.by_question.task import ProposalCountingTask
-from tfcount.counting.by_subject import task as counting
+from tfcount.captioning.task import CaptionerTask
+from tfcount.counting.by_question.task import QuestionCounterTask
+from tfcount.counting.by_subject.task import SubjectCounterTask
 from tfcount.io.weights import named_weights
 from tfcount.training.step import TrainStep
+from tfcount.training.task import Inputs
 
 # Each captioner's config, its number of words, and the shapes of its stored features
 CAPTIONERS = {
@@ -33,16 +34,17 @@ def main(case: str, path: str, *changes: str) -> None:
     if case == "irlc":
         config = configuration.load("howmany_irlc_no_grounding", overrides)
         records = [generated_records.proposals(folder / "records", config, width=2048, vocabulary_size=9000)]
-        task, mean_tokens = ProposalCountingTask(config, records, records), None
+        task, mean_tokens = QuestionCounterTask(Inputs(config, records, records)), None
     elif case == "counter":
         config = configuration.load("counter", overrides)
         records = [generated_records.patches(folder / "records", config)]
-        task, mean_tokens = counting.set_up(counting.starting_model(config), records, records, folder / "cache"), None
+        task, mean_tokens = SubjectCounterTask(Inputs(config, records, records)), None
+        task.fill_cache(folder / "cache")
     else:
         name, words, shapes = CAPTIONERS[case]
         config = configuration.load(name, {"pretrained": "False", "min_word_count": "1", **overrides})
         records = [generated_records.captions(folder / "records", config, shapes, words - 2)]
-        task = CaptioningTask(config, records, records)
+        task = CaptionerTask(Inputs(config, records, records))
         mean_tokens = task._objective._mean_tokens
     head, batches, numbers = task.groups[0].layer, iter(task.batches(0)), itertools.count()
     in_memory, step = [next(batches) for _ in range(8)], TrainStep(task, config)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""The peer to beat: OWL-ViT in PyTorch, a regular expression for the subject, a score threshold and NMS.
+"""A yardstick for counting: OWL-ViT in PyTorch, a regular expression for the subject, a score threshold and NMS.
 
 This is what someone writes today to count things in a photograph without training anything. It needs its own
-environment (torch, torchvision, transformers, pillow). It is a yardstick: `benchmarks/` may keep a copy of it.
+environment (torch, torchvision, transformers, pillow).
 
     owlvit_threshold.py QUESTIONS.jsonl IMAGE_DIR > answers.jsonl
 
@@ -23,7 +23,7 @@ from torchvision.ops import box_convert, nms
 from transformers import AutoTokenizer, OwlViTForObjectDetection
 
 MODEL = "google/owlvit-base-patch32"
-THRESHOLD, NMS_IOU = 0.15, 0.3  # the best pair on data/coco/questions_train.jsonl
+THRESHOLD, NMS_IOU = 0.15, 0.3  # The best pair on the counter's training questions
 MEAN = np.array([0.48145466, 0.4578275, 0.40821073], "f")
 STD = np.array([0.26862954, 0.26130258, 0.27577711], "f")
 SUBJECT = re.compile(

@@ -9,17 +9,15 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from tfcount.backbones.encoder import features_of
 from tfcount.captioning import caption_records
 from tfcount.captioning.caption_records import CaptionRecord
-from tfcount.captioning.ensemble import Ensemble
+from tfcount.captioning.ensemble import Ensemble, open_members
 from tfcount.captioning.evaluation import caption_files, caption_scores
 from tfcount.captioning.model import Captioner
 from tfcount.formats.examples import Captioned
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.records.record_folder import RecordFolder
-from tfcount.saving.model_folder import open_ensemble
 
 BATCH_SIZE = 16
 
@@ -34,12 +32,12 @@ def evaluate(
     backbone_dir: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Yields each model's scores, with `ensemble` joined to each. All the models are checked before the first runs."""
-    groups = [open_ensemble([model, *ensemble]) for model in models]
+    groups = [open_members([model, *ensemble]) for model in models]
     for folder in itertools.chain(*groups):
         if folder.config.regions == "proposals":
             caption_records.check_proposals(records, folder.config)
     for model, folders in zip(models, groups, strict=True):
-        members = [folder.load(backbone_dir) for folder in folders]
+        members = [folder.load(Captioner, backbone_dir) for folder in folders]
         from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]
         written = list(
             write_captions(Ensemble(members), caption_records.read(records), total, from_pixels, beam, length_penalty)
@@ -53,7 +51,7 @@ def evaluate(
 def can_use_features(models: Sequence[Captioner], folders: Sequence[RecordFolder]) -> bool:
     """Whether the stored features are what every model's backbone would give."""
     pairs = itertools.product(models, folders)
-    return not any(model.has_tuned_backbone or folder.mismatch(features_of(model.config)) for model, folder in pairs)
+    return not any(model.tuned_backbone or folder.mismatch(model.config.features()) for model, folder in pairs)
 
 
 def write_captions(
@@ -70,6 +68,7 @@ def write_captions(
         ensemble.num_proposals,
     )
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
+        rows: list[Any]
         if from_pixels:
             rows = [ensemble.encode(read_image(record.encoded)) for record in batch]
         else:

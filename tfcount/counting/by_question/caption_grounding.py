@@ -1,16 +1,19 @@
 """Caption grounding (Trott et al., appendix B.1): which proposal does a phrase describe?"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from tfcount.configuration import Config
-from tfcount.counting.by_question.head import ProposalHead, TextEncoder
+from tfcount.counting.by_question.config import QuestionCounterConfig
+from tfcount.counting.by_question.head import QuestionHead, TextEncoder
 from tfcount.layers.selection import EXCLUDED
 from tfcount.measures.box_matching import MATCH_IOU, ious
 from tfcount.types import Shape, Tensor
+
+if TYPE_CHECKING:
+    from tfcount.counting.by_question.question_batches import QuestionBatch
 
 
 def assign(caption_boxes: Any, proposals: np.ndarray) -> np.ndarray:
@@ -22,7 +25,7 @@ def assign(caption_boxes: Any, proposals: np.ndarray) -> np.ndarray:
 class Grounding(keras.layers.Layer):
     """What only grounding has: the captions' LSTM, and the projection of Eq. 18. No model folder holds them."""
 
-    def __init__(self, config: Config, **kwargs: Any) -> None:
+    def __init__(self, config: QuestionCounterConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.encode_caption = TextEncoder(config, name="encode_caption")
         self.to_logit = keras.layers.Dense(1, use_bias=False, name="to_logit")  # The softmax would cancel a bias.
@@ -32,16 +35,12 @@ class Grounding(keras.layers.Layer):
         self.encode_caption.build(embeddings_shape)
         self.to_logit.build(scores_shape)
 
-    def losses_with(self, head: ProposalHead, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The mean cross-entropy and accuracy over the captions, through `head`'s own embeddings and scorer.
-
-        `batch` has `caption_images (G,)`, which are rows of it; `caption_words (G, C, T)`; `caption_regions (G, C)`,
-        with -1 for padding; and `caption_shares (G, C)`, each caption's weight in the means.
-        """
+    def losses_with(self, head: QuestionHead, batch: "QuestionBatch") -> tuple[Tensor, Tensor]:
+        """Returns the mean cross-entropy and accuracy over the captions, through `head`'s own embeddings and scorer."""
         assert head.embed is not None and head.scorer is not None
         targets, words = batch["caption_regions"], batch["caption_words"]
         features, mask = (
-            ops.take(batch[name], batch["caption_images"], axis=0) for name in ("features", "region_mask")
+            ops.take(v, batch["caption_images"], axis=0) for v in (batch["features"], batch["region_mask"])
         )
         words = ops.reshape(words, (-1, words.shape[-1]))
         captions = self.encode_caption(head.embed(words), words, training=True)

@@ -5,18 +5,18 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.configuration import Config
 from tfcount.counting.by_question import count_layers
+from tfcount.counting.by_question.config import QuestionCounterConfig
 from tfcount.layers import RegionScorer
 from tfcount.layers.products import Product
 from tfcount.text.vocabulary import END
-from tfcount.types import Tensor
+from tfcount.types import HeadOutputs, Regions, Tensor
 
 
 class TextEncoder(keras.layers.Layer):
     """Embeddings `(B, T, E)` and their word ids to the LSTM's state after the last word, `(B, lstm_units)`."""
 
-    def __init__(self, config: Config, **kwargs: Any) -> None:
+    def __init__(self, config: QuestionCounterConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.lstm = keras.layers.LSTM(config.lstm_units, name="lstm")  # Only its weights are used.
         self.drop = keras.layers.Dropout(config.dropout, name="drop")
@@ -44,20 +44,19 @@ def _lstm_update(projected: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
     return ops.sigmoid(let_out) * ops.tanh(memory), memory
 
 
-class ProposalHead(keras.layers.Layer):
+class QuestionHead(keras.layers.Layer):
     """The question encoder (Eq. 1), the scorer (Eq. 2) and the config's head, whose outputs it returns.
 
-    `regions` has `features (B, N, D)`, `boxes (B, N, 4)` and `region_mask (B, N)`. A baseline gets only the parts
-    that it uses.
+    A baseline gets only the parts that it uses.
     """
 
-    def __init__(self, config: Config, vocabulary_size: int, **kwargs: Any) -> None:
+    def __init__(self, config: QuestionCounterConfig, vocabulary_size: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.embed = self.encode_question = self.scorer = None
         if config.head != "guess1":
             self.embed = keras.layers.Embedding(vocabulary_size, config.embedding_units, name="embed")
             self.encode_question = TextEncoder(config, name="encode_question")
-        if config.head not in count_layers.BLIND:
+        if not config.is_blind:
             self.drop_features = keras.layers.Dropout(config.dropout, name="drop_features")
             self.scorer = RegionScorer(config.units, config.fusion, name="scorer")
         self.count = count_layers.make(config)
@@ -66,8 +65,8 @@ class ProposalHead(keras.layers.Layer):
         """The layers inside build themselves in the first call."""
 
     def call(
-        self, regions: dict[str, Tensor], word_ids: Tensor, *, max_count: int | None = None, training: bool = False
-    ) -> dict[str, Tensor]:
+        self, regions: Regions, word_ids: Tensor, *, max_count: int | None = None, training: bool = False
+    ) -> HeadOutputs:
         features, mask = ops.cast(regions["features"], "float32"), regions["region_mask"]
         question = scores = None
         if self.embed and self.encode_question:

@@ -1,70 +1,79 @@
-"""The counting paper's models: an LSTM reads the whole question, and a head counts among object proposals."""
+"""The counting paper's kind of counter."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 import tensorflow as tf
 
-from tfcount.backbones import hub, owlvit
-from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.configuration import Config
+from tfcount.backbones import owlvit
 from tfcount.counting import answers
-from tfcount.counting.by_question import count_layers, proposals
-from tfcount.counting.by_question.head import ProposalHead
+from tfcount.counting.answers import Detailed
+from tfcount.counting.by_question import count_layers, own_heads
+from tfcount.counting.by_question.config import QuestionCounterConfig
+from tfcount.counting.by_question.head import QuestionHead
+from tfcount.counting.by_question.proposals import OWLVIT, ProposalMaker, TopProposals
+from tfcount.counting.model import NEEDS_REGIONS, Counter
 from tfcount.errors import TfcountError
-from tfcount.images.resize import check_pixels, resize
 from tfcount.io.weights import named_weights
+from tfcount.saving.stored_model import Pretrained
 from tfcount.text import question_words, subject
 from tfcount.text.vocabulary import Vocabulary
-from tfcount.types import Tensor
+from tfcount.types import HeadOutputs, ParsedQuestions, Regions, Tensor
 
-# The config keys that building and running a model reads
-MODEL_KEYS = (
-    *("backbone", "backbone_revision", "image_size", "proposal_classes", "num_regions", "embedding_units"),
-    *("lstm_units", "max_words", "units", "fusion", "head", "head_options", "max_count", "dropout"),
-    *("interaction_units", "samples", "entropy_weight", "interaction_weight"),
-)
-NEEDS_REGIONS = "This model was trained on feature files, and cannot make its regions from a photograph."
 _MOST_FILE_REGIONS = 100
 
 
-class ProposalCounter(keras.Model):
-    """Takes and returns what `Counter` does, and has the same stages. A head that picks nothing gives weighted boxes.
+@keras.saving.register_keras_serializable(package="tfcount")
+class QuestionCounter(Counter[QuestionCounterConfig, Regions]):
+    """Reads the whole question with an LSTM, and counts among object proposals with the config's head.
 
     Args:
         features: What the training records' manifest says of their regions: their source and their width.
         with_backbone: False saves loading it, for a model that will only be given regions.
     """
 
+    format_version = 2
+    region_maker = ProposalMaker
+
+    class Arguments(TypedDict):
+        vocabulary: list[str]
+        features: dict[str, Any]
+
     def __init__(
         self,
-        config: Config,
-        vocabulary: Vocabulary,
+        config: QuestionCounterConfig,
+        vocabulary: Sequence[str],
         features: Mapping[str, Any],
         backbone_dir: Path | None = None,
         with_backbone: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(autocast=False, **kwargs)
-        self.config, self.vocabulary, self.features = config, vocabulary, dict(features)
-        self.feature_width, self.is_blind = features["width"], config.head in count_layers.BLIND
-        self.takes_photographs = self.is_blind or (with_backbone and features["regions"] == proposals.OWLVIT)
-        if self.takes_photographs and not self.is_blind:
-            files = Checkpoint(hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES, backbone_dir))
-            self.image_tower = owlvit.ImageTower(files, config.image_size)
-            self.image_tower.trainable = False
-            self.proposals = proposals.Proposals(files, config)
-        self.head = ProposalHead(config, len(vocabulary), name="head")
-        self.encode_question = question_words.WordIds(vocabulary, config.max_words)
+        super().__init__(config, **kwargs)
+        self.vocabulary, self.features, self.feature_width = Vocabulary(vocabulary), dict(features), features["width"]
+        self.takes_photographs = config.is_blind or (with_backbone and features["regions"] == OWLVIT)
+        if self.takes_photographs and not config.is_blind:
+            files = owlvit.fetch(config, backbone_dir)
+            tower, proposals = owlvit.ImageTower(files, config.image_size), TopProposals(files, config)
+            self.pretrained = Pretrained(image_tower=tower, proposals=proposals)
+        self.head = QuestionHead(config, len(vocabulary), name="head")
+        self.word_ids = question_words.WordIds(self.vocabulary, config.max_words)
         self._parse_in_graph = tf.function(self.parse, [tf.TensorSpec([None], tf.string)], autograph=False)
-        self.jit_compile = False  # XLA has no string ops.
         self.built = True
         self.picks = "indices" in self._trace_head()
 
-    def _trace_head(self) -> Mapping[str, Tensor]:
+    @classmethod
+    def check_stored(cls, config: QuestionCounterConfig, arguments: Mapping[str, Any], where: object) -> None:
+        if not {"regions", "width"} <= set(arguments["features"]):
+            raise TfcountError(f"{where}: damaged (it does not describe its features).")
+        own_heads.check_known(config.head)
+
+    def arguments(self) -> Arguments:
+        return {"vocabulary": list(self.vocabulary.words), "features": dict(self.features)}
+
+    def _trace_head(self) -> HeadOutputs:
         """Makes the head's weights without running anything, and returns its outputs."""
         shapes = ((None, None, self.feature_width), (None, None, 4))
         inputs = [*map(tf.TensorSpec, shapes), tf.TensorSpec((None, self.config.max_words), tf.int32)]
@@ -74,49 +83,54 @@ class ProposalCounter(keras.Model):
             with keras.StatelessScope() if tf.distribute.has_strategy() else contextlib.nullcontext():
                 outputs = run.get_concrete_function(*inputs).structured_outputs
         except Exception as error:  # It may be the user's own code.
-            raise count_layers.failure(self.config.head, count_layers.CALL, error) from error
-        count_layers.check_outputs(self.config.head, outputs)
+            raise own_heads.failure(self.config.head, own_heads.CALL, error) from error
+        own_heads.check_outputs(self.config.head, outputs)
         return outputs
 
-    def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        pixels, questions = inputs
-        check_pixels(pixels)
-        parts, regions = self.parse(questions), self.describe(self.encode_image(resize(pixels, self.config.image_size)))
-        return answers.with_errors(parts, self.answer(regions, self.encode_question(parts["reading"])))
-
-    def parse(self, questions: Tensor) -> dict[str, Tensor]:
+    def parse(self, questions: Tensor) -> ParsedQuestions:
         return question_words.parse(questions, self.config.max_words)
 
-    def understand(self, question: str) -> dict[str, str]:
+    def understand(self, question: str) -> Mapping[str, str]:
         return subject.parse_one(self._parse_in_graph, question)
 
-    def encode_image(self, resized: Tensor, xla: bool = False) -> Tensor:
+    def encode_question(self, readings: Tensor) -> Tensor:
+        return self.word_ids(readings)
+
+    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
         if not self.takes_photographs:
             raise TfcountError(NEEDS_REGIONS)
-        if self.is_blind:
+        if self.config.is_blind:
             return tf.zeros((tf.shape(resized)[0], 1, self.feature_width), tf.float16)
-        return tf.cast(self.image_tower(resized, xla=xla), tf.float16)
+        return tf.cast(self.pretrained.image_tower(resized, xla=xla), tf.float16)
 
-    def describe(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
-        """The proposals among `encode_image`'s patches. With `boxes`, they are proposals already."""
-        if boxes is None and not self.is_blind:
-            regions = self.proposals(features)
-        else:
-            boxes = tf.zeros((tf.shape(features)[0], 1, 4)) if boxes is None else tf.clip_by_value(boxes, 0, 1)
-            regions = {"features": tf.cast(features, tf.float32), "boxes": boxes}
-        return {**regions, "region_mask": tf.ones(tf.shape(regions["boxes"])[:2], tf.bool)}
+    def describe(self, features: Tensor, boxes: Tensor | None = None) -> Regions:
+        """Chooses the proposals among `encode_image`'s patches. With `boxes`, they are proposals already."""
+        if boxes is None and not self.config.is_blind:
+            features, boxes = self.pretrained.proposals(features)
+        boxes = tf.zeros((tf.shape(features)[0], 1, 4)) if boxes is None else tf.clip_by_value(boxes, 0, 1)
+        mask = tf.ones(tf.shape(boxes)[:2], tf.bool)
+        return {"features": tf.cast(features, tf.float32), "boxes": boxes, "region_mask": mask}
 
-    def answer(self, regions: dict[str, Tensor], word_ids: Tensor, max_count: int | None = None) -> dict[str, Tensor]:
-        limit = self.answer_width(max_count) if self.picks else max_count or self.config.max_count
-        outputs = count_layers.answering(self.config.head, self.head(regions, word_ids, max_count=limit))
-        return answers.describe(outputs, regions["boxes"], limit, self.answer_width(max_count))
+    def run_head(
+        self, image: Regions, queries: Tensor, max_count: int | None = None, training: bool = False
+    ) -> tuple[HeadOutputs, Tensor]:
+        return self.head(image, queries, max_count=self._limit(max_count), training=training), image["boxes"]
+
+    def to_answer(self, outputs: HeadOutputs, boxes: Tensor, max_count: int | None = None) -> Detailed:
+        outputs = own_heads.answering(self.config.head, outputs)
+        return answers.from_head(outputs, boxes, self._limit(max_count), self.answer_width(max_count))
+
+    def count_loss(self, outputs: HeadOutputs, boxes: Tensor, counts: Tensor) -> Tensor:
+        return count_layers.count_loss(self.head.count, self.config, outputs, counts)
+
+    def _limit(self, max_count: int | None) -> int:
+        return self.answer_width(max_count) if self.picks else max_count or self.config.max_count
 
     def answer_width(self, max_count: int | None = None) -> int:
-        """How many boxes an answer has room for."""
-        most = self.features.get("num_regions", _MOST_FILE_REGIONS)
+        most = int(self.features.get("num_regions", _MOST_FILE_REGIONS))
         if not self.picks:
-            return int(most)
-        return min(max_count, max(most, self.config.max_count)) if max_count else int(self.config.max_count)
+            return most
+        return min(max_count, max(most, self.config.max_count)) if max_count else self.config.max_count
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         return named_weights(self.head)

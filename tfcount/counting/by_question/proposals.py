@@ -1,37 +1,35 @@
 """Object proposals from OWL-ViT, in place of the bottom-up features that nobody can make for a new photograph."""
 
+import functools
 import json
 import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
 from tfcount.backbones import owlvit
 from tfcount.backbones.checkpoint import Checkpoint, add_weight
-from tfcount.configuration import Config
-from tfcount.counting.by_subject.subject_encoder import SubjectEncoder
+from tfcount.counting.by_question.config import QuestionCounterConfig
+from tfcount.counting.region_sources import FILES, PatchMaker, RegionSource
+from tfcount.counting.subject_encoder import SubjectEncoder
 from tfcount.errors import TfcountError
+from tfcount.formats.examples import ImageRegions
+from tfcount.formats.feature_files import FeatureFiles
 from tfcount.layers import geometry
+from tfcount.records import record_folder
+from tfcount.records.record_folder import RecordFolder
 from tfcount.types import Tensor
 
-FILES, OWLVIT = "files", "owlvit"  # Where a record folder's or a model's regions come from
+OWLVIT = "owlvit"  # With `FILES`, where a record folder's or a model's regions come from
 
 
-def description(config: Config) -> dict[str, Any]:
-    """The config values that decide what these proposals are."""
-    classes = zlib.crc32(json.dumps(list(config.proposal_classes)).encode())
-    keys = ("backbone", "backbone_revision", "image_size", "num_regions")
-    return {"regions": OWLVIT, **{key: config[key] for key in keys}, "proposal_classes": f"crc32:{classes:08x}"}
-
-
-def feature_width(checkpoint: Checkpoint) -> int:
-    return int(checkpoint.config["projection_dim"]) + 1
-
-
-class Proposals(keras.layers.Layer):
-    """Patch features `(B, patches, D)` to the `features (B, N, E + 1)` and `boxes (B, N, 4)` of the likeliest objects.
+class TopProposals(keras.layers.Layer):
+    """Turns patch features `(B, patches, D)` into the likeliest objects' features `(B, N, E + 1)` and boxes.
 
     OWL-ViT has no objectness score, so a patch is ranked by its best logit over a fixed list of classes. Duplicates
     are left in: telling them apart is the head's job.
@@ -40,7 +38,7 @@ class Proposals(keras.layers.Layer):
     would train worse: nearly all of their length is a mean that every patch shares.
     """
 
-    def __init__(self, checkpoint: Checkpoint, config: Config, **kwargs: Any) -> None:
+    def __init__(self, checkpoint: Checkpoint, config: QuestionCounterConfig, **kwargs: Any) -> None:
         super().__init__(trainable=False, autocast=False, **kwargs)
         self.box_head = owlvit.BoxHead(checkpoint, config.image_size)
         self.class_head = owlvit.ClassHead(checkpoint)
@@ -51,7 +49,7 @@ class Proposals(keras.layers.Layer):
         self.queries = add_weight(self, queries[:, 0])
         self.built = True
 
-    def call(self, features: Tensor) -> dict[str, Tensor]:
+    def call(self, features: Tensor) -> tuple[Tensor, Tensor]:
         patches = ops.cast(features, "float32")
         boxes = ops.clip(self.box_head(patches), 0.0, 1.0)
         classes = self.class_head(patches)
@@ -59,4 +57,54 @@ class Proposals(keras.layers.Layer):
         described = ops.concatenate([classes["embeddings"] * self.queries.shape[-1] ** 0.5, objectness[..., None]], -1)
         _, best = ops.top_k(ops.where(geometry.areas(boxes) > 0, objectness, -1e9), self.num_regions)
         chosen = ops.cast(tf.gather(described, best, batch_dims=1), "float16")  # As in records, so both give one answer
-        return {"features": ops.cast(chosen, "float32"), "boxes": tf.gather(boxes, best, batch_dims=1)}
+        return ops.cast(chosen, "float32"), tf.gather(boxes, best, batch_dims=1)
+
+
+class ProposalMaker(PatchMaker[QuestionCounterConfig]):
+    """Fills records with proposals: from feature files, or those that `TopProposals` chooses among patches."""
+
+    def description(self) -> dict[str, Any]:
+        return {**self._choices(), "width": int(self._files.config["projection_dim"]) + 1}
+
+    def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
+        if not (source := folder.features.get("regions")):
+            raise TfcountError(
+                f"{folder.path}: holds patches, but this model needs object proposals. Prepare it with its config. "
+                f"With --features={folder.path}, that takes no photographs."
+            )
+        if source != FILES:
+            folder.check_features(self._choices())
+        folder.check_features(features)
+
+    def from_features(self, path: Path) -> RegionSource:
+        if (path / record_folder.MANIFEST).exists() or record_folder.is_unfinished(path):
+            return super().from_features(path)
+        files = FeatureFiles(path)
+        return RegionSource(files, {"regions": FILES, "width": files.width}, skipped=tuple(files.skipped))
+
+    def description_from(self, folder: RecordFolder) -> dict[str, Any]:
+        if "regions" in folder.features:
+            return super().description_from(folder)
+        super().check(folder, {})  # It holds patches, among which the proposals are still to be chosen.
+        return self.description()
+
+    def refine(self, given: ImageRegions) -> ImageRegions:
+        if given.boxes is not None:
+            return given
+        features, boxes = (values.numpy()[0] for values in self._proposals(given.features[None]))
+        return ImageRegions(features.astype(np.float16), boxes, given.size)
+
+    def _choices(self) -> dict[str, Any]:
+        """Returns the values that decide what the proposals are. A record folder's fingerprint has this order."""
+        config = self.config
+        classes = f"crc32:{zlib.crc32(json.dumps(list(config.proposal_classes)).encode()):08x}"
+        return {
+            "regions": OWLVIT,
+            **config.patch_features(),
+            "num_regions": config.num_regions,
+            "proposal_classes": classes,
+        }
+
+    @functools.cached_property
+    def _proposals(self) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+        return tf.function(TopProposals(self._files, self.config), autograph=False)

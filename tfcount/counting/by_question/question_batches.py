@@ -1,21 +1,22 @@
 """Turns records of object proposals into batches. Only the words stay in memory; regions are read when needed."""
 
 import dataclasses
-import functools
 import logging
 from collections.abc import Callable, Sequence
+from typing import NotRequired
 
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from tfcount.configuration import Config
 from tfcount.counting import question_records
 from tfcount.counting.by_question import caption_grounding
+from tfcount.counting.by_question.config import QuestionCounterConfig
 from tfcount.formats.examples import Question
 from tfcount.records.record_folder import Location, RecordFolder
 from tfcount.text import question_words
 from tfcount.training import batching
+from tfcount.types import Regions, Tensor
 
 _AT_ONCE = 4096
 
@@ -34,7 +35,7 @@ class Image:
 
 
 @dataclasses.dataclass(frozen=True)
-class Example:
+class QuestionExample:
     """`reading` is the question's words as the model gets them, or "" if it asks for no count."""
 
     image: Image
@@ -42,7 +43,20 @@ class Example:
     reading: str
 
 
-def index(folders: Sequence[RecordFolder], config: Config, with_captions: bool = False) -> list[Example]:
+class QuestionBatch(Regions):
+    """The last four are for caption grounding, of C captions in each of G images."""
+
+    words: Tensor  # (B, T)
+    count: Tensor  # (B,)
+    caption_images: NotRequired[Tensor]  # (G,), rows of the batch
+    caption_words: NotRequired[Tensor]  # (G, C, T)
+    caption_regions: NotRequired[Tensor]  # (G, C), with -1 for padding
+    caption_shares: NotRequired[Tensor]  # (G, C), each caption's weight in the means
+
+
+def index(
+    folders: Sequence[RecordFolder], config: QuestionCounterConfig, with_captions: bool = False
+) -> list[QuestionExample]:
     records = (record for folder in folders for record in folder.records())
     total, pairs, described, assigned = sum(folder.manifest["num_images"] for folder in folders), [], 0, 0
     for location, serialized in tqdm(records, "Reading questions", total, False, unit="image", disable=None):
@@ -60,41 +74,36 @@ def index(folders: Sequence[RecordFolder], config: Config, with_captions: bool =
     for start in range(0, len(texts), _AT_ONCE):
         parts = question_words.parse(tf.constant(texts[start : start + _AT_ONCE]), config.max_words)
         readings += [text.decode() for text in parts["reading"].numpy()]
-    return [Example(*pair, reading) for pair, reading in zip(pairs, readings, strict=True)]
+    return [QuestionExample(*pair, reading) for pair, reading in zip(pairs, readings, strict=True)]
 
 
 _split = tf.function(question_words.split, [tf.TensorSpec([None], tf.string)], autograph=False)
 
 
 class Batches:
-    """Batches of `features`, `boxes`, `region_mask`, `words` and `count`, all padded to `num_regions`."""
+    """Makes `QuestionBatch`es, which are all padded to `num_regions`."""
 
-    def __init__(self, config: Config, word_ids: question_words.WordIds, num_regions: int) -> None:
+    def __init__(self, config: QuestionCounterConfig, word_ids: question_words.WordIds, num_regions: int) -> None:
         self._config, self._word_ids, self._num_regions = config, word_ids, num_regions
 
-    def in_order(self, examples: Sequence[Example]) -> tf.data.Dataset:
-        """The last batch is filled up with repeats."""
+    def in_order(self, examples: Sequence[QuestionExample]) -> tf.data.Dataset:
         size, ids = self._config.batch_size, self._ids_of([example.reading for example in examples])
-        filled = np.resize(np.arange(len(examples)), (-(-len(examples) // size), size))
+        filled = batching.in_batches(np.arange(len(examples)), size)
         return batching.dataset(
             range(len(filled)), lambda number: self._batch([examples[i] for i in filled[number]], ids)
         )
 
     def shuffled(
-        self, examples: Sequence[Example], first_step: int, shard: batching.Shard, with_captions: bool
+        self, examples: Sequence[QuestionExample], first_step: int, part: batching.BatchPart, with_captions: bool
     ) -> tf.data.Dataset:
         """A new order in each epoch. `with_captions` adds what `Grounding` takes."""
         config, images = self._config, {id(example.image): example.image for example in examples}.values()
         ids = self._ids_of([*(e.reading for e in examples), *(text for image in images for text in image.captions)])
 
-        @functools.lru_cache(2)
-        def order(epoch: int) -> np.ndarray:
-            return np.random.default_rng([config.seed, epoch, 2]).permutation(len(examples))
-
         def make_batch(step: int) -> dict[str, np.ndarray]:
             positions = range(step * config.batch_size, (step + 1) * config.batch_size)
-            rows = [examples[order(p // len(examples))[p % len(examples)]] for p in positions]
-            own = shard.rows(config.batch_size)
+            rows = [examples[batching.shuffled_index(config.seed, len(examples), p)] for p in positions]
+            own = part.rows(config.batch_size)
             batch = self._batch([rows[number] for number in own], ids)
             return batch | (self._captions(rows, own, ids, step) if with_captions else {})
 
@@ -106,7 +115,9 @@ class Batches:
         table = np.concatenate([self._word_ids(distinct[i : i + _AT_ONCE]) for i in range(0, len(rows), _AT_ONCE)])
         return lambda wanted: table[[rows[text] for text in wanted]]
 
-    def _batch(self, rows: Sequence[Example], ids: Callable[[Sequence[str]], np.ndarray]) -> dict[str, np.ndarray]:
+    def _batch(
+        self, rows: Sequence[QuestionExample], ids: Callable[[Sequence[str]], np.ndarray]
+    ) -> dict[str, np.ndarray]:
         regions = [question_records.parse_regions(row.image.location.read()) for row in rows]
         shape = (len(rows), self._num_regions)
         features = np.zeros((*shape, regions[0].features.shape[1]), np.float16)
@@ -119,7 +130,7 @@ class Batches:
         return {"features": features, "boxes": boxes, "region_mask": mask, "words": words, "count": counts}
 
     def _captions(
-        self, rows: Sequence[Example], own: range, ids: Callable[[Sequence[str]], np.ndarray], step: int
+        self, rows: Sequence[QuestionExample], own: range, ids: Callable[[Sequence[str]], np.ndarray], step: int
     ) -> dict[str, np.ndarray]:
         """They are drawn from all of a batch's `rows`, so that they do not depend on the number of replicas."""
         config, random = self._config, np.random.default_rng([self._config.seed, step, 3])
@@ -133,7 +144,7 @@ class Batches:
             images[slot], regions[slot, : len(chosen)] = number, image.caption_regions[chosen]
             words[slot, : len(chosen)] = ids([image.captions[caption] for caption in chosen])
         is_own, is_real = np.isin(images, own), regions >= 0
-        # Each of the shard's rows carries this loss, so a small shard's captions must weigh more.
+        # Each of the part's rows carries this loss, so a small part's captions must weigh more.
         shares = is_own[:, None] * is_real * len(rows) / (len(own) * max(is_real.sum(), 1))
         return {
             "caption_images": np.where(is_own, images - own.start, 0),

@@ -4,10 +4,10 @@ from keras import ops
 
 from tfcount.layers import geometry, selection
 from tfcount.measures.box_matching import MATCH_IOU
-from tfcount.types import Tensor
+from tfcount.types import HeadOutputs, Tensor
 
 
-def box_loss(outputs: dict[str, Tensor], boxes: Tensor, true_boxes: Tensor, pick_weight: float) -> Tensor:
+def box_loss(outputs: HeadOutputs, boxes: Tensor, true_boxes: Tensor, pick_weight: float) -> Tensor:
     """A logistic loss, `(B,)`, on the test that the greedy pass makes: is a region's logit above the stop logit?
 
     It should be for any region that matches an object not yet counted. A teacher counts the one of those that the

@@ -5,21 +5,22 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.configuration import Config
+from tfcount.counting.by_subject.config import SubjectCounterConfig
+from tfcount.counting.by_subject.top_regions import SubjectRegions
 from tfcount.layers import IRLC, GatedTanh, RegionScorer, geometry
-from tfcount.types import Shape, Tensor
+from tfcount.types import HeadOutputs, Shape, Tensor
 
 _SUMMARY_UNITS = 4
 
 
-class CountingHead(keras.layers.Layer):
+class SubjectHead(keras.layers.Layer):
     """`RegionScorer` and `IRLC` over the output of `TopRegions`. Returns what `IRLC` does.
 
     The backbone's features and the question pass through narrow projections with heavy dropout. With a few thousand
     photographs, wider ones learn the training classes by heart, and the evidence is what carries over to others.
     """
 
-    def __init__(self, config: Config, **kwargs: Any) -> None:
+    def __init__(self, config: SubjectCounterConfig, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         dense = keras.layers.Dense
         self.project_features = dense(config.projection_units, name="project_features")
@@ -42,9 +43,7 @@ class CountingHead(keras.layers.Layer):
         self.summarize.build(scores_shape)
         self.irlc.build(scores_shape, boxes_shape=(None, None, 4), pair_features_shape=pairs_shape)
 
-    def call(
-        self, regions: dict[str, Tensor], *, max_count: int | None = None, training: bool = False
-    ) -> dict[str, Tensor]:
+    def call(self, regions: SubjectRegions, *, max_count: int | None = None, training: bool = False) -> HeadOutputs:
         features = self.drop_features(self.project_features(regions["features"]), training=training)
         question = self.drop_question(self.project_question(regions["question"]), training=training)
         features = ops.concatenate([regions["evidence"], features], axis=-1)
@@ -63,7 +62,7 @@ class CountingHead(keras.layers.Layer):
             interacting=geometry.overlaps(regions["boxes"], regions["boxes"])[0] > 0 if is_raised else None,
         )
 
-    def _pair_features(self, regions: dict[str, Tensor], scores: Tensor) -> Tensor:
+    def _pair_features(self, regions: SubjectRegions, scores: Tensor) -> Tensor:
         """For each pair: how alike they look, how they differ in size and logit, and a summary of each."""
         likeness = (regions["similarities"][..., None] - 0.7) * 4
         compared = ops.stack([geometry.log_areas(regions["boxes"]) / 2, regions["evidence"][..., 0]], axis=-1)

@@ -1,128 +1,137 @@
-"""The whole counter, from pixels and questions to counts and boxes."""
+"""The shipped kind of counter."""
 
 import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfcount.backbones import hub, owlvit
-from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.configuration import Config
-from tfcount.counting import answers
-from tfcount.counting.by_subject.head import CountingHead
-from tfcount.counting.by_subject.subject_encoder import SubjectEncoder
-from tfcount.counting.by_subject.top_regions import TopRegions, evidence_width
-from tfcount.images.resize import check_pixels, resize
+from tfcount.backbones import owlvit
+from tfcount.counting.answers import Detailed
+from tfcount.counting.by_subject import common_subjects
+from tfcount.counting.by_subject.config import SubjectCounterConfig
+from tfcount.counting.by_subject.head import SubjectHead
+from tfcount.counting.by_subject.top_regions import Patches, SubjectRegions, TopRegions, evidence_width
+from tfcount.counting.model import Counter
+from tfcount.counting.region_sources import PatchMaker
+from tfcount.counting.subject_encoder import SubjectEncoder
 from tfcount.io.weights import named_weights
+from tfcount.layers import geometry
+from tfcount.losses import IRLCLoss
+from tfcount.saving.stored_model import Pretrained
 from tfcount.text import subject
-from tfcount.types import Tensor
+from tfcount.types import HeadOutputs, ParsedQuestions, Tensor
 
-# The config keys that building and running a model reads. The others concern only training.
-MODEL_KEYS = (
-    *("backbone", "backbone_revision", "image_size", "prompts", "rival_classes", "num_regions"),
-    *("projection_units", "units", "interaction_units", "dropout", "max_count", "samples"),
-)
 _REGIONS_PER_OBJECT = 1.6
 
 
-class Counter(keras.Model):
-    """OWL-ViT's regions for a question's subject, counted by IRLC. It is made of stock TensorFlow ops only.
+@keras.saving.register_keras_serializable(package="tfcount")
+class SubjectCounter(Counter[SubjectCounterConfig, Patches]):
+    """Counts, with IRLC, among the regions that OWL-ViT finds for a question's subject.
 
-    Call it, or `predict`, with `(pixels, questions)`: upright uint8 RGB `(B, height, width, 3)`, and strings `(B,)`.
-
-    Returns a dict:
-        count: int32 `(B,)`, or -1 where there is an error.
-        boxes: `(B, max_count, 4)`, `[x0, y0, x1, y1]` in 0-1, in the order counted, padded with 0.
-        scores: `(B, max_count)`, in 0-1, padded with 0.
-        capped: bool `(B,)`.
-        subject, ignored, error: strings `(B,)`.
-
-    `call` chains the stages below, in float32. A caller with several questions per image can run them itself.
+    Args:
+        with_backbone: False saves loading the image tower, for a model that will only be given its features.
     """
 
-    def __init__(self, config: Config, backbone_dir: Path | None = None, **kwargs: Any) -> None:
-        super().__init__(autocast=False, **kwargs)
-        self.config = config
-        checkpoint = Checkpoint(hub.fetch(config.backbone, config.backbone_revision, owlvit.FILES, backbone_dir))
-        self.image_tower = owlvit.ImageTower(checkpoint, config.image_size)
-        self._checkpoint = checkpoint
-        self._subject_encoder: SubjectEncoder | None = None
-        self.region_stage = TopRegions(checkpoint, config.image_size, len(config.rival_classes))
-        for frozen in (self.image_tower, self.region_stage):
-            frozen.trainable = False
-        self.head = CountingHead(config, name="head")
-        self.jit_compile = False  # XLA has no string ops.
-        self.num_patches = self.image_tower.grid**2
-        self.feature_width, self.takes_photographs = self.image_tower.width, True
-        self.features_spec = tf.TensorSpec((None, self.num_patches, self.feature_width), tf.float16)
+    region_maker = PatchMaker
+
+    def __init__(
+        self, config: SubjectCounterConfig, backbone_dir: Path | None = None, with_backbone: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(config, **kwargs)
+        files = self._files = owlvit.fetch(config, backbone_dir)
+        self.pretrained, self.takes_photographs = Pretrained(), with_backbone
+        if with_backbone:
+            self.pretrained.image_tower = owlvit.ImageTower(files, config.image_size)
+        self.region_stage = TopRegions(files, config.image_size, len(config.rival_classes))
+        self.num_patches = owlvit.num_patches(files, config.image_size)
+        self.feature_width = files.config["vision_config"]["hidden_size"]
+        self.head = SubjectHead(config, name="head")
         self.head.build(
             {
                 "features": (None, None, self.feature_width),
                 "evidence": (None, None, evidence_width(len(config.prompts))),
-                "question": (None, checkpoint.config["projection_dim"]),
+                "question": (None, files.config["projection_dim"]),
             }
         )
         self.built = True
 
-    @property
-    def subject_encoder(self) -> SubjectEncoder:
-        """Loaded on first use, since questions about `common_subjects` do without it."""
-        if self._subject_encoder is None:
-            with tf.init_scope():
-                self._subject_encoder = SubjectEncoder(self._checkpoint, self.config.prompts)
-            self._subject_encoder.trainable = False
-        return self._subject_encoder
+    def parse(self, questions: Tensor) -> ParsedQuestions:
+        return subject.parse(questions)
 
-    def call(self, inputs: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        pixels, questions = inputs
-        check_pixels(pixels)
-        parts, patches = self.parse(questions), self.describe(self.encode_image(resize(pixels, self.config.image_size)))
-        return answers.with_errors(parts, self.answer(patches, self.encode_question(parts["reading"])))
-
-    def parse(self, questions: Tensor) -> dict[str, Tensor]:
-        """`subject.parse`, with the `reading` that `encode_question` takes: here, the subject."""
-        parts = subject.parse(questions)
-        return {**parts, "reading": parts["subject"]}
-
-    def understand(self, question: str) -> dict[str, str]:
-        """`parse` for one question. Raises `QuestionError` if it asks for no count."""
+    def understand(self, question: str) -> Mapping[str, str]:
         found, ignored = subject.understand(question)
         return {"subject": found, "ignored": ignored, "reading": found}
 
     def encode_question(self, readings: Tensor) -> Tensor:
-        return self.subject_encoder(readings)
+        if not hasattr(self.pretrained, "subject_encoder"):  # Loaded late, since `known_queries` often do without it
+            with tf.init_scope():
+                self.pretrained.subject_encoder = SubjectEncoder(self._files, self.config.prompts)
+        return self.pretrained.subject_encoder(readings)
 
-    def encode_image(self, resized: Tensor, xla: bool = False, int8: bool = False) -> Tensor:
-        """Resized pixels to backbone features. They are rounded to float16 as in records, so both give one answer."""
-        return tf.cast(self.image_tower(resized, xla=xla, int8=int8), tf.float16)
+    def known_queries(self) -> Mapping[str, np.ndarray]:
+        return common_subjects.read(self.config)
 
-    def select_regions(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> Any:
+    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
+        return tf.cast(self.pretrained.image_tower(resized, xla=xla, int8=may_round and self.config.int8), tf.float16)
+
+    def blank_features(self) -> Tensor:
+        return tf.zeros((self.num_patches, self.feature_width), tf.float16)
+
+    def describe(self, features: Tensor, boxes: Tensor | None = None) -> Patches:
+        return self.region_stage.describe_patches(features, boxes)
+
+    def select_regions(self, patches: Patches, queries: Tensor, max_count: int | None = None) -> SubjectRegions:
         """A high limit brings more regions than the config asks for, so that they do not run out first."""
         wanted = max(self.config.num_regions, math.ceil(_REGIONS_PER_OBJECT * (max_count or self.config.max_count)))
         available = patches["features"].shape[1] or tf.shape(patches["features"])[1]
         number = min(wanted, available) if isinstance(available, int) else tf.minimum(wanted, available)
         return self.region_stage(patches, queries, num_regions=number)
 
-    def describe(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
-        """All that does not depend on the question. A part of an image's patches comes with its `boxes`."""
-        return self.region_stage.describe_patches(features, boxes)
+    def offered_regions(self, image: Patches, queries: Callable[[], Tensor] | None) -> Mapping[str, Tensor]:
+        return self.select_regions(image, queries()) if queries else image
 
-    def answer(self, patches: dict[str, Tensor], queries: Tensor, max_count: int | None = None) -> dict[str, Tensor]:
-        """What `answers.describe` gives."""
-        regions, limit = self.select_regions(patches, queries, max_count), self.answer_width(max_count)
-        answer = answers.describe(self.head(regions, max_count=limit), regions["boxes"], limit, limit)
+    def call(self, inputs: tuple[Any, Tensor], training: bool = False, for_loss: bool = False) -> Mapping[str, Any]:
+        if isinstance(given := inputs[0], Mapping) and "region_mask" in given:
+            message = "Each patch's evidence compares it with all the others, so this counter takes no padding."
+            tf.debugging.assert_equal(given["region_mask"], True, message)
+        return super().call(inputs, training, for_loss)
+
+    def run_head(
+        self, image: Patches, queries: Tensor, max_count: int | None = None, training: bool = False
+    ) -> tuple[HeadOutputs, Tensor]:
+        regions = self.select_regions(image, queries, max_count)
+        return self.head(regions, max_count=self.answer_width(max_count), training=training), regions["boxes"]
+
+    def to_answer(self, outputs: HeadOutputs, boxes: Tensor, max_count: int | None = None) -> Detailed:
+        answer = super().to_answer(outputs, boxes, max_count)
         return {**answer, "capped": answer["capped"] | (answer["count"] == self.num_patches)}
 
     def answer_width(self, max_count: int | None = None) -> int:
-        """How many boxes an answer has room for."""
-        return int(min(max_count, self.num_patches) if max_count else self.config.max_count)
+        return min(max_count, self.num_patches) if max_count else self.config.max_count
+
+    def count_loss(self, outputs: HeadOutputs, boxes: Tensor, counts: Tensor) -> Tensor:
+        return self.config.count_weight * self.self_critical_loss(outputs, counts) + self.apart_loss(outputs, boxes)
+
+    def self_critical_loss(self, outputs: HeadOutputs, counts: Tensor) -> Tensor:
+        loss = IRLCLoss(self.config.entropy_weight, self.config.interaction_weight, reduction=None)
+        return loss(tf.minimum(counts, self.config.max_count), outputs["rollouts"])
+
+    def apart_loss(self, outputs: HeadOutputs, boxes: Tensor) -> Tensor:
+        """Penalises regions that do not touch for affecting each other.
+
+        Left free, the head lowers every logit a little at each pick. That countdown suits the counts in the training
+        set, and stops it short in any scene that has more.
+        """
+        effects = tf.where(geometry.overlaps(boxes, boxes)[0] == 0, tf.abs(outputs["interactions"]), 0)
+        return self.config.apart_weight * tf.reduce_mean(effects, axis=(1, 2))
 
     def encode_rivals(self) -> None:
         """Sets up a new model's region stage. A stored model has the result among its weights."""
-        self.region_stage.rivals.assign(self.subject_encoder(tf.constant(self.config.rival_classes))[:, 0])
+        self.region_stage.rivals.assign(self.encode_question(tf.constant(self.config.rival_classes))[:, 0])
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        """Every weight that does not come from the backbone's files, by its name in a model folder."""
         return {"region_stage/rivals": self.region_stage.rivals, **named_weights(self.head)}

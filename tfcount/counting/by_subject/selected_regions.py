@@ -15,21 +15,24 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import tfcount
+from tfcount.configuration.schema import Role
 from tfcount.counting import question_records
 from tfcount.counting.by_subject.example_cache import ExampleCache
-from tfcount.counting.by_subject.model import MODEL_KEYS, Counter
+from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.by_subject.top_regions import SubjectRegions
 from tfcount.counting.stages import Stages
 from tfcount.errors import QuestionError
 from tfcount.formats.examples import Question
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text.subject import understand
 from tfcount.training import hold_out
+from tfcount.types import Tensor
 from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
 
-class Kind(enum.IntEnum):
+class Label(enum.IntEnum):
     """What a question's label holds."""
 
     COUNTS = 0  # A count alone
@@ -37,23 +40,30 @@ class Kind(enum.IntEnum):
     ABSENT = 2  # Boxes were drawn in this image, and none for this subject.
 
 
-def cache_regions(model: Counter, folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
-    """One example per question: its regions, `count`, `true_boxes`, `kind`, and `draw`, its image's lot in 0-1."""
+class SubjectBatch(SubjectRegions):
+    count: Tensor  # (B,)
+    true_boxes: Tensor  # (B, max_count, 4), padded with boxes that have no area
+    label: Tensor  # (B,), a `Label`
+    draw: Tensor  # (B,), the image's lot in 0-1
+
+
+def cache_regions(model: SubjectCounter, folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
+    """Returns one row of a `SubjectBatch` for each question."""
     stages, config = Stages(model), model.config
     select = tf.function(model.select_regions, autograph=False)
-    regions = select(stages.describe(tf.zeros(model.features_spec.shape[1:], tf.float16)), stages.queries("object"))
+    regions = select(stages.describe(model.blank_features()), stages.queries("object"))
     dtype = np.dtype(
         [
             *(
                 (name, "f2" if name == "features" else v.numpy().dtype, tuple(v.shape[1:]))
                 for name, v in regions.items()
             ),
-            *(("count", "i4"), ("true_boxes", "f4", (config.max_count, 4)), ("kind", "i4"), ("draw", "f4")),
+            *(("count", "i4"), ("true_boxes", "f4", (config.max_count, 4)), ("label", "i4"), ("draw", "f4")),
         ]
     )
     inputs = [
         tfcount.__version__,
-        [config[key] for key in (*MODEL_KEYS, "unlikely_subjects")],
+        [config.with_role(Role.WEIGHTS, Role.MODEL), config.unlikely_subjects],
         [f.manifest["fingerprint"] for f in folders],
     ]
     key = hashlib.sha256(json.dumps([*inputs, str(dtype)]).encode()).hexdigest()[:16]
@@ -96,8 +106,8 @@ def _unlikely_questions(record: question_records.QuestionRecord, subjects: Seque
 
 
 def _labels(question: Question, max_count: int) -> dict[str, Any]:
-    true_boxes, kind = np.zeros((max_count, 4), np.float32), Kind.COUNTS
+    true_boxes, label = np.zeros((max_count, 4), np.float32), Label.COUNTS
     if question.boxes is not None and question.count <= max_count:
         true_boxes[: question.count] = np.reshape(question.boxes, (-1, 4))
-        kind = Kind.BOXES if question.count else Kind.ABSENT
-    return {"count": question.count, "true_boxes": true_boxes, "kind": kind, "draw": hold_out.lot(question.image)}
+        label = Label.BOXES if question.count else Label.ABSENT
+    return {"count": question.count, "true_boxes": true_boxes, "label": label, "draw": hold_out.lot(question.image)}

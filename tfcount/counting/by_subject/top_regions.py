@@ -1,6 +1,6 @@
 """The region stage: OWL-ViT's best patches for a subject, and the evidence for counting each one."""
 
-from typing import Any
+from typing import Any, cast
 
 import keras
 from keras import ops
@@ -8,10 +8,22 @@ from keras import ops
 from tfcount.backbones import owlvit
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.layers import geometry
-from tfcount.types import Tensor
+from tfcount.saving.stored_model import Pretrained
+from tfcount.types import Regions, Tensor
 
 _SAME_QUERY = 0.999
 _LAST_RANK = 31
+_EVIDENCE = {"logit": 7, "rival": 6, "shape": 6, "neighbour": 8}  # Besides one value for each prompt
+
+
+class Patches(Regions, owlvit.ClassEmbeddings):
+    rival_logits: Tensor  # (B, patches, rivals)
+
+
+class SubjectRegions(Regions):
+    evidence: Tensor  # (B, N, E)
+    similarities: Tensor  # (B, N, N)
+    question: Tensor  # (B, Q), the first query, centred on the rivals
 
 
 class TopRegions(keras.layers.Layer):
@@ -24,40 +36,36 @@ class TopRegions(keras.layers.Layer):
 
     def __init__(self, checkpoint: Checkpoint, image_size: int, num_rivals: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.box_head = owlvit.BoxHead(checkpoint, image_size)
-        self.class_head = owlvit.ClassHead(checkpoint)
+        self.heads = Pretrained(boxes=owlvit.BoxHead(checkpoint, image_size), classes=owlvit.ClassHead(checkpoint))
         shape = (num_rivals, checkpoint.config["projection_dim"])
         self.rivals = self.add_weight(shape=shape, initializer="zeros", trainable=False, name="rivals")
         self.built = True
 
-    def describe_patches(self, features: Tensor, boxes: Tensor | None = None) -> dict[str, Tensor]:
-        """All that does not depend on the question, from backbone features `(B, patches, width)`.
+    def describe_patches(self, features: Tensor, boxes: Tensor | None = None) -> Patches:
+        """Computes all that does not depend on the question, from backbone features `(B, patches, width)`.
 
         The box head needs the whole grid, so a part of it comes with its `boxes`.
         """
         features = ops.cast(features, "float32")
-        patches = self.class_head(features)
+        patches: owlvit.ClassEmbeddings = self.heads.classes(features)
         return {
             **patches,
             "features": features,
-            "boxes": ops.clip(self.box_head(features) if boxes is None else boxes, 0.0, 1.0),
+            "boxes": ops.clip(self.heads.boxes(features) if boxes is None else boxes, 0.0, 1.0),
+            "region_mask": ops.ones(ops.shape(features)[:2], "bool"),
             "rival_logits": owlvit.class_logits(patches, self.rivals),
         }
 
-    def call(self, patches: dict[str, Tensor], queries: Tensor, *, num_regions: int) -> dict[str, Tensor]:
-        """Takes `describe_patches`' output and `queries (B, prompts, Q)`. The first prompt ranks the regions.
-
-        Returns:
-            `features (B, N, width)`, `evidence (B, N, E)`, `boxes (B, N, 4)`, `similarities (B, N, N)`,
-            `region_mask (B, N)`, and `question (B, Q)`: the first query, centred on the rivals.
-        """
+    def call(self, patches: Patches, queries: Tensor, *, num_regions: int) -> SubjectRegions:
+        """Takes `describe_patches`' output and `queries (B, prompts, Q)`. The first prompt ranks the regions."""
         logits = owlvit.class_logits(patches, queries)
         _, indices = ops.top_k(logits[..., 0], num_regions)
-        top = {name: _gather(values, indices) for name, values in {**patches, "logits": logits}.items()}
-        query, main_logits = queries[:, 0], top["logits"][..., 0]
+        top = cast(Patches, {name: _gather(v, indices) for name, v in patches.items() if name != "region_mask"})
+        logits = _gather(logits, indices)
+        query, main_logits = queries[:, 0], logits[..., 0]
         similarities = ops.matmul(top["embeddings"], ops.swapaxes(top["embeddings"], 1, 2))
         evidence = [
-            *_logit_evidence(top, patches, query),
+            *_logit_evidence(logits, top, patches, query),
             *_rival_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.rivals))),
             *_shape_evidence(top["boxes"]),
             *_neighbour_evidence(main_logits, top["boxes"], similarities),
@@ -73,7 +81,7 @@ class TopRegions(keras.layers.Layer):
 
 
 def evidence_width(num_prompts: int) -> int:
-    return 27 + num_prompts
+    return sum(_EVIDENCE.values()) + num_prompts
 
 
 def _gather(values: Tensor, indices: Tensor) -> Tensor:
@@ -87,8 +95,8 @@ def _gather(values: Tensor, indices: Tensor) -> Tensor:
 # Stored heads were trained on exactly these values, in this order.
 
 
-def _logit_evidence(top: dict[str, Tensor], patches: dict[str, Tensor], query: Tensor) -> list[Tensor]:
-    logits, *other_prompts = ops.unstack(top["logits"], num=top["logits"].shape[-1], axis=-1)
+def _logit_evidence(by_prompt: Tensor, top: Patches, patches: Patches, query: Tensor) -> list[Tensor]:
+    logits, *other_prompts = ops.unstack(by_prompt, num=by_prompt.shape[-1], axis=-1)
     best = logits[:, :1]
     rank = ops.minimum(ops.cumsum(ops.ones_like(logits), axis=1) - 1, _LAST_RANK)
     return [
@@ -104,9 +112,7 @@ def _logit_evidence(top: dict[str, Tensor], patches: dict[str, Tensor], query: T
     ]
 
 
-def _rival_evidence(
-    logits: Tensor, top: dict[str, Tensor], patches: dict[str, Tensor], kinship: Tensor
-) -> list[Tensor]:
+def _rival_evidence(logits: Tensor, top: Patches, patches: Patches, kinship: Tensor) -> list[Tensor]:
     """The margin to the best rival, and that rival's likeness to the subject: losing to "dog" is fine for "puppy"."""
     evidence = [
         (ops.max(top["rival_logits"], axis=-1) + 3) / 2,

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from tfcount.configuration import COUNTING, Config
+from tfcount.configuration import kinds
 from tfcount.counting import question_records
-from tfcount.counting.by_question.count_layers import BLIND
+from tfcount.counting.config import CounterConfig
 from tfcount.counting.evaluation import count_scores
 from tfcount.counting.evaluation.count_scores import Outcome
 from tfcount.counting.evaluation.probe import Probe
+from tfcount.counting.model import Counter
 from tfcount.counting.stages import Answer, Stages
 from tfcount.errors import QuestionError
 from tfcount.formats.examples import Question
@@ -41,7 +42,7 @@ class Evaluation:
     the scores took that to be.
     """
 
-    config: Config
+    config: CounterConfig
     stored_subjects: Mapping[str, int] | None
     trained_on: Mapping[str, int] | None
     answered: list[Answered]
@@ -59,15 +60,15 @@ def evaluate(
 
     With a `probe`, each model's grounding quality is tested against that of the first that has one.
     """
-    folders = [ModelFolder.open(model, COUNTING) for model in models]
+    folders = [ModelFolder.open(model, CounterConfig) for model in models]
     for folder in folders:
-        question_records.check(records, folder.config, folder.features)
+        kinds.of(folder.config).model_class.region_maker(folder.config).check(records, folder.features)
     first: dict[str, Any] = {}
     for model, folder in zip(models, folders, strict=True):
-        answered, by_category = _run(Stages(folder.load(backbone_dir, for_records=True)), records, probe)
+        answered, by_category = _run(Stages(folder.load(Counter, backbone_dir, with_backbone=False)), records, probe)
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
-        scores |= _grounding(by_category, first, was_measured=bool(probe) and folder.config.get("head") not in BLIND)
+        scores |= _grounding(by_category, first, was_measured=bool(probe) and not folder.config.is_blind)
         first = first or (scores if by_category else {})
         yield Evaluation(folder.config, folder.subjects(), subjects, answered, scores)
 

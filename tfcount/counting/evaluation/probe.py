@@ -12,7 +12,7 @@ from tfcount.formats import coco, word_vectors
 from tfcount.formats.image_names import Finder
 from tfcount.measures.grounding_quality import GroundingQuality
 from tfcount.text import question_words
-from tfcount.types import Tensor
+from tfcount.types import Regions
 from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Probe:
                 raise TfcountError(f"{vectors_file}: has no vector for {name!r}, a category of {annotations}.")
             self.vectors[name] = np.mean(found, axis=0)
 
-    def ask(self, stages: Stages, described: dict[str, Tensor], image: str, quality: GroundingQuality) -> None:
+    def ask(self, stages: Stages, described: Regions, image: str, quality: GroundingQuality) -> None:
         objects = self._objects.get(image, [])
         boxes, categories = [thing.box for thing in objects], [thing.text for thing in objects]
         for category in dict.fromkeys(categories):

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfcount.counting.by_question import count_layers
 from tfcount.counting.evaluation.evaluator import Answered
 from tfcount.counting.inference import result_of
 from tfcount.counting.report.series import Series
@@ -56,8 +55,9 @@ def worst_errors(all_series: Sequence[Series], photographs: Path | None) -> list
 
 def _shown(all_series: Sequence[Series]) -> list[Series]:
     """A few that look at the image. Each head gets a place before any gets a second."""
-    names = [series.runs[0].config.get("head") for series in all_series]
-    seeing = [index for index, name in enumerate(names) if name not in count_layers.BLIND] or list(range(len(names)))
+    configs = [series.runs[0].config for series in all_series]
+    names = [(type(config), config.head_name) for config in configs]
+    seeing = [index for index, config in enumerate(configs) if not config.is_blind] or list(range(len(names)))
     by_turn = sorted(seeing, key=lambda index: names[:index].count(names[index]))
     return [all_series[index] for index in sorted(by_turn[:_MOST_MODELS])]
 

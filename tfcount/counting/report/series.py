@@ -50,7 +50,7 @@ def by_seed(evaluations: Sequence[Evaluation]) -> list[Series]:
     found: list[Series] = []
     for name, evaluation in zip(short_names(evaluations), evaluations, strict=True):
         for series in found:
-            is_new_seed = all(run.config.get("seed") != evaluation.config.get("seed") for run in series.runs)
+            is_new_seed = all(run.config.seed != evaluation.config.seed for run in series.runs)
             if is_new_seed and _alike(series.runs[0], evaluation, ("seed",)):
                 series.runs.append(evaluation)
                 break
@@ -61,21 +61,20 @@ def by_seed(evaluations: Sequence[Evaluation]) -> list[Series]:
 
 def penalty_sweep(all_series: Sequence[Series]) -> dict[tuple[float, ...], Series]:
     """The most series that differ in nothing but IRLC's two penalty weights, by those weights. Empty if no two do."""
-    weighted = [series for series in all_series if all(key in series.runs[0].config for key in PENALTIES)]
     sweeps = (
         {
             tuple(other.runs[0].config[key] for key in PENALTIES): other
-            for other in weighted
+            for other in all_series
             if _alike(series.runs[0], other.runs[0], ("seed", *PENALTIES))
         }
-        for series in weighted
+        for series in all_series
     )
     return max((sweep for sweep in sweeps if len(sweep) > 1), key=len, default={})
 
 
 def _alike(first: Evaluation, second: Evaluation, ignored: Collection[str]) -> bool:
     """Whether they had the same config, and the same training records as far as their folders tell."""
-    configs = [{k: v for k, v in run.config.to_dict().items() if k not in ignored} for run in (first, second)]
+    configs = [{k: v for k, v in run.config.items() if k not in ignored} for run in (first, second)]
     return configs[0] == configs[1] and first.stored_subjects == second.stored_subjects
 
 

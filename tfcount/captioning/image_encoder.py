@@ -11,11 +11,11 @@ import numpy as np
 from keras import ops
 
 from tfcount.backbones import hub
-from tfcount.configuration import Config
+from tfcount.captioning.config import CaptionerConfig
 from tfcount.errors import TfcountError, first_line
 from tfcount.images.colours import colour_map
 from tfcount.io import storage
-from tfcount.types import Tensor
+from tfcount.types import Encoding, Tensor
 
 VGG = "vgg16"
 VGG_FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"
@@ -26,21 +26,8 @@ _IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 _MIN_IMAGE_SIZE = 32
 
 
-def cut_of(config: Config) -> str:
-    """Where the feature map is taken. On VGG-16 a spatial transformer replaces the last convolution."""
-    if config.backbone != VGG:
-        return "last"
-    return "block5_conv2" if config.regions == "transformer" else "block5_conv3"
-
-
-def features_of(config: Config) -> dict[str, Any]:
-    """The config values that decide what an unchanged backbone gives."""
-    keys = ("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight")
-    return {**{key: config[key] for key in keys}, "cut": cut_of(config)}
-
-
 class ImageEncoder(keras.layers.Layer):
-    """Pixels in 0-255, `(B, image_size, image_size, 3)`, to `feature_map (B, H, W, C)` and `image_code (B, K)`.
+    """Turns pixels in 0-255, `(B, image_size, image_size, 3)`, into an `Encoding`.
 
     The code is VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map. Batch normalisation
     always uses its stored statistics, so that no image depends on its batch. With a `colour_weight`, each cell of the
@@ -50,7 +37,7 @@ class ImageEncoder(keras.layers.Layer):
         next_convolution: The 3x3 convolution that follows the cut, if there is one.
     """
 
-    def __init__(self, config: Config, backbone_dir: Path | None = None, **kwargs: Any) -> None:
+    def __init__(self, config: CaptionerConfig, backbone_dir: Path | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if config.image_size < _MIN_IMAGE_SIZE:
             raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
@@ -58,8 +45,8 @@ class ImageEncoder(keras.layers.Layer):
         self.colour_weight = config.colour_weight
         if self.is_vgg:
             vgg = _vgg(config, backbone_dir)
-            self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (cut_of(config), "fc2")])
-            if cut_of(config) == "block5_conv2":
+            self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (config.cut, "fc2")])
+            if config.cut == "block5_conv2":
                 self.next_convolution = vgg.get_layer("block5_conv3")
         else:
             self.network = _from_hub(config, backbone_dir)
@@ -67,16 +54,16 @@ class ImageEncoder(keras.layers.Layer):
             _randomize(self.network)
         self.built = True
         specs = self.call(keras.Input((config.image_size, config.image_size, 3)))
-        self.map_shape, self.code_shape = (tuple(specs[name].shape[1:]) for name in ("feature_map", "image_code"))
+        self.map_shape, self.code_shape = tuple(specs["feature_map"].shape[1:]), tuple(specs["image_code"].shape[1:])
 
-    def call(self, pixels: Tensor) -> dict[str, Tensor]:
+    def call(self, pixels: Tensor) -> Encoding:
         outputs = self._run_network(ops.cast(pixels, "float32"))
         if self.colour_weight:
             colours = self.colour_weight * colour_map(pixels, outputs["feature_map"].shape[1])
             outputs["feature_map"] = ops.concatenate([outputs["feature_map"], colours], axis=-1)
         return outputs
 
-    def _run_network(self, pixels: Tensor) -> dict[str, Tensor]:
+    def _run_network(self, pixels: Tensor) -> Encoding:
         if self.is_vgg:
             feature_map, code = self.network(keras.applications.vgg16.preprocess_input(pixels), training=False)
             return {"feature_map": feature_map, "image_code": code}
@@ -89,7 +76,7 @@ class ImageEncoder(keras.layers.Layer):
         return {"feature_map": feature_map, "image_code": tokens[:, 0]}
 
 
-def _vgg(config: Config, backbone_dir: Path | None) -> keras.Model:
+def _vgg(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model:
     if not config.pretrained:
         return keras.applications.VGG16(weights=None, input_shape=(config.image_size, config.image_size, 3))
     if config.image_size != 224:
@@ -105,11 +92,11 @@ def _vgg(config: Config, backbone_dir: Path | None) -> keras.Model:
         ) from error
 
 
-def _from_hub(config: Config, backbone_dir: Path | None) -> keras.Model:
+def _from_hub(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model:
     import keras_hub  # Counting does without its import time.
 
     folder = hub.fetch(config.backbone, config.backbone_revision, FILES, backbone_dir)
-    description = storage.read_json(folder / "config.json")
+    description = storage.read_json(folder / "config.json", dict)
     kind = str(description.get("model_type") or description.get("architecture"))
     if not kind.startswith("dinov2") and not str(description.get("architecture")).startswith("resnet"):
         raise TfcountError(

@@ -4,12 +4,11 @@ import pytest
 
 from tests.conftest import ROOT, fetch_or_skip
 from tfcount import TfcountError, configuration
-from tfcount.backbones import encoder
-from tfcount.backbones.encoder import ImageEncoder
+from tfcount.captioning import image_encoder
+from tfcount.captioning.image_encoder import ImageEncoder
 from tfcount.captioning.model import Captioner
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
-from tfcount.text.vocabulary import Vocabulary
 
 COINS = read_image(ROOT / "examples/coins.jpg")
 
@@ -19,8 +18,8 @@ def test_on_vgg_16_a_new_transformer_gives_the_grid_of_conv5():
     small, regions = {"pretrained": "False", "image_size": "64", "num_regions": "16", "units": "8"}, {}
     small["colour_weight"] = "24"
     for name in ("coco_grid", "coco_transformer"):
-        model = Captioner(configuration.load(name, small), Vocabulary(["<end>", "<unknown>", "coin"]))
-        regions[name] = model.head.regions(model.encoder(resize(COINS[None], 64)))
+        model = Captioner(configuration.load(name, small), ["<end>", "<unknown>", "coin"])
+        regions[name] = model.head.regions(model.pretrained.encoder(resize(COINS[None], 64)))
     assert [tuple(regions["coco_grid"][key].shape) for key in ("features", "image_code")] == [(1, 16, 576), (1, 4096)]
     assert np.std(regions["coco_grid"]["features"][..., :512], axis=1).max() > 1
     for key, values in regions["coco_grid"].items():
@@ -38,7 +37,7 @@ def test_vgg_16_says_how_to_do_without_a_network(monkeypatch):
 
 def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
     config = configuration.load("captioner", {"backbone": "timm/resnet18.a1_in1k", "image_size": "96"})
-    fetch_or_skip(config, encoder.FILES)
+    fetch_or_skip(config, image_encoder.FILES)
     resnet, pixels = ImageEncoder(config), resize(np.stack([COINS, 255 - COINS]), 96)
     assert (resnet.map_shape, resnet.code_shape) == ((3, 3, 512 + 64), (512,))
     together, alone = resnet(pixels, training=True), resnet(pixels[:1])

@@ -1,0 +1,44 @@
+"""Puts together what `prepare` writes for a captioner."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tfcount.captioning.config import CaptionerConfig
+from tfcount.formats import caption_splits, captions
+from tfcount.formats.examples import Skipped
+from tfcount.formats.proposal_files import ProposalFile
+from tfcount.formats.tfds_captions import TfdsCaptions
+from tfcount.images.decode import read_file
+from tfcount.records.request import PrepareRequest
+
+if TYPE_CHECKING:
+    from tfcount.records.shards import Job
+
+TFDS = "tfds:"
+
+
+def make_job(
+    request: PrepareRequest, config: CaptionerConfig, check_output: Callable[[], None]
+) -> tuple["Job", list[Skipped]]:
+    """Returns the job, and what it leaves out. `check_output` is called once the labels are known to be good."""
+    proposals = ProposalFile(request.proposals) if request.proposals else None
+    images: Any
+    if request.labels.startswith(TFDS):
+        check_output()
+        images = TfdsCaptions(request.labels.removeprefix(TFDS), request.split, config.use_restval)
+        entries, unlisted = images.entries(), list[Skipped]()
+    else:
+        path = request.labels_path
+        entries, unlisted = caption_splits.select(captions.read_entries(path), path, request.split, config.use_restval)
+        check_output()
+    from tfcount.captioning import caption_job
+    from tfcount.records.sources import ImageFolder
+
+    if request.features:
+        images = caption_job.earlier_records(request.features, config)
+        entries = caption_splits.locate(entries, images.holds)
+    elif request.images:
+        images = ImageFolder(request.images, read_file)
+        entries = caption_splits.locate(entries, images.holds)
+    captioned, empty = captions.by_image(entries)
+    return caption_job.CaptionJob(captioned, images, config, proposals, request.backbone_dir), [*unlisted, *empty]

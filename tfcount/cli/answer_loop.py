@@ -1,0 +1,51 @@
+"""Prints, writes and draws the answers of `count` and `caption` as they come."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from tqdm import tqdm
+
+from tfcount.cli import drawings
+from tfcount.cli.output import RowWriter
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    """One input's outcome. A `row` with an "error" has no `text` and cannot be drawn."""
+
+    row: dict[str, Any]
+    text: str = ""
+    draw: Callable[[], Image.Image] | None = None
+
+
+def run(
+    lines: Iterable[Line],
+    total: int,
+    unit: str,
+    writer: contextlib.AbstractContextManager[RowWriter],
+    drawing_paths: Sequence[Path],
+    as_json: bool,
+) -> int:
+    """Returns the exit status, which is 1 if any input failed. The others are answered all the same."""
+    status = 0
+    with writer as write_row, tqdm(total=total, unit=unit, delay=3, leave=False, disable=None) as bar:
+        for index, line in enumerate(lines):
+            write_row(line.row)
+            if "error" in line.row:
+                status = 1
+                logging.getLogger("tfcount").error("%s", line.row["error"])
+            if as_json or line.text:
+                tqdm.write(json.dumps(line.row) if as_json else line.text)
+                sys.stdout.flush()
+            if drawing_paths and line.draw:
+                drawings.save(line.draw(), drawing_paths[index])
+            if total > 1:
+                bar.update()
+    return status

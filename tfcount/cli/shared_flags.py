@@ -1,0 +1,53 @@
+"""The flags that several verbs have."""
+
+from absl import flags
+
+from tfcount.captioning.config import MAX_BEAM, MAX_LENGTH_PENALTY
+
+
+def define_config(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "config",
+        None,
+        'A config\'s name, such as "counter" or "captioner", or its file. Change a value with --config.KEY=VALUE.',
+        flag_values=flag_values,
+    )
+
+
+def define_backbone_dir(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "backbone_dir",
+        None,
+        "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
+        flag_values=flag_values,
+    )
+
+
+def define_import(flag_values: flags.FlagValues) -> None:
+    text = "A Python module or .py file that registers a counting head of your own. It is run. Repeat it for more."
+    flags.DEFINE_multi_string("import", [], text, flag_values=flag_values)
+
+
+def define_search(flag_values: flags.FlagValues) -> None:
+    """Defines the flags for how a captioner writes."""
+    text = "A further captioner, whose word probabilities are averaged with --model's. Repeat it for more."
+    flags.DEFINE_multi_string("ensemble", [], text, flag_values=flag_values)
+    text = "The width of the beam search. 1 is greedy. Default: the model's."
+    flags.DEFINE_integer("beam", None, text, 1, MAX_BEAM, flag_values=flag_values)
+    text = "Rank captions by log p / length ** this. Higher gives longer ones. Default: the model's."
+    flags.DEFINE_float("length_penalty", None, text, flag_values=flag_values)
+    flags.register_validator(
+        "length_penalty",
+        lambda value: 0 <= (value or 0) <= MAX_LENGTH_PENALTY,
+        f"must be from 0 to {MAX_LENGTH_PENALTY}",
+        flag_values,
+    )
+
+
+def define_proposals(flag_values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "proposals",
+        None,
+        "For a captioner on object proposals: a JSON Lines file with each image and its boxes. Default: EdgeBoxes.",
+        flag_values=flag_values,
+    )

@@ -1,0 +1,63 @@
+"""The table of model kinds. A new kind is a folder with a config, a model and a task, and a row here."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from tfcount import startup
+from tfcount.configuration.schema import CAPTIONING, COUNTING, Config
+
+if TYPE_CHECKING:
+    from tfcount.saving.stored_model import StoredModel
+    from tfcount.training.task import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class Kind:
+    """One kind of model. Its classes are imported when they are needed, so that early errors need no TensorFlow.
+
+    Attributes:
+        package: The folder with the modules `config`, `model` and `task`.
+        name: The model's class. With "Config" and "Task" after it, it names the other two.
+        base_configs: The first of these that exists gives the values that a user's config leaves out.
+        marker: The key that tells this kind's configs from those of its task's other kinds. One kind needs none.
+    """
+
+    task: str
+    package: str
+    name: str
+    base_configs: tuple[str, ...]
+    marker: str = ""
+
+    @property
+    def config_class(self) -> type[Config]:
+        return pkgutil.resolve_name(f"{self.package}.config:{self.name}Config")
+
+    @property
+    def model_class(self) -> type["StoredModel[Any]"]:
+        startup.import_tensorflow()
+        return pkgutil.resolve_name(f"{self.package}.model:{self.name}")
+
+    @property
+    def task_class(self) -> type["Task[Any, Any]"]:
+        startup.import_tensorflow()
+        return pkgutil.resolve_name(f"{self.package}.task:{self.name}Task")
+
+
+KINDS = [
+    Kind(COUNTING, "tfcount.counting.by_subject", "SubjectCounter", ("counter",)),
+    Kind(COUNTING, "tfcount.counting.by_question", "QuestionCounter", ("howmany_{head}", "howmany_softcount"), "head"),
+    Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner",)),
+]
+DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's shipped model, and its config
+
+
+def find(task: str, keys: Collection[str]) -> Kind:
+    """Returns the kind that a config with these keys is for. Stored folders and users' configs name none."""
+    fitting = [kind for kind in KINDS if kind.task == task and (not kind.marker or kind.marker in keys)]
+    return fitting[-1]
+
+
+def of(config: Config) -> Kind:
+    return next(kind for kind in KINDS if kind.config_class is type(config))

@@ -1,0 +1,61 @@
+"""Puts together what `prepare` writes for a counter."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tfcount.configuration import kinds
+from tfcount.counting.config import CounterConfig
+from tfcount.errors import TfcountError, UsageError
+from tfcount.formats import howmany_qa, tallyqa
+from tfcount.formats.examples import Question, Skipped
+from tfcount.formats.image_names import Finder
+from tfcount.formats.questions import read_questions
+from tfcount.formats.tables import rows
+from tfcount.io import paths
+from tfcount.records.request import PrepareRequest
+
+if TYPE_CHECKING:
+    from tfcount.records.shards import Job
+
+
+def make_job(
+    request: PrepareRequest, config: CounterConfig, check_output: Callable[[], None]
+) -> tuple["Job", list[Skipped]]:
+    """Returns the job, and what it leaves out. `check_output` is called once the labels are known to be good."""
+    if request.region_descriptions and not config.learns_from_descriptions:
+        raise UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
+    questions, skipped = _read_questions(request, config)
+    check_output()
+    from tfcount.counting import question_job, subject_check
+    from tfcount.formats import region_descriptions
+
+    if config.needs_subject:
+        subject_check.check(questions, request.labels)
+    maker = kinds.of(config).model_class.region_maker(config, request.backbone_dir)
+    regions = maker.from_features(request.features) if request.features else maker.from_photographs(request.images)
+    if request.source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
+        find = functools.cache(Finder(regions.source.names()))  # These sources cannot know how the images are laid out.
+        questions = [dataclasses.replace(q, image=find(q.image) or q.image) for q in questions]
+    phrases, undescribed = None, list[Skipped]()
+    if request.region_descriptions and questions:
+        images = {question.image for question in questions}
+        phrases, undescribed = region_descriptions.read(request.region_descriptions, images, request.visual_genome)
+    return question_job.QuestionJob(questions, regions, phrases), [*skipped, *undescribed, *regions.skipped]
+
+
+def _read_questions(request: PrepareRequest, config: CounterConfig) -> tuple[list[Question], list[Skipped]]:
+    path, image_list = request.labels_path, paths.optional(request.split)
+    names = rows.read_image_names(image_list) if image_list and image_list.is_file() else None
+    if request.source == "howmany_qa":
+        return howmany_qa.read(request.split or "train", path, request.visual_genome, request.ids)
+    if request.source == "boxes":
+        from tfcount.formats import coco
+
+        if request.split and names is None:
+            raise TfcountError(f"--split={request.split}: no such file of image names.")
+        return coco.read_instances(path, config.absent_per_image, config.seed, names)
+    split = request.split if names is None else None
+    questions, skipped = tallyqa.read(path, split) if request.source == "tallyqa" else (read_questions(path, split), [])
+    return [question for question in questions if names is None or question.image in names], skipped

@@ -1,0 +1,142 @@
+"""Scores models on records, or anybody's predictions against references."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfcount import startup
+from tfcount.captioning.config import check_search
+from tfcount.captioning.evaluation import caption_files
+from tfcount.configuration.kinds import DEFAULT_NAMES
+from tfcount.configuration.schema import COUNTING
+from tfcount.counting.evaluation import vqa_files
+from tfcount.errors import TfcountError, UsageError
+from tfcount.io import destinations, paths
+from tfcount.types import PathLike
+
+if TYPE_CHECKING:
+    from tfcount.records.record_folder import RecordFolder
+
+
+def evaluate(
+    model: PathLike | Sequence[PathLike] = (),
+    *,
+    data: PathLike,
+    write_predictions: PathLike | None = None,
+    report: PathLike | None = None,
+    images: PathLike | None = None,
+    annotations: PathLike | None = None,
+    word_vectors: PathLike | None = None,
+    train: PathLike | Sequence[PathLike] = (),
+    ensemble: Sequence[PathLike] = (),
+    beam: int | None = None,
+    length_penalty: float | None = None,
+    backbone_dir: PathLike | None = None,
+    on_scores: Callable[[dict[str, Any]], object] = lambda scores: None,
+) -> list[dict[str, Any]]:
+    """Returns each model's scores, with the keys that `tfcount evaluate --json` prints.
+
+    The arguments that are not listed here are the flags of `tfcount evaluate`.
+
+    Args:
+        model: One or more model folders or shipped models. Defaults to the shipped model for the records' task.
+        data: The record folder to score on.
+        on_scores: Is given each model's scores as soon as they are known.
+
+    Raises:
+        TfcountError: An input cannot be used, or does not suit a model.
+    """
+    models = [str(name) for name in paths.one_or_more(model)]
+    predictions, page = paths.local(write_predictions, "write_predictions"), paths.local(report, "report")
+    check_search(beam, length_penalty)
+    if predictions and len(models) > 1:
+        raise UsageError("--write_predictions takes the answers of one --model.")
+    if page and (page.suffix.lower() not in (".html", ".htm") or page == predictions):
+        raise UsageError(f"--report must be a file of its own that ends in .html, not {page.name!r}.")
+    if bool(annotations) != bool(word_vectors):
+        raise UsageError("grounding quality needs both --annotations and --word_vectors.")
+    if images and not page:
+        raise UsageError("--images is for the gallery of --report.")
+    labels = [paths.parse(file) for file in (annotations, word_vectors) if file]
+    inputs = [paths.parse(data) / "manifest.json", *(paths.parse(name) / "model.json" for name in models), *labels]
+    destinations.check([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
+    startup.import_tensorflow()
+    from tfcount.captioning.evaluation import evaluator
+    from tfcount.records.record_folder import RecordFolder
+
+    records, files = RecordFolder.open(data), paths.local(backbone_dir, "backbone_dir")
+    models = models or [DEFAULT_NAMES[records.manifest["task"]]]
+    if records.manifest["task"] == COUNTING:
+        _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)
+        training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
+        each = _score_counters(models, records, training, labels, predictions, page, paths.optional(images), files)
+    else:
+        _refuse("counters", records, report=report, annotations=annotations, train=train)
+        each = evaluator.evaluate(models, records, list(map(str, ensemble)), beam, length_penalty, predictions, files)
+    found = []
+    for scores in each:
+        on_scores(scores)
+        found.append(scores)
+    return found
+
+
+def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, Any]:
+    """Scores any model's counts or captions, and returns the keys that `tfcount evaluate --json` prints.
+
+    Args:
+        predictions: A VQA or COCO result file, or what `tfcount caption --output` writes.
+        references: VQA's annotations, counting records, or a file of questions or of captions.
+
+    Raises:
+        TfcountError: A file cannot be read, or a prediction has no reference.
+    """
+    predicted, true = paths.parse(predictions), paths.parse(references)
+    if not vqa_files.holds_answers(predicted):
+        return caption_files.score(predicted, true)
+    if not true.is_dir():
+        return vqa_files.score(predicted, true)
+    startup.import_tensorflow()
+    from tfcount.counting import question_records
+    from tfcount.records.record_folder import RecordFolder
+
+    return vqa_files.score(predicted, true, question_records.questions([RecordFolder.open(true, COUNTING)]))
+
+
+def _score_counters(
+    models: Sequence[str],
+    records: "RecordFolder",
+    training: Sequence["RecordFolder"],
+    grounding_files: Sequence[Path],
+    predictions: Path | None,
+    page: Path | None,
+    images: Path | None,
+    backbone_dir: Path | None,
+) -> Iterator[dict[str, Any]]:
+    from tfcount.counting import question_records
+    from tfcount.counting.evaluation import evaluator
+    from tfcount.counting.evaluation.probe import Probe
+
+    if images and not images.is_dir():
+        raise TfcountError(f"{images}: no such folder of images.")
+    if predictions:
+        vqa_files.check_ids(question_records.questions([records]), records.path)
+    probe = Probe(grounding_files[0], grounding_files[1], records.images()) if grounding_files else None
+    evaluations = []
+    for evaluation in evaluator.evaluate(models, records, backbone_dir, probe, question_records.subjects(training)):
+        if predictions:
+            answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
+            vqa_files.write(predictions, answers)
+        evaluations += [evaluation] if page else []
+        yield evaluation.scores
+    if page:
+        from tfcount.counting.report.page import write
+
+        write(page, evaluations, images or paths.optional(records.photographs or None))
+
+
+def _refuse(owners: str, records: "RecordFolder", **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value not in (None, (), []):
+            raise UsageError(
+                f"--{name} is for {owners}, and {records.path} holds records for {records.manifest['task']}."
+            )

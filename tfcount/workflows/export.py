@@ -1,0 +1,97 @@
+"""Writes the next version of a model for TF Serving. It appears only once it is whole and checked."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+import tfcount
+from tfcount.captioning.config import check_search
+from tfcount.captioning.inference import LoadedCaptioner
+from tfcount.configuration.schema import COUNTING, Config
+from tfcount.counting.config import check_limit
+from tfcount.counting.inference import LoadedCounter
+from tfcount.errors import TfcountError
+from tfcount.export import samples, serving_files, signature_parts, versions
+from tfcount.export.captioner_signatures import CaptionerSignatures
+from tfcount.export.check import check
+from tfcount.export.counter_signatures import CounterSignatures
+from tfcount.io import paths, storage
+from tfcount.models import Captioner, Counter
+from tfcount.saving.model_folder import ModelFolder
+from tfcount.types import PathLike
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Exported:
+    """A new version's folder, and the names of its signatures."""
+
+    path: Path
+    signatures: list[str]
+
+
+def export_model(
+    model: PathLike,
+    output: PathLike,
+    *,
+    xla: bool = False,
+    max_count: int | None = None,
+    beam: int | None = None,
+    backbone_dir: PathLike | None = None,
+) -> Exported:
+    """Writes a SavedModel for TF Serving, which takes a photograph's file, and checks it against the Python model.
+
+    Args:
+        model: A model folder, or a shipped model's name.
+        output: The folder of versions. Its name is the served model's.
+        xla: Compiles the backbone with XLA, which the server must then allow.
+        max_count: Where a counter stops. Defaults to the model's limit.
+        beam: A captioner's beam. Defaults to the model's.
+        backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+
+    Raises:
+        TfcountError: The model cannot be loaded, the output cannot be written, or the check fails.
+    """
+    check_limit(max_count)
+    check_search(beam)
+    folder, target, files = (
+        ModelFolder.open(model, Config),
+        paths.parse(output),
+        paths.local(backbone_dir, "backbone_dir"),
+    )
+    task = folder.config.task
+    misplaced, value = ("beam", beam) if task == COUNTING else ("max_count", max_count)
+    if value:
+        raise TfcountError(f"--{misplaced} is not for {model}, a model for {task}.")
+    versions.check_output(target, task)
+    with storage.writing(target):
+        target.mkdir(parents=True, exist_ok=True)
+    with storage.exclusive(target / ".lock", target):
+        if task == COUNTING:
+            counter = folder.load(Counter, files)
+            signatures = CounterSignatures(counter, xla, max_count).all()
+            requests = samples.for_counter(LoadedCounter(counter, may_round=False), max_count)  # As the export computes
+        else:
+            captioner = folder.load(Captioner, files)
+            signatures = CaptionerSignatures(captioner, xla, beam).all()
+            requests = samples.for_captioner(LoadedCaptioner([captioner]), beam)
+        version = versions.next_version(target)
+        with storage.atomic_folder(version, last=versions.GRAPH) as saved_model:
+            _log.info("Writing the SavedModel.")
+            signature_parts.save(signatures, saved_model)
+            inputs = {signature: sample.inputs for signature, sample in requests.items()}
+            serving_files.write_warmup(saved_model, serving_files.model_name(target), inputs)
+            description = {"tfcount": tfcount.__version__, "task": task, "weights": folder.fingerprint()}
+            options = {"xla": xla, "max_count": max_count, "beam": beam}
+            storage.write_json(saved_model / versions.DESCRIPTION, description | options)
+            _log.info("Checking it in a fresh process.")
+            check(saved_model, requests)
+            if versions.is_taken(version):
+                raise TfcountError(f"{version}: something else has made this version meanwhile. Export again.")
+            serving_files.write_configs(target)
+    if "serving_default" not in signatures:
+        _log.warning(
+            "This model needs object proposals, which no graph can make, so from_regions is its only signature."
+        )
+    return Exported(version, list(signatures))
