@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md as they stand there, with a tiny counter and ten images for COCO."""
+"""Runs the commands of docs/guides/fine-tune.md as they stand there, with a tiny counter and ten images for COCO."""
 
 import csv
 import json
@@ -14,7 +14,7 @@ import safetensors.numpy
 from tests.conftest import ROOT
 from tests.support.processes import last_checkpoint
 
-BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL)
+BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides/fine-tune.md").read_text("utf-8"), re.DOTALL)
 COMMANDS = [shlex.split(line) for block in BLOCKS for line in block.replace("\\\n", " ").splitlines()]
 # Image i has i % 3 accessories, and a dog. Image 8's are a crowd.
 COUNTS = {f"{index}.png": index % 3 for index in range(10) if index != 8}
