@@ -1,4 +1,4 @@
-"""Makes the labels for docs/tutorial.md, in which one of COCO's groups of classes stands for a user's own objects.
+"""Makes the labels for docs/guides/fine-tune.md, in which a group of COCO's classes stands for a user's own objects.
 
     python tools/group_labels.py INSTANCES.json SUPERCATEGORY PHOTOGRAPHS NAME
 

@@ -1,4 +1,4 @@
-"""Measures what docs/counter.md reports beyond `tfcount evaluate`, from photographs and through the public API.
+"""Measures what docs/results/counter.md reports beyond `tfcount evaluate`, through the public API.
 
     python -m benchmarks.accuracy.counter_figures INSTANCES.json IMAGE_DIR [MODEL]
 

@@ -1,4 +1,4 @@
-"""Measures `--max_count` on mosaics whose totals are known, for docs/commands.md.
+"""Measures `--max_count` on mosaics whose totals are known, for docs/results/counter.md.
 
     python -m benchmarks.accuracy.mosaics INSTANCES.json IMAGE_DIR [MODEL]
 

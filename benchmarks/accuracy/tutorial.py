@@ -1,9 +1,10 @@
-"""Makes the figures in docs/tutorial.md: what 200 labelled photographs teach the shipped counter, and what it forgets.
+"""Measures what 200 labelled photographs teach the shipped counter, and what it forgets.
 
     python -m benchmarks.accuracy.tutorial COCO_DIR WORK_DIR
 
-COCO_DIR holds `images`, `instances_train.json`, `instances_dev.json` and `questions_dev.jsonl`, as in docs/counter.md.
-Only the training split's photographs are trained on or choose a checkpoint. A second run reuses WORK_DIR.
+COCO_DIR holds `images`, `instances_train.json`, `instances_dev.json` and `questions_dev.jsonl`, as in
+docs/results/counter.md. Only the training split's photographs are trained on or choose a checkpoint. A second run
+reuses WORK_DIR. The figures are in docs/results/fine-tuning.md.
 """
 
 import collections

@@ -1,4 +1,4 @@
-"""Trains every model of the counting paper's Table 2 at a reduced width, for the table in docs/counting-paper.md.
+"""Trains every model of the counting paper's Table 2 at a reduced width, for docs/results/counting-paper.md.
 
 Usage: python -m benchmarks.papers.counting_paper FOLDER ANNOTATIONS
 

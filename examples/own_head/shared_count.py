@@ -1,4 +1,4 @@
-"""A counting head of one's own. docs/heads.md says how to train it."""
+"""A counting head of one's own. docs/guides/write-a-head.md says how to train it."""
 
 import keras
 from keras import ops

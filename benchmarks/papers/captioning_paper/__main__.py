@@ -1,7 +1,7 @@
 """Runs the captioning paper's experiments on Flickr8k, and writes their tables and plots.
 
 FLICKR8K holds images/, Flickr8k.token.txt and the lists of the splits. WORK takes 1.1 GB, and gets tables.md,
-regions.svg and attention.jpg. The same command goes on after an interruption. See docs/captioning-paper.md.
+regions.svg and attention.jpg. The same command goes on after an interruption. See docs/results/captioning-paper.md.
 """
 
 import argparse

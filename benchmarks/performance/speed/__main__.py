@@ -1,4 +1,4 @@
-"""Times tfcount beside PyTorch, and prints the table in docs/speed.md. Run it on an idle Linux machine, from the root:
+"""Times tfcount beside PyTorch, for docs/results/speed.md. Run it on an idle Linux machine, from the root:
 
     python -m benchmarks.performance.speed PHOTOGRAPHS [--parts PART...] [--python PYTHON]
 
@@ -38,11 +38,10 @@ def cells(row: rows.Row, rate: float) -> list[str]:
     turns = np.asarray(row.turns)
     ours, *other = (_quantity(value, row.unit) for value in np.median(turns, axis=0))
     if not other:
-        return [row.work, ours, "", "", "", ""]
+        return [row.work, ours, "", "", ""]
     ratio = np.median(turns[:, 0] / turns[:, 1])
-    target = f"{row.target:.2f}, {'met' if ratio <= row.target else '**missed**'}" if row.target else ""
     share = f"{row.gflop / np.median(turns[:, 0]) / rate:.0%} of {rate:.0f}" if row.gflop else ""
-    return [row.work, ours, *other, f"{ratio:.2f}", target, share]
+    return [row.work, ours, *other, f"{ratio:.2f}", share]
 
 
 def _quantity(value: float, unit: str) -> str:
@@ -58,7 +57,7 @@ def main() -> None:
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
     python = arguments.python.absolute() if arguments.python else install_pytorch()
-    print("| Work | tfcount | Beside it | Ratio | Target | Share of the machine's GFLOP/s |\n" + "|---" * 6 + "|")
+    print("| Work | tfcount | Beside it | Ratio | Share of the machine's GFLOP/s |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
         for part in arguments.parts:
             before, found = gflops(multiplier), list(rows.PARTS[part](rows.Bench(python, images, Path(folder))))

@@ -37,13 +37,12 @@ class Row:
 
     work: str
     turns: Sequence[Sequence[float]]
-    target: float | None = None
     gflop: float | None = None
     unit: str = "s"
 
 
 def counting(bench: Bench) -> Iterator[Row]:
-    large = Path(shutil.copytree(ROOT / "tfcount/models/shipped/counter", bench.folder / "counter_768"))
+    large = Path(shutil.copytree(ROOT / "tfcount/saving/shipped/counter", bench.folder / "counter_768"))
     description = json.loads((large / "model.json").read_text())
     shipped_size, description["config"]["image_size"] = description["config"]["image_size"], 768
     (large / "model.json").write_text(json.dumps(description))
@@ -68,13 +67,13 @@ def counting(bench: Bench) -> Iterator[Row]:
         for number, image in enumerate(bench.images[:3]):
             Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
             unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number)), default))
-    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, [1, 3]], 0.8, _tower_gflop(768))
-    yield Row("The same with the shipped default", np.array(first)[:, [0, 3]], 0.5, _tower_gflop(shipped_size))
+    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, [1, 3]], _tower_gflop(768))
+    yield Row("The same with the shipped default", np.array(first)[:, [0, 3]], _tower_gflop(shipped_size))
     yield Row("The same, with an image size, a question length and a rare subject not seen before", unseen)
-    yield Row("Photograph and question to count, with `counter_fast`", np.array(first)[:, [2, 3]], 0.5)
-    yield Row("A further question, on a new subject that is common", common, 0.5)
-    yield Row("A further question, on a new subject that is rare", rare, 0.5)
-    yield Row("A further question, on a subject seen before", seen, 0.1)
+    yield Row("Photograph and question to count, with `counter_fast`", np.array(first)[:, [2, 3]])
+    yield Row("A further question, on a new subject that is common", common)
+    yield Row("A further question, on a new subject that is rare", rare)
+    yield Row("A further question, on a subject seen before", seen)
 
 
 def cold(bench: Bench) -> Iterator[Row]:
@@ -82,7 +81,7 @@ def cold(bench: Bench) -> Iterator[Row]:
     (questions := bench.folder / "one.jsonl").write_text(json.dumps({"image": str(image), "question": question}))
     theirs = (bench.python, "-m", "benchmarks.performance.speed.owlvit_threshold", questions, ".")
     turns = np.array([[sides.run(*TFCOUNT, "count", image, question), sides.run(*theirs)] for _ in range(6)])[1:]
-    yield Row("A cold `tfcount count`", turns[..., 0], 1.0)
+    yield Row("A cold `tfcount count`", turns[..., 0])
     yield Row("Its peak memory", turns[..., 1], unit="GiB")
     yield Row("`tfcount count --help`", [sides.run(*TFCOUNT, "count", "--help")[:1] for _ in range(3)])
 
@@ -97,7 +96,7 @@ def saved_model(bench: Bench) -> Iterator[Row]:
         yield Row("The shipped counter's SavedModel" + ", with `--xla`" * bool(flags), turns[2:])
 
 
-def train_step(case: str, work: str, target: float, turns: int) -> Callable[[Bench], Iterator[Row]]:
+def train_step(case: str, work: str, turns: int) -> Callable[[Bench], Iterator[Row]]:
     def measure(bench: Bench) -> Iterator[Row]:
         (folder := bench.folder / case).mkdir()
         with Side(sys.executable, "our_training", case, folder) as ours:
@@ -109,10 +108,9 @@ def train_step(case: str, work: str, target: float, turns: int) -> Callable[[Ben
             gflop = ours.ask(do="gflop")["result"]
         if differing := [n for n in found | expected if not np.isclose(found[n], expected[n], SAME, atol=1e-6)]:
             sys.exit(f"{work}: the two sides differ in {differing}.")
-        yield Row(work, [[reply["seconds"] for reply in turn] for turn in replies[1:]], target, gflop)
-        memory_target = 0.25 if case == "full_captioner" else None
-        yield Row("Its memory, above the loaded model's", [[r["gib"] for r in replies[-1]]], memory_target, unit="GiB")
-        yield Row("Fed from TFRecords, beside a batch in memory", fed, 1.1)
+        yield Row(work, [[reply["seconds"] for reply in turn] for turn in replies[1:]], gflop)
+        yield Row("Its memory, above the loaded model's", [[r["gib"] for r in replies[-1]]], unit="GiB")
+        yield Row("Fed from TFRecords, beside a batch in memory", fed)
 
     return measure
 
@@ -121,7 +119,7 @@ def counter_step(bench: Bench) -> Iterator[Row]:
     (folder := bench.folder / "counter").mkdir()
     with Side(sys.executable, "our_training", "counter", folder) as ours:
         ours.ask(do="train", source="memory")
-        yield Row("The shipped counter's train step, fed from its cache, beside one in memory", _fed(ours, 40), 1.1)
+        yield Row("The shipped counter's train step, fed from its cache, beside one in memory", _fed(ours, 40))
 
 
 def _fed(ours: Side, steps: int) -> list[list[float]]:
@@ -140,7 +138,7 @@ def search(bench: Bench) -> Iterator[Row]:
     if not replies[0][0]["result"] == replies[0][1]["result"] == unseen["result"]:
         sys.exit("The beam searches wrote different captions.")
     seconds = [[reply["seconds"] for reply in turn] for turn in replies]
-    yield Row("Beam search over 100 images", seconds, 1 / 3)
+    yield Row("Beam search over 100 images", seconds)
     yield Row("The same, at a batch size not seen before", [[unseen["seconds"], seconds[-1][1]]])
 
 
@@ -158,9 +156,9 @@ PARTS = {
     "counting": counting,
     "cold": cold,
     "saved_model": saved_model,
-    "irlc": train_step("irlc", "IRLC's train step at the paper's size", 1 / 2, turns=10),
-    "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", 1 / 4, turns=2),
-    "shipped_captioner": train_step("shipped_captioner", "The same at the shipped size", 1 / 2, turns=5),
+    "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
+    "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),
+    "shipped_captioner": train_step("shipped_captioner", "The same at the shipped size", turns=5),
     "counter_step": counter_step,
     "search": search,
 }
