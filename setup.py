@@ -40,7 +40,7 @@ setup(
         "defusedxml>=0.7",  # openpyxl parses with it, if it is there, and then refuses XML bombs.
         "filelock>=3.13",
         "huggingface_hub>=1.0",
-        "ijson>=3.2",
+        "ijson>=3.5",
         "inflect>=7.0",
         "jinja2>=3.1",
         "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.

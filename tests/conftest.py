@@ -16,9 +16,9 @@ from tfcount import configuration
 from tfcount.backbones import encoder, hub, owlvit
 from tfcount.captioning import caption_job
 from tfcount.cli.main import main
-from tfcount.counting import question_job, region_sources
+from tfcount.counting import box_questions, question_job, region_sources
 from tfcount.counting.by_subject.model import Counter
-from tfcount.formats import captions, coco
+from tfcount.formats import captions
 from tfcount.records import sources, writer
 from tfcount.saving import model_folder
 from tfcount.workflows import train as training
@@ -76,7 +76,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_records(photos, tiny_config, tmp_path_factory):
-    questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
+    questions, skipped = box_questions.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
     job = question_job.QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
     return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
 

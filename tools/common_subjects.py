@@ -15,7 +15,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 from tfcount.counting.by_subject import common_subjects
-from tfcount.formats.tables import rows
+from tfcount.formats.tables.table_file import read_rows
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.text import subject
 
@@ -23,7 +23,7 @@ NUMBER = 640
 
 
 def subjects_in(path: str) -> list[str]:
-    questions = [row.text("question") for row in rows.read_rows(Path(path), ["question"])]
+    questions = [row.text("question") for row in read_rows(Path(path), ["question"])]
     return [text.decode() for text in subject.parse(tf.constant(questions))["subject"].numpy() if text]
 
 

@@ -12,7 +12,7 @@ import json
 import sys
 from pathlib import Path
 
-from tfcount.formats.coco import question_about
+from tfcount.counting.box_questions import question_about
 
 
 def main(instances: str, group: str, photographs: str, name: str) -> None:

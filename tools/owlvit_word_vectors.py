@@ -15,9 +15,8 @@ import tensorflow as tf
 from tfcount import configuration
 from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.counting import question_records
+from tfcount.counting import box_questions, question_records
 from tfcount.counting.by_subject.subject_encoder import SubjectEncoder
-from tfcount.formats import coco
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text import question_words
 
@@ -27,7 +26,7 @@ AT_ONCE = 128
 
 def main(output: str, *folders: str) -> None:
     config = configuration.load("counter")
-    texts = [*config.rival_classes, *map(coco.question_about, config.rival_classes)]
+    texts = [*config.rival_classes, *map(box_questions.question_about, config.rival_classes)]
     for record in (record for path in folders for record in question_records.read(RecordFolder.open(path))):
         texts += [label.text for label in (*record.questions, *record.captions)]
     words = sorted({word for text in question_words.split(texts).numpy() for word in text.decode().split()})

@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 import tfcount
-from tfcount.formats import coco
+from tfcount.counting import box_questions
 from tfcount.images.decode import read_image
 from tfcount.measures import box_matching
 
@@ -23,7 +23,7 @@ PHRASINGS = ("how many {}", "HOW MANY {} ARE IN THE PICTURE ?", "Count the {}", 
 
 def main(instances: str, image_dir: str, model: str = "counter") -> None:
     counter, by_image = tfcount.load(model), collections.defaultdict(list)
-    for question in coco.read_instances(Path(instances), EVERY_CLASS, seed=0)[0]:
+    for question in box_questions.read_instances(Path(instances), EVERY_CLASS, seed=0)[0]:
         if Path(image_dir, question.image).exists():
             by_image[question.image].append(question)
     totals, says_zero, is_exact, is_consistent = np.zeros(3, int), [], [], []

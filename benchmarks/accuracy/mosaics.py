@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 import tfcount
-from tfcount.formats import coco
+from tfcount.counting import box_questions
 from tfcount.formats.examples import Question
 from tfcount.images.decode import read_image
 from tfcount.measures import box_matching
@@ -51,7 +51,7 @@ def mosaic(tiles: Sequence[Question], side: int, image_dir: Path) -> tuple[np.nd
 def count_mosaics(counter, questions: Sequence[Question], image_dir: Path) -> dict[int, list[Outcome]]:
     alone = functools.cache(lambda tile: counter.count(image_dir / tile.image, tile.text).count)
     random, outcomes = np.random.default_rng(0), collections.defaultdict(list)
-    for text in map(coco.question_about, CLASSES):
+    for text in map(box_questions.question_about, CLASSES):
         pool = [q for q in questions if q.text == text and 2 <= q.count <= 5][:PHOTOGRAPHS_PER_CLASS]
         if not pool:
             sys.exit(f'No photograph has 2 to 5 boxes for "{text}"')
@@ -79,7 +79,7 @@ def describe(side: int, outcomes: Sequence[Outcome]) -> str:
 
 def main(instances: str, image_dir: str, model: str = "counter") -> None:
     counter = tfcount.load(model)
-    questions, _ = coco.read_instances(Path(instances), absent_per_image=0, seed=0)
+    questions, _ = box_questions.read_instances(Path(instances), absent_per_image=0, seed=0)
     outcomes = count_mosaics(counter, questions, Path(image_dir))
     print("| Mosaic | True total | Counted whole | Error | Box precision, recall | In parts | Error | Capped |")
     for side in SIDES:

@@ -8,8 +8,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from tests.conftest import SCENES
-from tfcount.cli import output
-from tfcount.formats import coco
+from tfcount.cli import coco_results, output
+from tfcount.counting import box_questions
 from tfcount.formats.coco_ids import CocoIds
 
 IMAGES = [{"id": 70, "file_name": "0.png"}, {"id": 31, "file_name": "1.png"}]
@@ -24,6 +24,10 @@ def here(photos, tmp_path, monkeypatch):
     for name in ("0.png", "1.png"):
         shutil.copy(photos / name, tmp_path / "in")
     return tmp_path
+
+
+def categories(annotations, questions):
+    return CocoIds(annotations).categories(questions, coco_results._subject_of, box_questions.question_about)
 
 
 def annotate(folder, **sections):
@@ -66,7 +70,7 @@ def test_without_annotations_the_ids_are_coco_s():
     images = CocoIds(None).images(dict.fromkeys(["a/COCO_val2014_000000000139.jpg", "000000000285.png", "b/7.jpg"], ""))
     assert [image.id for image in images.values()] == [139, 285, "b/7.jpg"]
     questions = dict.fromkeys(["pallets", "How many people?", "toothbrushes", "Is it red?", "red cars", "pallet"], "")
-    assert list(CocoIds(None).categories(questions).values()) == [1001, 1, 90, 1002, 1001]
+    assert list(categories(None, questions).values()) == [1001, 1, 90, 1002, 1001]
 
 
 @pytest.mark.slow
@@ -88,9 +92,9 @@ def test_failed_rows_are_left_out(cli, tiny_model, here):
 def test_every_coco_class_gets_its_id(real_data):
     path = real_data / "coco/instances_dev.json"
     categories = json.loads(path.read_text())["categories"]
-    expected = {text: c["id"] for c in categories for text in (c["name"], coco.question_about(c["name"]))}
+    expected = {text: c["id"] for c in categories for text in (c["name"], box_questions.question_about(c["name"]))}
     for annotations in (None, path):
-        assert CocoIds(annotations).categories(dict.fromkeys(expected, "")) == expected
+        assert categories(annotations, dict.fromkeys(expected, "")) == expected
 
 
 def test_captions_load_once_each_and_score_as_perfect(cli, tiny_captioner, scenes, here, monkeypatch):
@@ -112,7 +116,7 @@ def test_captions_load_once_each_and_score_as_perfect(cli, tiny_captioner, scene
         ({"images": IMAGES[:1]}, "in/1.png: truth.json lists no image that is clearly this one"),
         ({"images": [*IMAGES, {"id": 5, "file_name": "./1.png"}]}, "truth.json lists 1.png more than once"),
         ({"images": [IMAGES[0], {"id": 70, "file_name": "1.png"}]}, "truth.json: images[1] repeats the id 70"),
-        ({"images": [IMAGES[0], {"id": 1}]}, 'truth.json: images[1] has no valid "file_name"'),
+        ({"images": [IMAGES[0], {"id": 1}]}, "truth.json, images[1]: object missing required field `file_name`"),
         ({"categories": None}, 'truth.json: it has no "categories" list'),
         ({"categories": CATEGORIES[:1]}, "every person, and truth.json has no such category (it has Traffic_Light)"),
         ({"categories": [*CATEGORIES, {"id": 5, "name": "people"}]}, "several such categories: person, people"),
@@ -136,7 +140,7 @@ def test_other_slips_are_refused_too(cli, here):
         ("needs --output=FILE.json", "caption", "in", both[1]),
         ("one of the inputs", "count", *table, "--output=truth.json", both[1]),
         ("one of the inputs", "caption", "in", "--output=truth.json", both[1]),
-        ("asked.csv: not valid JSON", "caption", "in", both[0], "--annotations=asked.csv"),
+        ("asked.csv, line 1: not valid JSON", "caption", "in", both[0], "--annotations=asked.csv"),
     ]:
         run = cli(*arguments, "--model=missing")
         assert (run.status != 0, run.err.count("\n"), message in run.err) == (True, 1, True), run.err

@@ -12,7 +12,7 @@ from tests.support import remote
 from tests.support.sample_files import random_regions, tsv_row, write_vqa, zip_up
 from tfcount.counting.question_job import QuestionJob
 from tfcount.counting.region_sources import RegionSource
-from tfcount.formats.examples import Question, Regions
+from tfcount.formats.examples import ImageRegions, Question
 from tfcount.images.decode import read_image
 from tfcount.io import paths
 from tfcount.records import writer
@@ -117,7 +117,7 @@ def test_from_zipped_labels_and_feature_files_to_scores(cli, tmp_path):
 
 def test_a_lost_connection_stops_prepare_and_skips_no_image(photos, monkeypatch):
     images, output, read = paths.parse(remote.upload(photos)), paths.parse(remote.new_url()), tf.io.gfile.GFile.read
-    regions = RegionSource(ImageFolder(images, lambda file: Regions(read_image(file)[0])), {})
+    regions = RegionSource(ImageFolder(images, lambda file: ImageRegions(read_image(file)[0])), {})
     job = QuestionJob([Question(f"{number}.png", "dogs", 1) for number in range(11)], regions)
 
     def fail(file, size=-1):

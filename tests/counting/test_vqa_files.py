@@ -1,9 +1,11 @@
 import gzip
 import json
+import shutil
 
 import pytest
 
 from tests.support.sample_files import write_json, write_vqa, zip_up
+from tfcount.formats import vqa_results
 
 
 @pytest.fixture
@@ -46,6 +48,42 @@ def test_a_year_is_no_count_and_a_result_file_may_be_gzipped(cli, tmp_path):
 
 def test_an_empty_result_file_is_named(cli, tmp_path, annotations):
     assert "p.json: the file has no predictions" in score(cli, tmp_path, annotations, []).err
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"a.jpg": "a man answers the phone"}', False),
+        ('{"question_id.jpg": ["a sign"]}', False),
+        ("a.jpg#0\tquestion, answer, and a sign", False),
+        ("image,caption,question_id\na.jpg,answer,1", False),
+        ('[{"question_id": 1, "answer": "2", "caption": "a dog"}]', True),
+        (json.dumps({"notes": "captions " * 999, "results": [{"question_id": 1, "answer": "2"}]}), True),
+        ("Run #3\nQuestion_ID;Answer\n1;2", True),
+        ('[{"id": 1, "answer": "2"}]', True),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_answers_are_told_from_captions_by_their_columns(tmp_path, text, expected):
+    (tmp_path / "p.txt").write_text(text)
+    assert vqa_results.holds_answers(tmp_path / "p.txt") == expected
+
+
+def test_a_caption_is_scored_against_its_own_image_alone(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)  # No METEOR
+    references = write_json(tmp_path / "r.json", {"cam1/7.jpg": "a man answers the phone"})
+
+    def run(image):
+        file = write_json(tmp_path / "p.json", {image: "a man answers the phone"})
+        return cli("evaluate", f"--predictions={file}", f"--references={references}", "--json")
+
+    assert run("cam1/7.jpg").rows[0]["rouge_l"] == 1
+    assert "r.json has no captions for it" in run("cam2/7.jpg").err
+
+
+def test_a_table_of_questions_may_mention_annotations(cli, tmp_path):
+    row = {"image": "a.jpg", "question": "dogs", "count": 2, "annotations": []}
+    assert score(cli, tmp_path, write_json(tmp_path / "r.json", [row]), [(1, "2")]).rows[0]["accuracy"] == 100
 
 
 def test_the_official_evaluator_s_overall_score(cli, real_data):

@@ -67,7 +67,7 @@ def test_every_format_gives_the_same_captions(tmp_path, name, encoding):
         ("image,caption\na.jpg,A dog, wet\n", "line 2: 3 cells"),
         ('{"image": "a.jpg", "caption": 3}', 'line 1: "caption" must be text'),
         ('{"images": [], "annotations": [{"image_id": 1, "bbox": []}]}', "captions_"),
-        ('{"images": [{"id": 1}]}', 'has no "filename" and "sentences"'),
+        ('{"images": [{"id": 1}]}', r"images\[0\]: object missing required field `filename`"),
         (FILES["coco"][:-30], r"captions.txt, line \d+: not valid JSON"),
     ],
 )

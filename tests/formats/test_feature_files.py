@@ -7,9 +7,8 @@ import pytest
 
 from tests.support.sample_files import random_regions, tsv_row
 from tfcount import ImageError, TfcountError
-from tfcount.formats import feature_files
+from tfcount.formats import bottom_up
 from tfcount.formats.feature_files import FeatureFiles
-from tfcount.formats.image_names import Finder
 
 
 def write_tsv(path, rows, end="\n"):
@@ -29,6 +28,14 @@ def test_a_tsv_has_no_header_crlf_width_first_long_fields_and_any_number_of_boxe
     assert_holds(files("COCO_val2014_000000000007.jpg"), *regions[7])
     assert_holds(files("val2017/000000000042.jpg"), *regions[42])
     assert files.width == 2048
+
+
+def test_a_byte_order_mark_is_no_part_of_the_first_row(tmp_path):
+    plain, marked = (
+        write_tsv(tmp_path / "a.tsv", [start + tsv_row(1, *random_regions(0))]) for start in ("", "\ufeff")
+    )
+    assert_holds(marked("1.jpg"), *random_regions(0))
+    assert marked.version("1.jpg") == plain.version("1.jpg")
 
 
 def test_a_compressed_tsv_can_be_read_in_any_order(tmp_path):
@@ -79,7 +86,7 @@ def test_an_image_has_at_most_1000_regions(tmp_path):
 
 
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(feature_files, "_MOST_BYTES", 2**20)
+    monkeypatch.setattr(bottom_up, "MOST_BYTES", 2**20)
     np.savez_compressed(tmp_path / "1.npz", x=np.zeros((1, 2**18)), boxes=[[0, 0, 9, 9]], image_w=20, image_h=20)
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(b"A" * 2**21))
     for name, cause in {"1.npz": 'the array "x"', "a.tsv.gz": "line 1: the line"}.items():
@@ -102,28 +109,6 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == 400 * 36 and peak < (tmp_path / "a.tsv").stat().st_size / 10
-
-
-def test_a_name_that_could_be_two_images_is_neither():
-    find = Finder(["a/1.jpg", "b/1.jpg", "COCO_train2014_000000000002.jpg"])
-    assert [find(name) for name in ("1.jpg", "b/1.png", "2", "VG_100K/2.jpg")] == [
-        *(None, "b/1.jpg", "COCO_train2014_000000000002.jpg", None)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("stored", "asked", "fits"),
-    [
-        ("cam1/0001.npz", "cam2/0001.jpg", False),
-        ("0001.npz", "1.jpg", False),
-        ("cam1/0001.npz", "photos/cam1/0001.jpg", True),
-        ("cam1/0001.npz", "0001.jpg", True),
-        ("features/9.npz", "train2014/COCO_train2014_000000000009.jpg", True),
-        ("images2/2345678.jpg", "VG_100K_2/2345678.jpg", True),
-    ],
-)
-def test_a_folder_tells_images_apart_unless_their_names_are_public(stored, asked, fits):
-    assert Finder([stored])(asked) == (stored if fits else None)
 
 
 def test_two_images_never_share_features(tmp_path):

@@ -2,14 +2,16 @@ import gzip
 import json
 import zipfile
 
+import inflect
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.sample_files import write_genome, write_json, write_vqa, zip_up
 from tfcount import TfcountError
-from tfcount.formats import howmany_qa, region_descriptions, tallyqa
-from tfcount.text.how_many import asks_for_a_count, count_in
+from tfcount.formats import counts, howmany_qa, region_descriptions, tallyqa
+from tfcount.formats.questions import read_questions
+from tfcount.text.how_many import asks_for_a_count
 
 TRAIN = [
     (1, 10, "How many dogs?", "2"),
@@ -55,12 +57,19 @@ def counted(skipped):
     }.items(),
 )
 def test_a_free_answer_is_a_count_only_if_it_is_one_exact_number(answer, count):
-    assert count_in(answer) == count
+    assert counts.in_sentence(answer) == count
+
+
+@given(st.integers(0, 20), st.sampled_from(["{}", "{}.", "There are {} chairs.", "I can see just {}!"]))
+def test_a_number_is_read_in_digits_or_words_unless_it_is_hedged(number, sentence):
+    for spelled in (str(number), inflect.engine().number_to_words(number).title()):
+        assert counts.in_sentence(sentence.format(spelled)) == number
+        for hedged in (f"{spelled} or more", f"about {spelled}", f"{spelled} and 2", f"-{spelled}"):
+            assert counts.in_sentence(sentence.format(hedged)) is None
 
 
 @given(st.text())
-def test_any_text_can_be_filtered(text):
-    assert count_in(text) is None or count_in(text) >= 0
+def test_the_phrase_may_be_followed_by_any_text(text):
     assert asks_for_a_count(f"How MANY {text}") or "number of the" in text.lower()
 
 
@@ -120,7 +129,7 @@ def test_bad_files_are_named(vqa, tmp_path):
     with pytest.raises(TfcountError, match=r"train2014_annotations\.json: not valid JSON"):
         howmany_qa.read("train", vqa)
     write_json(file, {"annotations": [{"question_id": 1}]})
-    with pytest.raises(TfcountError, match=r'annotations\[0\] has no valid "multiple_choice_answer"'):
+    with pytest.raises(TfcountError, match=r"annotations\[0\]: object missing required field `multiple_choice_answer`"):
         howmany_qa.read("train", vqa)
 
 
@@ -162,6 +171,22 @@ def test_tallyqa_goes_by_the_image_path(tmp_path):
     questions, skipped = tallyqa.read(zip_up(file), "simple")
     assert [(question.image, question.count) for question in questions] == [("VG_100K_2/7.jpg", 3)]
     assert counted(skipped) == {"not marked as simple": 1, "malformed row": 1}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_every_reader_of_json_decodes_as_tables_do(vqa, tmp_path, encoding):
+    def save(file, content):
+        file.write_bytes(json.dumps(content, ensure_ascii=False).encode(encoding))
+        return file
+
+    asked = {"question_id": 1, "image_id": 10, "question": "How many cafés?"}
+    table = save(tmp_path / "train.json", [{**asked, "image": "a.jpg", "answer": 2}])
+    save(next(vqa.glob("*train2014_questions.json")), {"questions": [asked]})
+    regions = write_genome(tmp_path / "vg", "1.2", {1: 10}, regions=[(1, "a café", (0, 0, 9, 9))])
+    save(regions, json.loads(regions.read_text()))
+    for questions in (read_questions(table), tallyqa.read(table)[0], howmany_qa.read("train", vqa)[0]):
+        assert [question.text for question in questions] == ["How many cafés?"]
+    assert region_descriptions.read(regions, ["10.jpg"])[0]["10.jpg"][0].text == "a café"
 
 
 def test_on_real_questions_the_filter_keeps_exactly_those_that_the_authors_list(real_data):

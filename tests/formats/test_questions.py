@@ -80,13 +80,13 @@ def test_splits_and_answers(tmp_path):
 
 def test_counts_in_words_are_those_that_inflect_spells():
     words = [inflect.engine().number_to_words(number) for number in range(100)]
-    assert [counts.parse(word) for word in words] == list(range(100))
-    assert counts.parse(" Forty Two ") == 42
+    assert [counts.in_cell(word) for word in words] == list(range(100))
+    assert counts.in_cell(" Forty Two ") == 42
 
 
 @pytest.mark.parametrize("text", ["None", "one two", "twenty-zero", "twenty ten", "two dozen", "3 dogs", "2.5e0", "²"])
 def test_what_is_not_one_whole_number_is_no_count(text):
-    assert counts.parse(text) is None
+    assert counts.in_cell(text) is None
 
 
 def test_a_long_question_fails_alone(tmp_path):

@@ -2,13 +2,14 @@ import gzip
 import json
 import logging
 import os
+from pathlib import Path
 
 import pytest
 
 from tfcount import TfcountError
 from tfcount.formats.captions import read_entries
 from tfcount.formats.questions import read_questions, read_requests
-from tfcount.formats.tables import files
+from tfcount.io import archives
 
 HEADER = "image,question,count\n"
 
@@ -41,7 +42,7 @@ def test_windows_1252_is_read_with_a_word_to_check(save, log):
         (f"{HEADER}a,cafés,1\n".encode() + b"b,caf\xe9s,1", "line 3: not UTF-8 or Windows-1252"),
         (b"\xef\xbb\xbfimage,question\ra,caf\xe9s", "line 2: not UTF-8 text"),
         (f"{HEADER}a,b,1".encode("utf-16")[:-1], "line 2: not UTF-16 text"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"an \.xls workbook, or one with a password"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"Tables are read from CSV, .* \.xlsx workbooks without a password"),
         ("Counts\nphoto;question\na;b", """line 2 has 'photo', 'question', but no "image\""""),
         (HEADER + "a," + "b" * 140_000, "line 2: .*more than 131,072 characters"),
         ('image\tquestion\na\t"Stop" signs', "line 2: .*must end with one"),
@@ -49,7 +50,7 @@ def test_windows_1252_is_read_with_a_word_to_check(save, log):
         ('{\n "rows": [\n  {"image": "a"},\n ]\n}', "line [34]: not valid JSON"),
         ('{"image": {"0": "a"}, "question": {"0": "b"}}', 'orient="records"'),
         ("[" * 100_000, "nested too deeply"),
-        ('{"count": ' + "9" * 5000 + "}", "line 1: .*too long"),
+        ('{"count": ' + "9" * 5000 + "}", "a number that is too long"),
         ("image,question,count,answers\na,b,1,[{[]: 1}]", 'line 2: "answers" must be a list'),
     ],
     ids=lambda value: repr(value[:30]),
@@ -62,6 +63,30 @@ def test_the_cause_is_named(save, content, message):
 def test_a_comment_in_a_json_file_is_named_as_bad_json(save):
     with pytest.raises(TfcountError, match=r"a\.json, line 1: not valid JSON"):
         read_questions(save("// Counts\n[]", "a.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"image": "a", "question": "b"}\n{"image": "a", "question": "b"}'),
+        ("a.json", "image,question\na,b\na,b"),
+        ("a.csv", json.dumps([{"image": "a", "question": "b", "tags": ["x", "image", "question", "y"]}] * 2)),
+        ("a.xlsx", "[2024] counts\nimage,question\na,b\na,b"),
+        ("a.csv.gz", "image;question;size, cm;notes, if any\na;b\na;b"),
+        ("a.csv", gzip.compress(b"image,question\na,b\na,b")),
+    ],
+)
+def test_a_misleading_name_or_start_changes_nothing(save, name, content):
+    assert [(request.image, request.question) for request in read_requests(save(content, name))] == [("a", "b")] * 2
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="A pipe has no path here.")
+def test_a_gzipped_table_may_come_through_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as file:
+            file.write(gzip.compress(f"{HEADER}a,b,3".encode()))
+        assert read_questions(Path(f"/dev/fd/{reading}"))[0].count == 3
 
 
 def test_a_broken_first_line_of_json_does_not_hold_up_the_others(save):
@@ -109,7 +134,7 @@ def test_a_likely_slip_is_read_to_the_letter_with_a_warning(save, log, content, 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_the_size_limit_is_on_the_unpacked_file(save, monkeypatch, pack):
-    monkeypatch.setattr(files, "MAX_BYTES", 2000)
+    monkeypatch.setattr(archives, "MAX_BYTES", 2000)
     content = f"{HEADER}a,b,1".encode().ljust(2000)
     assert len(read_questions(save(pack(content)))) == 1
     with pytest.raises(TfcountError, match=r"table\.txt: it holds more than the limit"):

@@ -10,7 +10,7 @@ from tfcount import TfcountError
 from tfcount.formats.captions import read_entries
 from tfcount.formats.examples import Question
 from tfcount.formats.questions import read_questions, read_requests
-from tfcount.formats.tables import files
+from tfcount.formats.tables import workbook
 
 HEADER = ("image", "question", "count")
 TABLE = [HEADER, ("a.jpg", "dogs", 3)]
@@ -120,18 +120,18 @@ def test_of_two_tables_neither_is_guessed(save):
 
 
 def test_a_workbook_that_is_cut_short_or_unzips_past_the_limit(save, monkeypatch):
-    monkeypatch.setattr(files, "MAX_WORKBOOK_BYTES", 2**20)
+    monkeypatch.setattr(workbook, "MAX_UNZIPPED_BYTES", 2**20)
     path = save([("</sheetData>", " " * 2**20 + "</sheetData>")], counts=TABLE)
     with pytest.raises(TfcountError, match="larger than a workbook's limit of 1 MiB"):
         read_questions(path)
     path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(TfcountError, match=r"not a whole \.xlsx workbook"):
+    with pytest.raises(TfcountError, match=r"whole \.xlsx workbook"):
         read_questions(path)
 
 
-@pytest.mark.parametrize(("part", "kind"), [("content.xml", ".ods"), ("xl/workbook.bin", ".xlsb"), ("a.csv", "Unzip")])
-def test_other_zipped_formats_are_named(tmp_path, part, kind):
+@pytest.mark.parametrize("part", ["content.xml", "xl/workbook.bin", "a.csv"])
+def test_another_kind_of_zip_is_refused(tmp_path, part):
     with zipfile.ZipFile(tmp_path / "table", "w") as archive:
         archive.writestr(part, "")
-    with pytest.raises(TfcountError, match=kind):
+    with pytest.raises(TfcountError, match=r"not an \.xlsx workbook\. Save it as \.xlsx or CSV, or unzip"):
         read_questions(tmp_path / "table")

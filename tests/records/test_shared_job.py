@@ -11,10 +11,9 @@ from tests.support.remote import contents
 from tests.support.sample_files import random_regions, tsv_row
 from tfcount import TfcountError, configuration
 from tfcount.captioning import caption_job
-from tfcount.counting import region_sources
+from tfcount.counting import box_questions, region_sources
 from tfcount.counting.question_job import QuestionJob
-from tfcount.formats import coco
-from tfcount.formats.examples import Captioned, Question, Regions
+from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.formats.tfds_captions import TfdsCaptions
 from tfcount.records import shared_job, sources, writer
 from tfcount.records.record_folder import RecordFolder
@@ -40,7 +39,7 @@ def assert_same_as_here(job, folder):
 
 
 def file_size(path):
-    return Regions(random_regions(len(sources.read_bytes(path)))[0])
+    return ImageRegions(random_regions(len(sources.read_bytes(path)))[0])
 
 
 def sizes_job(photos):
@@ -51,7 +50,7 @@ def sizes_job(photos):
 def test_a_worker_loads_the_backbone_once(photos, tiny_config, tiny_records, tmp_path, monkeypatch):
     tower, loads = region_sources.owlvit.ImageTower, []
     monkeypatch.setattr(region_sources.owlvit, "ImageTower", lambda *given: loads.append(1) or tower(*given))
-    questions, _ = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
+    questions, _ = box_questions.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
     job = QuestionJob(questions, region_sources.from_photographs(photos, tiny_config))
     folders = writer.write_records(job, [], tmp_path / "out", as_a_worker), RecordFolder.open(tiny_records)
     there, here = ([record for _, record in folder.records()] for folder in folders)

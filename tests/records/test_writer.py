@@ -10,7 +10,7 @@ from tfcount import ImageError, TfcountError
 from tfcount.counting import question_records
 from tfcount.counting.question_job import QuestionJob
 from tfcount.counting.region_sources import RegionSource, from_features, from_photographs
-from tfcount.formats.examples import Question, Regions
+from tfcount.formats.examples import ImageRegions, Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
 
@@ -37,7 +37,7 @@ class Source:
         if image == self.unreadable:
             raise ImageError(f"{image}: the file is empty.")
         self.seen.append(image)
-        return Regions(np.full((2, 3), int(image)))
+        return ImageRegions(np.full((2, 3), int(image)))
 
     def order(self, images):
         return sorted(images)

@@ -22,6 +22,7 @@ from tfcount import startup
 from tfcount.cli import coco_results, command, output
 from tfcount.configuration import CAPTIONING
 from tfcount.errors import ImageError
+from tfcount.formats.coco_results import Captions
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.results import CaptionResult
@@ -55,7 +56,7 @@ def main(arguments: command.Arguments) -> int:
     output.check_destinations([*filter(None, [table]), *drawings], inputs)
     proposals = ProposalFile(command.path(FLAGS.proposals)) if FLAGS.proposals else None
     if coco_results.are_wanted(table, annotations) and table:
-        writer = output.coco_writer(table, coco_results.Captions(images, annotations), "captioned")
+        writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
         writer = output.row_writer(table, _COLUMNS, "captioned")
 

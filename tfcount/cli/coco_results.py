@@ -1,18 +1,15 @@
-"""Turns the rows of `count` and `caption` into the entries of a COCO result file."""
+"""Handles the flags with which `count` and `caption` write a COCO result file."""
 
-import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from absl import flags
 
 from tfcount import startup
 from tfcount.cli import command
-from tfcount.formats.coco_ids import CocoIds, Id
+from tfcount.errors import QuestionError
+from tfcount.formats.coco_results import Detections
 from tfcount.formats.questions import Request
-
-_log = logging.getLogger("tfcount")
 
 
 def define_annotations(flag_values: flags.FlagValues) -> None:
@@ -27,64 +24,19 @@ def are_wanted(table: Path | None, annotations: Path | None) -> bool:
     return is_coco
 
 
-class Detections:
-    """An entry for each counted box. It finds every id when it is made, so that a misfit is refused before any work."""
+def detections(
+    requests: Sequence[Request], annotations: Path | None, size_of: Callable[[str], Sequence[int]]
+) -> Detections:
+    from tfcount.counting.box_questions import question_about  # Slow to import
 
-    def __init__(
-        self, requests: Sequence[Request], annotations: Path | None, size_of: Callable[[str], Sequence[int]]
-    ) -> None:
-        ids, images, questions = CocoIds(annotations), dict[str, str](), dict[str, str]()
-        for request in requests:
-            if not request.error:
-                images.setdefault(request.image, request.where)
-                questions.setdefault(request.question, request.where)
-        self._images = ids.images(images)
-        startup.import_tensorflow()
-        self._categories = ids.categories(questions)
-        self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
-
-    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
-        if (category := self._categories.get(row["question"])) is None:  # The paper's models answer these too.
-            _log.warning('"%s" names no class, so its boxes are not in the COCO results.', row["question"])
-            return []
-        image = self._images[row["image"]].id
-        if (image, category) in self._written:  # COCOeval would take a second phrasing's boxes for false ones.
-            return []
-        self._written.add((image, category))
-        across, down = self._scale(row["image"])
-        return [
-            {
-                "image_id": image,
-                "category_id": category,
-                "bbox": [round(value, 2) for value in (x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down)],
-                "score": score,
-                "file_name": row["image"],
-                "subject": row["subject"],
-            }
-            for (x0, y0, x1, y1), score in zip(row["boxes"], row["scores"], strict=True)
-        ]
-
-    def _scale(self, image: str) -> tuple[float, float]:
-        """From the photograph's pixels to the annotations' frame, which is how `prepare boxes` relates them too."""
-        width, height = self._size_of(image)
-        frame = self._images[image].size or (width, height)
-        if frame != (width, height) and not self._has_scaled:
-            self._has_scaled = True
-            _log.warning(
-                "%s is %dx%d, and %gx%g in the annotations. COCO results are scaled to the annotations' sizes.",
-                *(image, width, height, *frame),
-            )
-        return frame[0] / width, frame[1] / height
+    return Detections(requests, annotations, size_of, _subject_of, question_about)
 
 
-class Captions:
-    """An entry for each image, once, as COCO's caption evaluation demands."""
+def _subject_of(question: str) -> str:
+    startup.import_tensorflow()  # Not sooner, so that an image without an id is refused at once.
+    from tfcount.text import subject
 
-    def __init__(self, images: Sequence[str], annotations: Path | None) -> None:
-        self._images, self._written = CocoIds(annotations).images(dict.fromkeys(images, "")), set[Id]()
-
-    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
-        if (image := self._images[row["image"]].id) in self._written:
-            return []
-        self._written.add(image)
-        return [{"image_id": image, "caption": row["caption"], "file_name": row["image"]}]
+    try:
+        return subject.understand(question)[0]
+    except QuestionError:
+        return ""

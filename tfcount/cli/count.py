@@ -68,7 +68,7 @@ def main(arguments: command.Arguments) -> int:
     output.check_destinations([*filter(None, [table]), *drawings], inputs)
     read = functools.lru_cache(1)(lambda image: read_image(folder / image))
     if coco_results.are_wanted(table, annotations) and table:
-        detections = coco_results.Detections(requests, annotations, lambda image: read(image).shape[1::-1])
+        detections = coco_results.detections(requests, annotations, lambda image: read(image).shape[1::-1])
         writer = output.coco_writer(table, detections, "counted")
     else:
         writer = output.row_writer(table, _COLUMNS, "counted")

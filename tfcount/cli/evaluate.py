@@ -21,6 +21,7 @@ from tfcount.captioning.evaluation import caption_files
 from tfcount.cli import command, output, score_tables
 from tfcount.counting.evaluation import vqa_files
 from tfcount.errors import TfcountError
+from tfcount.formats import vqa_results
 from tfcount.formats.examples import Question
 from tfcount.io import paths
 
@@ -65,7 +66,7 @@ def _score_files() -> Iterable[dict[str, Any]]:
         raise command.UsageError("give both --predictions and --references.")
     _refuse(("model", "data", "write_predictions", *_FOR_CAPTIONERS, *_FOR_COUNTERS), "does not go with --predictions")
     predictions, references = command.path(FLAGS.predictions), command.path(FLAGS.references)
-    if not vqa_files.holds_answers(predictions):
+    if not vqa_results.holds_answers(predictions):
         return [caption_files.score(predictions, references)]
     if not references.is_dir():
         return [vqa_files.score(predictions, references)]
@@ -122,7 +123,7 @@ def _score_counters(
     if (images := command.optional_path(FLAGS.images)) and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
     if predictions:
-        vqa_files.check_ids(_questions(records), records.path)
+        vqa_results.check_ids(_questions(records), records.path)
     training = [RecordFolder.open(command.path(path), configuration.COUNTING) for path in FLAGS.train]
     trained_on = question_records.subjects(training)
     probe, evaluations = None, []
@@ -131,7 +132,7 @@ def _score_counters(
     for evaluation in evaluator.evaluate(models, records, command.optional_path(FLAGS.backbone_dir), probe, trained_on):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
-            vqa_files.write(predictions, answers)
+            vqa_results.write(predictions, answers)
         evaluations += [evaluation] if page else []
         yield evaluation.scores
     if page:

@@ -31,12 +31,11 @@ from tfcount import configuration, startup
 from tfcount.cli import command
 from tfcount.configuration import CAPTIONING, COUNTING, Config
 from tfcount.errors import TfcountError
-from tfcount.formats import caption_splits, captions, howmany_qa, tallyqa
+from tfcount.formats import caption_splits, captions, howmany_qa, image_lists, tallyqa
 from tfcount.formats.examples import Question, Skipped
 from tfcount.formats.image_names import Finder
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.formats.questions import read_questions
-from tfcount.formats.tables import rows
 from tfcount.wording import quantity
 
 if TYPE_CHECKING:
@@ -181,17 +180,17 @@ def _question_job(source: str, config: Config) -> tuple["Job", list[Skipped]]:
 
 def _read_questions(source: str, config: Config) -> tuple[list[Question], list[Skipped]]:
     path, image_list = command.path(FLAGS[_INPUT_FLAGS[source]].value), command.optional_path(FLAGS.split)
-    names = rows.read_image_names(image_list) if image_list and image_list.is_file() else None
+    names = image_lists.read(image_list) if image_list and image_list.is_file() else None
     if source == "howmany_qa":
         return howmany_qa.read(
             FLAGS.split or "train", path, *map(command.optional_path, (FLAGS.visual_genome, FLAGS.ids))
         )
     if source == "boxes":
-        from tfcount.formats import coco
+        from tfcount.counting import box_questions
 
         if FLAGS.split and names is None:
             raise TfcountError(f"--split={FLAGS.split}: no such file of image names.")
-        return coco.read_instances(path, config.absent_per_image, config.seed, names)
+        return box_questions.read_instances(path, config.absent_per_image, config.seed, names)
     split = FLAGS.split if names is None else None
     questions, skipped = tallyqa.read(path, split) if source == "tallyqa" else (read_questions(path, split), [])
     return [question for question in questions if names is None or question.image in names], skipped

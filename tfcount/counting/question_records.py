@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfcount.configuration import Config, counts_proposals
 from tfcount.counting.by_question import proposals
 from tfcount.errors import TfcountError
-from tfcount.formats.examples import Question, RegionCaption, Regions
+from tfcount.formats.examples import ImageRegions, Question, RegionCaption
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text.subject import head_nouns
 
@@ -21,7 +21,7 @@ from tfcount.text.subject import head_nouns
 @dataclasses.dataclass(frozen=True)
 class QuestionRecord:
     image: str
-    regions: Regions
+    regions: ImageRegions
     questions: list[Question]
     captions: list[RegionCaption]
 
@@ -52,7 +52,7 @@ def check(folder: RecordFolder, config: Config, features: Mapping[str, Any] | No
     folder.check_features(features or {})
 
 
-def serialize(regions: Regions, questions: Sequence[Question], captions: Sequence[RegionCaption] = ()) -> bytes:
+def serialize(regions: ImageRegions, questions: Sequence[Question], captions: Sequence[RegionCaption] = ()) -> bytes:
     example = tf.train.Example()
     fields = example.features.feature
     fields["image"].bytes_list.value.append(questions[0].image.encode())
@@ -89,7 +89,7 @@ def parse(serialized: bytes) -> QuestionRecord:
     )
 
 
-def parse_regions(serialized: bytes) -> Regions:
+def parse_regions(serialized: bytes) -> ImageRegions:
     return _regions(tf.train.Example.FromString(serialized).features.feature)
 
 
@@ -103,11 +103,13 @@ def subjects(folders: Sequence[RecordFolder]) -> dict[str, int]:
     return dict(collections.Counter(filter(None, head_nouns(texts))).most_common())
 
 
-def _regions(fields: Any) -> Regions:
+def _regions(fields: Any) -> ImageRegions:
     features = np.frombuffer(fields["features"].bytes_list.value[0], "<f2")
     boxes = np.array(fields["region_boxes"].float_list.value, np.float32).reshape(-1, 4)
     size = tuple(fields["size"].int64_list.value) or None
-    return Regions(features.reshape(fields["features_shape"].int64_list.value), boxes if len(boxes) else None, size)
+    return ImageRegions(
+        features.reshape(fields["features_shape"].int64_list.value), boxes if len(boxes) else None, size
+    )
 
 
 def _boxes(field: Any) -> Iterator[Any]:

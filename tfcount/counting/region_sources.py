@@ -15,7 +15,7 @@ from tfcount.configuration import COUNTING, Config, counts_proposals
 from tfcount.counting import question_records
 from tfcount.counting.by_question import proposals
 from tfcount.errors import TfcountError
-from tfcount.formats.examples import Regions, Skipped
+from tfcount.formats.examples import ImageRegions, Skipped
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
@@ -28,7 +28,7 @@ from tfcount.types import Tensor
 class RegionSource:
     """`features` describes the regions in a manifest, and `photographs` is the folder that they were made from."""
 
-    source: Source[Regions]
+    source: Source[ImageRegions]
     features: dict[str, Any]
     photographs: str = ""
     skipped: tuple[Skipped, ...] = ()
@@ -79,20 +79,20 @@ class _Backbone:
             return question_records.features_of(self._config)
         return {**proposals.description(self._config), "width": proposals.feature_width(self._files)}
 
-    def from_photograph(self, path: Path) -> Regions:
+    def from_photograph(self, path: Path) -> ImageRegions:
         pixels = read_image(path)
         patches = self.tower(resize(pixels, self._config.image_size))
-        return self.regions(Regions(np.asarray(patches).astype(np.float16), size=pixels.shape[1::-1]))
+        return self.regions(ImageRegions(np.asarray(patches).astype(np.float16), size=pixels.shape[1::-1]))
 
-    def from_record(self, serialized: bytes) -> Regions:
+    def from_record(self, serialized: bytes) -> ImageRegions:
         return self.regions(question_records.parse(serialized).regions)
 
-    def regions(self, given: Regions) -> Regions:
+    def regions(self, given: ImageRegions) -> ImageRegions:
         """Chooses the proposals among an image's patches, if the config wants them."""
         if given.boxes is not None or not counts_proposals(self._config):
             return given
         chosen = self._proposals(given.features[None])
-        return Regions(chosen["features"].numpy()[0].astype(np.float16), chosen["boxes"].numpy()[0], given.size)
+        return ImageRegions(chosen["features"].numpy()[0].astype(np.float16), chosen["boxes"].numpy()[0], given.size)
 
     @functools.cached_property
     def tower(self) -> Callable[[Tensor], Tensor]:

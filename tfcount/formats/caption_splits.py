@@ -3,12 +3,12 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tfcount.errors import TfcountError
+from tfcount.formats import image_lists, image_names
 from tfcount.formats.captions import Entry
 from tfcount.formats.examples import Skipped
-from tfcount.formats.tables.rows import read_image_names
 from tfcount.io import paths
 
 _DEV_NAMES = ("dev", "val", "validation")
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 def split_names(split: str, known: Sequence[str], use_restval: bool) -> list[str]:
-    """Those of the `known` splits that `split` stands for. Karpathy's "restval" is usually training data too."""
+    """Returns the `known` splits that `split` stands for. Karpathy's "restval" is usually training data too."""
     if split == "train" and use_restval:
         return [name for name in ("train", "restval") if name in known]
     if split in _DEV_NAMES and split not in known:
@@ -48,11 +48,9 @@ def _flickr_lists(path: Path) -> list[Path]:
 
 
 def _listed(entries: list[Entry], image_list: Path) -> tuple[list[Entry], list[Skipped]]:
-    """A list may name an image by its path, its file name, that without the extension, or its id."""
-    wanted, found, kept = read_image_names(image_list), set(), []
+    wanted, found, kept = image_lists.read(image_list), set(), []
     for entry in entries:
-        name = PurePosixPath(entry.image)
-        if matches := wanted & {entry.image, name.name, name.stem, str(entry.image_id)}:
+        if matches := wanted & image_names.spellings(entry.image, entry.image_id):
             found |= matches
             kept.append(entry)
     missing = sorted(wanted - found)
@@ -61,9 +59,4 @@ def _listed(entries: list[Entry], image_list: Path) -> tuple[list[Entry], list[S
 
 def locate(entries: list[Entry], holds: Callable[[str], bool]) -> list[Entry]:
     """Karpathy's split puts COCO's images under "train2014" and "val2014". People also keep them in one folder."""
-
-    def name(image: str) -> str:
-        folder, _, rest = image.partition("/")
-        return rest if folder in ("train2014", "val2014") and not holds(image) and holds(rest) else image
-
-    return [dataclasses.replace(entry, image=name(entry.image)) for entry in entries]
+    return [dataclasses.replace(entry, image=image_names.as_stored(entry.image, holds)) for entry in entries]

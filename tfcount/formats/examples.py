@@ -1,4 +1,4 @@
-"""What every reader produces."""
+"""Defines what the readers produce."""
 
 import collections
 import dataclasses
@@ -6,6 +6,13 @@ import dataclasses
 import numpy as np
 
 Box = tuple[float, float, float, float]
+
+
+def box_in_fractions(x: float, y: float, width: float, height: float, image_width: float, image_height: float) -> Box:
+    """Turns a box in pixels into its corners in 0-1, clipped to the image."""
+    corners = (x / image_width, y / image_height, (x + width) / image_width, (y + height) / image_height)
+    x0, y0, x1, y1 = (min(max(corner, 0.0), 1.0) for corner in corners)
+    return x0, y0, x1, y1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Question:
 
 
 @dataclasses.dataclass(frozen=True)
-class Regions:
+class ImageRegions:
     """An image's float16 `features (N, D)`, and its `size`, as width and height, where that is known.
 
     Object proposals come with `boxes (N, 4)` in 0-1. A backbone's patches have none.

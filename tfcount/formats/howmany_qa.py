@@ -1,17 +1,18 @@
 """Puts HowMany-QA (Trott et al., section 3.1) together from VQA 2.0 and Visual Genome."""
 
 import logging
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from tfcount.errors import TfcountError
-from tfcount.formats import visual_genome, vqa
+from tfcount.formats import counts, visual_genome, vqa
 from tfcount.formats.examples import Question, Skipped, Tally
 from tfcount.formats.image_names import coco_name
-from tfcount.io import archives
-from tfcount.text.how_many import asks_for_a_count, count_in
+from tfcount.io import archives, json_files
+from tfcount.text.how_many import asks_for_a_count
 
 SPLITS = ("train", "dev", "test")
 VISUAL_GENOME = "visual_genome"
@@ -22,10 +23,15 @@ _TEST_SHARE = 5000 / (5000 + 17714)
 _log = logging.getLogger(__name__)
 
 
+class _ListedIds(msgspec.Struct):
+    vqa: set[int]
+    visual_genome: set[int] = msgspec.field(default_factory=set)
+
+
 def read(
     split: str, vqa_folder: Path, genome_folder: Path | None = None, ids_file: Path | None = None
 ) -> tuple[list[Question], list[Skipped]]:
-    """A split's questions: those that the authors' `ids_file` lists, or without it those that the filter keeps."""
+    """Returns the split's questions: those that the authors' `ids_file` lists, or else those that the filter keeps."""
     if split not in SPLITS:
         raise TfcountError(f"--split={split}: HowMany-QA's splits are {', '.join(SPLITS)}.")
     ids, skipped = _read_ids(ids_file, split) if ids_file else None, Tally()
@@ -46,15 +52,14 @@ def read(
 
 
 def _read_ids(path: Path, split: str) -> dict[str, set[int]]:
-    """By source, since some ids occur in both. The readers take out each id that they find."""
+    """Returns the ids by source, since some ids occur in both. The readers take out each id that they find."""
     found = [m for m in archives.members(path, 2) if m.name == "question_ids.json" or m == archives.Member(path)]
-    content = next(found[0].items(""), None) if found else None
-    listed = content.get(split) if isinstance(content, dict) else None
-    by_source = {VISUAL_GENOME: [], **(listed if isinstance(listed, dict) else {"vqa": listed})}
-    lists = [by_source.get(source) for source in ("vqa", VISUAL_GENOME)]
-    if not all(isinstance(ids, list) and all(isinstance(value, int) for value in ids) for ids in lists):
+    content = next(json_files.items(found[0], ""), None) if found else None
+    if not isinstance(content, dict) or split not in content:
         raise TfcountError(f'{path}: not HowMany-QA\'s question_ids.json or its zip (no ids for "{split}").')
-    return {source: set(by_source[source]) for source in ("vqa", VISUAL_GENOME)}
+    listed = content[split] if isinstance(content[split], dict) else {"vqa": content[split]}
+    ids = json_files.convert(listed, _ListedIds, path, split)
+    return {"vqa": ids.vqa, VISUAL_GENOME: ids.visual_genome}
 
 
 def _subset_of(split: str) -> str:
@@ -63,8 +68,9 @@ def _subset_of(split: str) -> str:
 
 def _vqa_questions(folder: Path, split: str, has_ids: bool) -> dict[int, vqa.Asked]:
     """Without ids, a file that does not name its subset is taken as training data, so that no split shares it."""
-    every = (asked for member in vqa.files(folder, "questions", _subset_of(split)) for asked in vqa.questions(member))
-    found = {asked.question_id: asked for asked in every if has_ids or asked.subset or split == "train"}
+    members = vqa.files(folder, "questions", _subset_of(split))
+    usable = [member for member in members if has_ids or split == "train" or vqa.subset_of(member)]
+    found = {asked.question_id: asked for member in usable for asked in vqa.questions(member)}
     if not found:
         raise vqa.NoSuchSubsetError(
             f"{folder}: none of its questions is marked as {vqa.VALIDATION}, which {split} comes from."
@@ -83,7 +89,7 @@ def _from_vqa(
                 cause = "repeated annotation" if annotation.question_id in asked else "annotation without a question"
                 skipped.add(cause, f"{member}: {where}.")
                 continue
-            count = int(annotation.answer) if re.fullmatch("[0-9]{1,9}", annotation.answer) else None
+            count = counts.in_digits(annotation.answer)
             cause = _why_not(question.question_id, question.text, count, ids)
             if not cause and ids is None and split not in ("train", _held_out_split(question.image_id)):
                 cause = "in another split"
@@ -98,19 +104,19 @@ def _from_vqa(
 
 def _from_genome(folder: Path, vqa_images: set[int], ids: set[int] | None, skipped: Tally) -> Iterator[Question]:
     images, seen = visual_genome.images(folder), set()
-    for pair in visual_genome.question_answers(folder):
-        coco_id, count = getattr(images.get(pair.image_id), "coco_id", None), count_in(pair.answer)
-        cause = "repeated question" if pair.qa_id in seen else _why_not(pair.qa_id, pair.question, count, ids)
+    for image_id, pair in visual_genome.question_answers(folder):
+        coco_id, count = getattr(images.get(image_id), "coco_id", None), counts.in_sentence(pair.answer)
+        cause = "repeated question" if pair.id in seen else _why_not(pair.id, pair.question, count, ids)
         if not cause and coco_id is None:
             cause = "image not in COCO"
         elif not cause and ids is None and coco_id not in vqa_images:
             cause = "image not in VQA's training set"
-        seen.add(pair.qa_id)
+        seen.add(pair.id)
         if cause or count is None or coco_id is None:
-            skipped.add(f"{cause}, in Visual Genome", f'question {pair.qa_id}: "{pair.question}" "{pair.answer}"')
+            skipped.add(f"{cause}, in Visual Genome", f'question {pair.id}: "{pair.question}" "{pair.answer}"')
         else:
             image = coco_name(vqa.TRAIN, coco_id)
-            yield Question(image, pair.question, count, question_id=f"{VISUAL_GENOME}:{pair.qa_id}")
+            yield Question(image, pair.question, count, question_id=f"{VISUAL_GENOME}:{pair.id}")
 
 
 def _why_not(question_id: int, text: str, count: int | None, ids: set[int] | None) -> str:

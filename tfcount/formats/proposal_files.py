@@ -1,14 +1,14 @@
 """Reads object proposals: rows of `image` and `boxes`, with `scores` if the boxes are not already best first."""
 
 import hashlib
-import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tfcount.errors import ImageError, TfcountError
-from tfcount.formats.tables import rows
+from tfcount.formats.image_names import Finder, with_slashes
+from tfcount.formats.tables.rows import Row, list_in
+from tfcount.formats.tables.table_file import read_rows
 from tfcount.images import edge_boxes
 from tfcount.wording import quantity
 
@@ -19,36 +19,30 @@ class ProposalFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._rows: dict[str, tuple[str, np.ndarray]] = {}
-        for row in rows.read_rows(path, ("image", "boxes")):
+        for row in read_rows(path, ("image", "boxes")):
             try:
                 if (image := row.image()) in self._rows:
                     raise ValueError(f"{image} already has a row.")
                 self._rows[image] = row.where, _best_first(_numbers(row, "boxes"), _numbers(row, "scores"))
             except ValueError as error:
                 raise TfcountError(f"{row.where}: {error}") from None
+        self._find = Finder(self._rows)
         self.fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()
 
     def boxes(self, image: str, width: int, height: int) -> np.ndarray:
-        """The image's boxes in 0-1. Raises `ImageError` if it has none that can be used."""
-        where, boxes = self._find(image)
+        """Returns the image's boxes in 0-1, or raises `ImageError` if it has none that can be used."""
+        if not (name := self._find.by_ending(with_slashes(image))):
+            raise ImageError(f"{image}: {self._path} has no proposals for it.")
+        where, boxes = self._rows[name]
         try:
             return edge_boxes.from_pixels(boxes, width, height)
         except ValueError as error:
             raise ImageError(f"{where}: {error}") from None
 
-    def _find(self, image: str) -> tuple[str, np.ndarray]:
-        """`image` may have more folders in front of it than the file's name for it has."""
-        parts = image.replace("\\", "/").split("/")
-        for start in range(len(parts)):
-            if row := self._rows.get("/".join(parts[start:])):
-                return row
-        raise ImageError(f"{image}: {self._path} has no proposals for it.")
 
-
-def _numbers(row: rows.Row, column: str) -> np.ndarray:
-    value: Any = row.fields.get(column) or []
+def _numbers(row: Row, column: str) -> np.ndarray:
     try:
-        return np.array(json.loads(value) if isinstance(value, str) else value, np.float32, ndmin=1)
+        return np.array(list_in(row.fields.get(column) or []), np.float32, ndmin=1)
     except (TypeError, ValueError, OverflowError, RecursionError):
         raise ValueError(f'"{column}" must be a list of numbers, or of boxes with four numbers each.') from None
 

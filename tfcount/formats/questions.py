@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 from tfcount.errors import TfcountError
 from tfcount.formats import counts
 from tfcount.formats.examples import Question
 from tfcount.formats.tables import lint
-from tfcount.formats.tables import rows as tables
+from tfcount.formats.tables.rows import Row, convert_all, list_in, quote
+from tfcount.formats.tables.table_file import read_rows
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 
 MAX_TRUE_COUNT = 1_000_000
@@ -27,8 +27,8 @@ class Request:
 
 
 def read_requests(path: Path) -> list[Request]:
-    """One request per row, so that a bad row does not hold up the others."""
-    rows, requests = tables.read_rows(path, _COLUMNS), []
+    """Returns one request per row, so that a bad row does not hold up the others."""
+    rows, requests = read_rows(path, _COLUMNS), []
     lint.check_paths(rows)
     for row in rows:
         try:
@@ -42,28 +42,28 @@ def read_requests(path: Path) -> list[Request]:
 
 
 def read_questions(path: Path, split: str | None = None) -> list[Question]:
-    """The labelled questions, or those whose `split` column has that value. Refuses a table with any bad row.
+    """Returns the labelled questions, or those whose `split` column has that value. Any bad row refuses the table.
 
     In a table without a `question_id` column, a row's id is its number, from 1.
     """
-    rows = tables.read_rows(path, _COLUMNS)
+    rows = read_rows(path, _COLUMNS)
     lint.check_paths(rows)
     lint.check_id_column(rows, "question_id")
     if not any("question_id" in row.fields for row in rows):
         rows = [dataclasses.replace(row, fields={**row.fields, "question_id": n}) for n, row in enumerate(rows, 1)]
     if split is not None:
-        tables.convert_all(rows, lambda row: row.check_usable("split"))
+        convert_all(rows, lambda row: row.check_usable("split"))
         lint.check_splits(rows)
         splits = sorted({str(row.fields["split"]) for row in rows if "split" in row.fields})
         if split not in splits:
             known = f"its splits are {', '.join(splits)}" if splits else 'it has no "split" column'
             raise TfcountError(f"--split={split}: no such file of image names, and no such split in {path} ({known}).")
         rows = [row for row in rows if row.problem or str(row.fields.get("split")) == split]
-    return tables.convert_all(rows, from_row)
+    return convert_all(rows, from_row)
 
 
-def from_row(row: tables.Row) -> Question:
-    """Raises `ValueError` with the cause."""
+def from_row(row: Row) -> Question:
+    """Reads a labelled question, or raises `ValueError` with the cause."""
     question_id = None
     row.check_usable("question_id")
     with contextlib.suppress(ValueError):  # Only result files need it.
@@ -71,22 +71,20 @@ def from_row(row: tables.Row) -> Question:
     return Question(row.image(), row.text("question"), _count(row), _answers(row), question_id=question_id)
 
 
-def _count(row: tables.Row) -> int:
+def _count(row: Row) -> int:
     value = row.fields.get("count", row.fields.get("answer"))
     if value is None or value == "":
         raise ValueError('"count" is missing or empty.')
-    if (count := counts.parse(str(value))) is None or count > MAX_TRUE_COUNT:
+    if (count := counts.in_cell(str(value))) is None or count > MAX_TRUE_COUNT:
         wanted = f"a whole number from 0 to {MAX_TRUE_COUNT}, such as 1200 or three"
-        raise ValueError(f'"count" must be {wanted}, not {tables.quote(value)}.')
+        raise ValueError(f'"count" must be {wanted}, not {quote(value)}.')
     return count
 
 
-def _answers(row: tables.Row) -> tuple[str, ...]:
-    answers: Any = row.fields.get("answers") or []
-    if isinstance(answers, str) and answers.startswith("["):
-        answers = tables.list_in(answers)
+def _answers(row: Row) -> tuple[str, ...]:
+    answers = list_in(row.fields.get("answers") or [])
     if isinstance(answers, list):
         answers = [answer.get("answer") if isinstance(answer, dict) else answer for answer in answers]  # VQA's form
         if all(isinstance(answer, str | int) for answer in answers):
             return tuple(map(str, answers))
-    raise ValueError(f'"answers" must be a list such as ["2", "2", "3"], not {tables.quote(row.fields["answers"])}.')
+    raise ValueError(f'"answers" must be a list such as ["2", "2", "3"], not {quote(row.fields["answers"])}.')

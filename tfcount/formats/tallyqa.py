@@ -5,8 +5,8 @@ from pathlib import Path
 from tfcount.errors import TfcountError
 from tfcount.formats import questions
 from tfcount.formats.examples import Question, Skipped, Tally
-from tfcount.formats.tables import rows
-from tfcount.io import archives
+from tfcount.formats.tables import json_rows
+from tfcount.io import archives, json_files
 
 _FILES = {"train": "train.json", "test": "test.json", "simple": "test.json", "complex": "test.json"}
 
@@ -22,8 +22,8 @@ def read(path: Path, split: str | None = None) -> tuple[list[Question], list[Ski
     if len(found) != 1 and not (found := [member for member in found if member.name == _FILES.get(split or "")]):
         raise TfcountError(f"{path}: name one of TallyQA's files, or its zip and a --split: {', '.join(_FILES)}.")
     kept, skipped = [], Tally()
-    for number, entry in enumerate(found[0].items("item"), 1):
-        row = rows.from_object(f"{found[0]}, entry {number}", entry)
+    for number, entry in enumerate(json_files.items(found[0], "item"), 1):
+        row = json_rows.from_object(f"{found[0]}, entry {number}", entry)
         try:
             question = questions.from_row(row)
         except ValueError as error:

@@ -1,69 +1,84 @@
 """Reads Visual Genome (Krishna et al. 2017), v1.0 or v1.2: its images, questions and region descriptions."""
 
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from tfcount.errors import TfcountError
-from tfcount.io import archives
+from tfcount.io import archives, json_files
 
 
-@dataclasses.dataclass(frozen=True)
-class ImageData:
-    """`name` is the image's path in Visual Genome's own download."""
+class _Numbered(msgspec.Struct, kw_only=True):
+    """Version 1.0 says "id" where version 1.2 says "image_id" or "qa_id"."""
 
-    name: str
+    id: Any = None
+    newer_id: int | None = msgspec.field(default=None, name="image_id")
+
+    def __post_init__(self) -> None:
+        self.id = self.id if self.newer_id is None else self.newer_id
+        if not isinstance(self.id, int):
+            raise ValueError("it has no whole number as its id")
+
+
+class ImageData(_Numbered, kw_only=True):
     width: float
     height: float
-    coco_id: int | None
+    coco_id: int | None = None
+    url: Any = None
+
+    @property
+    def name(self) -> str:
+        """This is the image's path in Visual Genome's own download."""
+        return "/".join(str(self.url or f"VG_100K/{self.id}.jpg").split("/")[-2:])
 
 
-@dataclasses.dataclass(frozen=True)
-class QuestionAnswer:
-    qa_id: int
-    image_id: int
+class QuestionAnswer(_Numbered, kw_only=True):
+    newer_id: int | None = msgspec.field(default=None, name="qa_id")
     question: str
     answer: str
 
 
+class _AskedImage(_Numbered, kw_only=True):
+    qas: list[QuestionAnswer]
+
+
+class Description(msgspec.Struct):
+    phrase: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class DescribedImage(_Numbered, kw_only=True):
+    """Each of `regions` is a `Description`, which needs checking only if the image is used."""
+
+    regions: list[Any]
+
+
+_Image = TypeVar("_Image", bound=_Numbered)
+
+
 def images(folder: Path) -> dict[int, ImageData]:
-    found = {}
-    for member in _files(folder, "image_data"):
-        for index, entry in enumerate(member.items("item")):
-            where = f"{member}: entry {index + 1}"
-            image_id = field(entry, ("image_id", "id"), int, where)
-            width, height = (field(entry, (name,), int | float, where) for name in ("width", "height"))
-            name = "/".join(str(entry.get("url") or f"VG_100K/{image_id}.jpg").split("/")[-2:])
-            coco_id = None if entry.get("coco_id") is None else field(entry, ("coco_id",), int, where)
-            found[image_id] = ImageData(name, width, height, coco_id)
-    return found
+    return {image.id: image for member in _files(folder, "image_data") for image, _ in entries(member, ImageData)}
 
 
-def question_answers(folder: Path) -> Iterator[QuestionAnswer]:
+def question_answers(folder: Path) -> Iterator[tuple[int, QuestionAnswer]]:
+    """Yields each question after its image's id."""
     for member in _files(folder, "question_answers"):
-        for image_id, pairs, where in per_image(member, "qas"):
-            for pair in pairs:
-                texts = (field(pair, (name,), str, where) for name in ("question", "answer"))
-                yield QuestionAnswer(field(pair, ("qa_id", "id"), int, where), image_id, *texts)
+        yield from ((image.id, pair) for image, _ in entries(member, _AskedImage) for pair in image.qas)
 
 
-def per_image(member: archives.Member, key: str) -> Iterator[tuple[int, list[Any], str]]:
-    """Each image's id, its list under `key`, and where that is."""
-    index = -1
-    for index, entry in enumerate(member.items("item")):
-        where = f"{member}: entry {index + 1}"
-        yield field(entry, ("image_id", "id"), int, where), field(entry, (key,), list, where), where
-    if index < 0:
-        raise TfcountError(f'{member}: expected a list of images, each with "{key}", as in Visual Genome.')
-
-
-def field(entry: Any, names: tuple[str, ...], kind: Any, where: str) -> Any:
-    """The first of `names` that is there: v1.0 says "id" where v1.2 says "image_id" or "qa_id"."""
-    value = next((entry[name] for name in names if name in entry), None) if isinstance(entry, dict) else None
-    if not isinstance(value, kind):
-        raise TfcountError(f'{where} has no valid "{names[0]}".')
-    return value
+def entries(member: archives.Member, kind: type[_Image]) -> Iterator[tuple[_Image, str]]:
+    """Yields each image of a file, and where it stands."""
+    where = ""
+    for number, entry in enumerate(json_files.items(member, "item"), 1):
+        where = f"{member}: entry {number}"
+        yield json_files.convert(entry, kind, where), where
+    if not where and kind is not ImageData:
+        raise TfcountError(f"{member}: expected a list of images, as in Visual Genome.")
 
 
 def _files(folder: Path, stem: str) -> list[archives.Member]:

@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from tfcount.errors import TfcountError
-from tfcount.io import archives
+from tfcount.io import archives, decoding
 
 _USUAL_WIDTH = 300
 
 
 def read(path: Path, words: Collection[str], width: int | None = None) -> dict[str, np.ndarray]:
-    """The vectors of those lower-case `words` that the file has. Of a zip with several widths, reads `width`.
+    """Returns the vectors of those lower-case `words` that the file has. In a zip with several widths, `width` picks.
 
     A cased file's lower-case entry wins, and otherwise its first one with those letters, which is the commonest.
     """
     member, wanted = _choose(path, width or _USUAL_WIDTH), set(words)
     vectors, length = dict[str, np.ndarray](), 0
-    with member.open() as file:
-        for number, raw in enumerate(file, 1):
-            line = raw.decode(errors="replace").rstrip("\r\n ")
+    with member.open() as file, decoding.skim(file) as lines:  # word2vec cuts long words in mid-character.
+        for number, whole in enumerate(lines, 1):
+            line = whole.rstrip("\r\n ")
             if not line or (number == 1 and re.fullmatch("[0-9]+ [0-9]+", line)):  # word2vec's and fastText's header
                 continue
             if not length and not (length := _numbers_at_end(line)):

@@ -30,14 +30,9 @@ def is_named_like_an_image(path: PathLike) -> bool:
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The files under `folder` that are named like images, sorted. Hidden files and folders are left out."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if is_named_like_an_image(path)
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    """Lists the files under `folder` that are named like images, sorted. Hidden files and folders are left out."""
+    names = paths.files_under(folder, is_named_like_an_image, follow_links=False)
+    return sorted(folder / name for name in names if "/." not in f"/{name}")
 
 
 def read_file(path: Path | paths.RemotePath) -> bytes:

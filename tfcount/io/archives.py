@@ -1,23 +1,24 @@
-"""Reads files as they are downloaded: plain, gzipped, or inside a zip. Does not import TensorFlow."""
+"""Opens files as they are downloaded: plain, gzipped, or inside a zip. It does not import TensorFlow."""
 
 import contextlib
 import dataclasses
 import functools
 import gzip
-import json
+import io
+import itertools
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
-
-import ijson
+from typing import Any
 
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths
 
 READ_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError)
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+MAX_BYTES = 2**30
+
+_CHUNK_BYTES = 2**20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,12 +33,12 @@ class Member:
 
     @property
     def name(self) -> str:
-        """In lower case, and without ".gz"."""
+        """The name is in lower case, and without ".gz"."""
         return PurePosixPath(self.inner or self.path.name).name.lower().removesuffix(".gz")
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The uncompressed bytes. A failure to read them names the file."""
+    def open(self) -> Iterator[io.BufferedReader]:
+        """Opens the uncompressed bytes. A failure to read them names the file."""
         try:
             with contextlib.ExitStack() as stack:
                 file: Any
@@ -45,37 +46,31 @@ class Member:
                     file = stack.enter_context(_zip(self.path).open(self.inner))
                 else:
                     file = stack.enter_context(self.path.open("rb"))
+                # xopen trusts the suffix, and browsers unpack a .gz without renaming it.
                 if file.peek(2)[:2] == b"\x1f\x8b":
                     file = stack.enter_context(gzip.open(file))
-                if file.peek(3)[:3] == _BYTE_ORDER_MARK:
-                    file.read(3)
                 yield file
         except READ_ERRORS as error:
             raise TfcountError(f"{self}: cannot be read ({first_line(error)}).") from error
 
-    def items(self, prefix: str) -> Iterator[Any]:
-        """The JSON values at an ijson `prefix`, one at a time, so that a file of any size fits in memory."""
+    def read_bytes(self) -> bytes:
+        """Returns the uncompressed bytes, and refuses more than `MAX_BYTES` of them."""
+        too_large = TfcountError(f"{self}: it holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Split it.")
         with self.open() as file:
-            try:
-                yield from ijson.items(file, prefix, use_float=True)
-            except (ijson.JSONError, UnicodeDecodeError) as error:
-                raise TfcountError(f"{self}: not valid JSON ({first_line(error).rstrip('.')}).") from error
-
-    def json(self) -> Any:
-        with self.open() as file:
-            content = file.read()
-        try:
-            return json.loads(content)
-        except ValueError as error:
-            raise TfcountError(f"{self}: not valid JSON ({first_line(error)}).") from error
-
-    def start(self, size: int = 2**16) -> bytes:
-        with self.open() as file:
-            return file.read(size)
+            if self.path.is_file():  # Unlike a pipe, it can be measured first, which takes no memory.
+                file.seek(MAX_BYTES)
+                if file.read(1):
+                    raise too_large
+                file.seek(0)
+            chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+            content = b"".join(itertools.islice(chunks, MAX_BYTES // _CHUNK_BYTES + 1))
+        if len(content) > MAX_BYTES:
+            raise too_large
+        return content
 
 
 def members(path: Path, depth: int = 1) -> list[Member]:
-    """The file at `path`, what that zip holds, or the same for each file in that folder, down to `depth`.
+    """Lists the file at `path`, what that zip holds, or the same for each file in that folder, down to `depth`.
 
     A file that is there both zipped and unzipped is given once.
     """

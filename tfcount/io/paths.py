@@ -44,10 +44,10 @@ def parse(value: PathLike) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def files_under(folder: Path, is_wanted: Callable[[str], bool]) -> Iterator[str]:
-    """The files at any depth whose names are wanted, relative to `folder` and with forward slashes."""
+def files_under(folder: Path, is_wanted: Callable[[str], bool], follow_links: bool = True) -> Iterator[str]:
+    """Yields the files at any depth whose names are wanted, relative to `folder` and with forward slashes."""
     if not is_url(folder):
-        for parent, _, names in os.walk(folder, followlinks=True):
+        for parent, _, names in os.walk(folder, followlinks=follow_links):
             yield from (Path(parent, name).relative_to(folder).as_posix() for name in names if is_wanted(name))
         return
     for child in folder.glob("*"):  # A wanted name is taken for a file's, which saves a request for each.

@@ -1,14 +1,22 @@
 """Reads `TF_CONFIG`, which names the machines of a run, and refuses one that TensorFlow would crash or wait on."""
 
 import dataclasses
-import json
 import os
-import re
+from typing import Annotated, Any
+
+import msgspec
 
 from tfcount.errors import TfcountError, first_line
 
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 _ROLES = ("chief", "worker")
+
+
+class _TfConfig(msgspec.Struct):
+    """`task` is not read in a run on one machine."""
+
+    cluster: dict[str, list[Annotated[str, msgspec.Meta(pattern=r"\A\S+:\d+\Z")]]] = msgspec.field(default_factory=dict)
+    task: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,16 +28,14 @@ class Cluster:
 
 
 def from_environment() -> Cluster | None:
-    """None for a run on one machine."""
+    """Returns None for a run on one machine."""
     try:
-        described = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        described = msgspec.json.decode(os.environ.get("TF_CONFIG") or "{}", type=_TfConfig)
+    except msgspec.ValidationError as error:
+        raise _refusal(f"it must be an object whose cluster gives each role a list of host:port ({error})") from error
     except ValueError as error:
         raise _refusal(f"it is not JSON ({first_line(error)})") from error
-    if not isinstance(described, dict) or not isinstance(roles := described.get("cluster", {}), dict):
-        raise _refusal("it must be an object, and so must its cluster")
-    for role, own in roles.items():
-        if not isinstance(own, list) or not all(re.fullmatch(r"\S+:\d+", str(address)) for address in own):
-            raise _refusal(f"its {role} must be a list of host:port")
+    roles, task = described.cluster, described.task
     if sum(map(len, roles.values())) < 2:
         return None
     if others := [role for role in roles if role not in _ROLES]:
@@ -37,7 +43,6 @@ def from_environment() -> Cluster | None:
     addresses = tuple(address for role in _ROLES for address in roles.get(role, ()))
     if len(set(addresses)) < len(addresses) or len(roles.get("chief", ())) > 1:
         raise _refusal("it lists an address twice, or two chiefs")
-    task = described.get("task")
     tasks = [(role, index) for role in _ROLES for index in range(len(roles.get(role, ())))]
     if not isinstance(task, dict) or (task.get("type"), task.get("index")) not in tasks:
         raise _refusal("its task must give the type and the index of one of its cluster's entries")
@@ -45,7 +50,7 @@ def from_environment() -> Cluster | None:
 
 
 def is_chief() -> bool:
-    """Whether this is the one process that writes the workdir."""
+    """Says whether this is the one process that writes the workdir."""
     cluster = from_environment()
     return cluster is None or cluster.index == 0
 

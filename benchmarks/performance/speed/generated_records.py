@@ -11,7 +11,7 @@ from tfcount.backbones.encoder import features_of
 from tfcount.captioning import caption_records
 from tfcount.configuration import Config
 from tfcount.counting import question_records
-from tfcount.formats.examples import Captioned, Question, Regions
+from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
 from tfcount.records.sources import ImageFolder
@@ -58,7 +58,7 @@ def proposals(output: Path, config: Config, width: int, vocabulary_size: int) ->
         boxes = np.hstack([corners, corners + random.uniform(0.1, 0.4, corners.shape)])
         features = np.maximum(random.normal(size=(config.num_regions, width)), 0)
         questions = [Question(image, f"How many {text()}?", int(random.poisson(2.5))) for _ in range(5)]
-        return question_records.serialize(Regions(features, boxes), questions)
+        return question_records.serialize(ImageRegions(features, boxes), questions)
 
     return _write(output, config, {"regions": "files", "width": width}, serialize, labels=5)
 
@@ -68,7 +68,7 @@ def patches(output: Path, config: Config) -> RecordFolder:
 
     def serialize(image: str) -> bytes:
         question = Question(image, "How many dogs?", int(random.poisson(2.5)))
-        return question_records.serialize(Regions(random.standard_normal(shape, "f")), [question])
+        return question_records.serialize(ImageRegions(random.standard_normal(shape, "f")), [question])
 
     return _write(output, config, question_records.features_of(config), serialize, labels=1)
 

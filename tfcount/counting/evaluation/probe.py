@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfcount.counting import box_questions
 from tfcount.counting.stages import Stages
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats import coco, word_vectors
@@ -36,7 +37,7 @@ class Probe:
             _log.warning(
                 "Grounding quality is of the %s that %s has.", quantity(len(self._objects), "image"), annotations
             )
-        self.questions = {name: coco.question_about(name) for name in categories}
+        self.questions = {name: box_questions.question_about(name) for name in categories}
         words = [text.decode().split() for text in question_words.split(categories).numpy()]
         known, self.vectors = word_vectors.read(vectors_file, {word for own in words for word in own}), {}
         for name, own in zip(categories, words, strict=True):

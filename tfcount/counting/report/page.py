@@ -9,11 +9,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 import tfcount
+from tfcount.counting import box_questions
 from tfcount.counting.evaluation import count_scores
 from tfcount.counting.evaluation.evaluator import Evaluation
 from tfcount.counting.report import gallery, plots, series
 from tfcount.counting.report.series import Series
-from tfcount.formats import coco
 from tfcount.io import storage
 from tfcount.measures import statistics
 from tfcount.text.subject import head_nouns
@@ -88,5 +88,5 @@ def _by_subject(binned: Sequence[Series], accuracy: str) -> Figure:
 def _times_trained(own: Series) -> dict[str, int] | None:
     if (trained_on := own.runs[0].trained_on) is None:
         return None
-    nouns = head_nouns([coco.question_about(category) for category in own.grounding()])
+    nouns = head_nouns([box_questions.question_about(category) for category in own.grounding()])
     return {category: trained_on.get(noun, 0) for category, noun in zip(own.grounding(), nouns, strict=True)}

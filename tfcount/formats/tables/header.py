@@ -25,12 +25,12 @@ class Candidate:
 
     @property
     def width(self) -> int:
-        """Up to the last cell that is not blank."""
+        """The width reaches to the last cell that is not blank."""
         return max((number for number, name in enumerate(self.names, 1) if name), default=0)
 
 
 def find(candidates: Iterable[Candidate], columns: Sequence[str]) -> Candidate | None:
-    """The first that has all of `columns`."""
+    """Returns the first candidate that has all of `columns`."""
     for candidate in candidates:
         if set(columns) <= set(names := candidate.names):
             for name, following in itertools.pairwise(sorted(filter(None, names))):
@@ -41,9 +41,9 @@ def find(candidates: Iterable[Candidate], columns: Sequence[str]) -> Candidate |
 
 
 def describe_nearest(candidates: Sequence[Candidate], columns: Sequence[str]) -> str:
-    """A sentence on the row that is most like the header, after a space, or "" if no row is like one."""
+    """Describes the row that is most like the header, after a space. It returns "" if no row is like one."""
     rows = [(candidate, list(filter(None, candidate.names))) for candidate in candidates]
-    nearest, names = max(rows, key=lambda row: len({*row[1]} & {*columns}) + (len(row[1]) > 1) / 2, default=(None, []))
+    nearest, names = max(rows, key=lambda row: (len({*row[1]} & {*columns}), len(row[1]) > 1), default=(None, []))
     if nearest is None or (len(names) < 2 and not {*names} & {*columns}):
         return ""
     missing = next(column for column in columns if column not in names)

@@ -1,6 +1,5 @@
 """Reads the table in an xlsx workbook. Its cells become the text that a CSV file would hold."""
 
-import dataclasses
 import datetime
 import io
 import itertools
@@ -12,27 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from tfcount.errors import TfcountError, first_line
-from tfcount.formats.tables import header as headers
+from tfcount.formats.tables import header
+from tfcount.formats.tables.rows import Row, Unusable
+
+MAX_UNZIPPED_BYTES = 2**28  # A workbook's XML takes far longer to parse than text.
 
 _MOST_ROWS = 2**20  # Excel's own limit
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Unusable:
-    """A cell that is neither text nor a number. It is an error only in a column that is read."""
-
-    description: str
-
-    def __repr__(self) -> str:
-        return self.description
-
-
 _NOT_CALCULATED = Unusable("a formula without a saved value (recalculate the workbook, and save it)")
 
 
-def read(path: Path, content: bytes, columns: Sequence[str]) -> list[tuple[str, dict[str, str | Unusable]]]:
-    """Where each row stands, and its cells by heading, from the one visible sheet that has all of `columns`."""
+def read(path: Path, content: bytes, columns: Sequence[str]) -> list[Row]:
+    """Returns the rows of the one visible sheet that has all of `columns`."""
     try:
+        _check_zip(path, content)
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which are not read.
             return list(_rows(path, content, columns))
     except TfcountError:
@@ -41,16 +32,27 @@ def read(path: Path, content: bytes, columns: Sequence[str]) -> list[tuple[str, 
         raise TfcountError(f"{path}: not a whole .xlsx workbook ({first_line(error)}).") from error
 
 
-def _rows(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str | Unusable]]]:
-    sheet, header = _find_table(path, _sheets(content, saved_values=False).values(), columns)
-    names, saved = header.names[: header.width], _SavedValues(content, sheet.title, header.width)
-    for number, cells in enumerate(sheet.iter_rows(min_row=header.number + 1, max_col=len(names)), header.number + 1):
+def _check_zip(path: Path, content: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise TfcountError(f"{path}: not an .xlsx workbook. Save it as .xlsx or CSV, or unzip it if it is a zip.")
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNZIPPED_BYTES:
+            limit = f"{MAX_UNZIPPED_BYTES / 2**20:g} MiB"
+            raise TfcountError(f"{path}: unzipped, it is larger than a workbook's limit of {limit}. Save it as CSV.")
+        if damaged := archive.testzip():  # Also catches a part that is larger than it says, a chunk at a time.
+            raise zipfile.BadZipFile(f"{damaged} is damaged")
+
+
+def _rows(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[Row]:
+    sheet, top = _find_table(path, _sheets(content, saved_values=False).values(), columns)
+    names, saved = top.names[: top.width], _SavedValues(content, sheet.title, top.width)
+    for number, cells in enumerate(sheet.iter_rows(min_row=top.number + 1, max_col=len(names)), top.number + 1):
         if number > _MOST_ROWS:
             raise TfcountError(f"{path}: a sheet has at most {_MOST_ROWS:,} rows, and {sheet.title!r} has more.")
         if any(cell.value is not None for cell in cells):
             values = [saved(cell) if cell.data_type == "f" else _value(cell) for cell in cells]
             if any(values):
-                yield _where(path, sheet, number), dict(zip(names, values, strict=True))
+                yield Row(_where(path, sheet, number), dict(zip(names, values, strict=True)))
 
 
 def _sheets(content: bytes, saved_values: bool) -> dict[str, Any]:
@@ -62,12 +64,12 @@ def _sheets(content: bytes, saved_values: bool) -> dict[str, Any]:
     return {sheet.title: sheet for sheet in book.worksheets}
 
 
-def _find_table(path: Path, sheets: Iterable[Any], columns: Sequence[str]) -> tuple[Any, headers.Candidate]:
+def _find_table(path: Path, sheets: Iterable[Any], columns: Sequence[str]) -> tuple[Any, header.Candidate]:
     tops = {sheet: _top_rows(path, sheet) for sheet in sheets if sheet.sheet_state == "visible"}
-    found = [(sheet, header) for sheet, top in tops.items() if (header := headers.find(top, columns))]
+    found = [(sheet, row) for sheet, top in tops.items() if (row := header.find(top, columns))]
     wanted = " and ".join(columns)
     if not found:
-        nearest = headers.describe_nearest([row for top in tops.values() for row in top], columns)
+        nearest = header.describe_nearest([row for top in tops.values() for row in top], columns)
         raise TfcountError(f"{path}: no visible sheet has the columns {wanted}.{nearest}")
     if len(found) > 1:
         titles = ", ".join(repr(sheet.title) for sheet, _ in found)
@@ -75,10 +77,10 @@ def _find_table(path: Path, sheets: Iterable[Any], columns: Sequence[str]) -> tu
     return found[0]
 
 
-def _top_rows(path: Path, sheet: Any) -> list[headers.Candidate]:
+def _top_rows(path: Path, sheet: Any) -> list[header.Candidate]:
     rows = enumerate(itertools.islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 1)
-    filled = itertools.islice(((number, cells) for number, cells in rows if any(cells)), headers.ROWS_SEARCHED)
-    return [headers.Candidate(_where(path, sheet, n), n, [cell or "" for cell in cells]) for n, cells in filled]
+    filled = itertools.islice(((number, cells) for number, cells in rows if any(cells)), header.ROWS_SEARCHED)
+    return [header.Candidate(_where(path, sheet, n), n, [cell or "" for cell in cells]) for n, cells in filled]
 
 
 def _where(path: Path, sheet: Any, number: int) -> str:

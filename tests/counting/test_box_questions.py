@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.sample_files import write_json, zip_up
 from tfcount import TfcountError
-from tfcount.formats.coco import read_instances, read_objects
+from tfcount.counting.box_questions import read_instances
+from tfcount.formats.coco import read_objects
 from tfcount.formats.examples import Question
 
 
@@ -41,16 +42,17 @@ def test_present_and_absent_classes_are_asked_about_and_crowds_are_not(tmp_path,
 @pytest.mark.parametrize(
     ("section", "field", "value", "message"),
     [
-        ("annotations", "bbox", [1, 2, 3], r"annotations\[0\] needs four numbers"),
+        ("annotations", "bbox", [1, 2, 3], r"annotations\[0\].bbox: expected `array` of length 4"),
+        ("annotations", "bbox", [1, 2, 3, float("nan")], r"annotations\[0\].bbox\[3\]: expected `float`"),
         ("annotations", "image_id", 8, r"annotations\[0\] has the unknown image_id 8"),
-        ("images", "width", 0, r"images\[0\] has no positive width"),
-        ("images", "file_name", None, r'images\[0\] has no valid "file_name"'),
-        ("categories", "id", 1, "the id 1 occurs more than once"),
+        ("images", "width", 0, r"images\[0\].width: expected `float` > 0"),
+        ("images", "file_name", None, r"images\[0\].file_name: expected `str`, got `null`"),
+        ("categories", "id", 1, r"categories\[1\] repeats the id 1"),
     ],
 )
 def test_a_bad_entry_is_named(tmp_path, instances, section, field, value, message):
     instances[section][0][field] = value
-    with pytest.raises(TfcountError, match=f"instances.json: {message}"):
+    with pytest.raises(TfcountError, match=f"instances.json[:,] {message}"):
         read(tmp_path, instances)
 
 

@@ -1,0 +1,82 @@
+"""Turns rows of answers and of captions into the entries of a COCO result file."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfcount.formats.coco import Id
+from tfcount.formats.coco_ids import CocoIds
+from tfcount.formats.questions import Request
+
+_log = logging.getLogger(__name__)
+
+
+class Detections:
+    """Makes an entry for each counted box. It finds every id at once, so that a misfit is refused before any work.
+
+    `subject_of` gives what a question counts, or empty text. `question_about` asks about a class by its name.
+    """
+
+    def __init__(
+        self,
+        requests: Sequence[Request],
+        annotations: Path | None,
+        size_of: Callable[[str], Sequence[int]],
+        subject_of: Callable[[str], str],
+        question_about: Callable[[str], str],
+    ) -> None:
+        ids, images, questions = CocoIds(annotations), dict[str, str](), dict[str, str]()
+        for request in requests:
+            if not request.error:
+                images.setdefault(request.image, request.where)
+                questions.setdefault(request.question, request.where)
+        self._images = ids.images(images)
+        self._categories = ids.categories(questions, subject_of, question_about)
+        self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
+
+    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
+        if (category := self._categories.get(row["question"])) is None:  # The paper's models answer these too.
+            _log.warning('"%s" names no class, so its boxes are not in the COCO results.', row["question"])
+            return []
+        image = self._images[row["image"]].id
+        if (image, category) in self._written:  # COCOeval would take a second phrasing's boxes for false ones.
+            return []
+        self._written.add((image, category))
+        across, down = self._scale(row["image"])
+        return [
+            {
+                "image_id": image,
+                "category_id": category,
+                "bbox": [round(value, 2) for value in (x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down)],
+                "score": score,
+                "file_name": row["image"],
+                "subject": row["subject"],
+            }
+            for (x0, y0, x1, y1), score in zip(row["boxes"], row["scores"], strict=True)
+        ]
+
+    def _scale(self, image: str) -> tuple[float, float]:
+        """Returns the factors from the photograph's pixels to the annotations' frame, as `prepare boxes` has them."""
+        width, height = self._size_of(image)
+        frame = self._images[image].size or (width, height)
+        if frame != (width, height) and not self._has_scaled:
+            self._has_scaled = True
+            _log.warning(
+                "%s is %dx%d, and %gx%g in the annotations. COCO results are scaled to the annotations' sizes.",
+                *(image, width, height, *frame),
+            )
+        return frame[0] / width, frame[1] / height
+
+
+class Captions:
+    """Makes an entry for each image, once, as COCO's caption evaluation demands."""
+
+    def __init__(self, images: Sequence[str], annotations: Path | None) -> None:
+        self._images, self._written = CocoIds(annotations).images(dict.fromkeys(images, "")), set[Id]()
+
+    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
+        if (image := self._images[row["image"]].id) in self._written:
+            return []
+        self._written.add(image)
+        return [{"image_id": image, "caption": row["caption"], "file_name": row["image"]}]

@@ -1,0 +1,86 @@
+"""Opens a table, and hands it to the reader of its format."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfcount.errors import TfcountError
+from tfcount.formats.tables import delimited, header, json_rows, workbook
+from tfcount.formats.tables.rows import Row
+from tfcount.io import archives, decoding, json_files
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_FORMATS = "Tables are read from CSV, TSV, JSON, JSON Lines, and whole .xlsx workbooks without a password."
+
+
+def read_rows(path: Path, columns: Sequence[str]) -> list[Row]:
+    """Returns every row that is not blank. The header is the first line that has all of `columns`."""
+    return TableFile(path).rows(columns)
+
+
+class TableFile:
+    """A file that has been read once, so it may be a pipe.
+
+    It is tried as JSON if its suffix says so or it starts with a bracket. Neither settles the matter: people save JSON
+    Lines as .json, and a title above a header may start with a bracket.
+
+    Attributes:
+        document: The file's one JSON value, or None if it is not one.
+        is_json: Whether the file is JSON or JSON Lines.
+    """
+
+    def __init__(self, path: Path) -> None:
+        content = io.BytesIO(archives.Member(path).read_bytes())
+        self.path, self._text = path, ""
+        self._workbook = content.getvalue() if zipfile.is_zipfile(content) else None
+        self.document: Any = None
+        self._json_error: Exception | None = None
+        if not self._workbook:
+            content.seek(0)
+            try:
+                self._text = "".join(decoding.chunks(content, path))
+            except TfcountError as error:
+                raise TfcountError(f"{error} {_FORMATS}") from error
+        if (start := self._text.lstrip()[:1]) and (start in "{[" or path.suffix.lower() in _JSON_SUFFIXES):
+            try:
+                self.document = json.loads(self._text)
+            except (ValueError, RecursionError) as error:
+                self._json_error = error
+        self.is_json = self.document is not None or (self._json_error is not None and json_rows.are_lines(self._text))
+
+    @property
+    def is_workbook(self) -> bool:
+        return self._workbook is not None
+
+    @property
+    def text(self) -> str:
+        if self.is_workbook:
+            raise TfcountError(f"{self.path}: this is a workbook or a zip, and text is needed here. Save it as CSV.")
+        return self._text
+
+    def has_columns(self, columns: Sequence[str]) -> bool:
+        """Says whether a text file's header, or the keys of one of its JSON rows, include all of `columns`."""
+        if self.is_json:
+            return any(row.fields.keys() >= set(columns) for row in self._json_rows(columns))
+        return header.find(delimited.top_lines(self.path, self.text), columns) is not None
+
+    def rows(self, columns: Sequence[str]) -> list[Row]:
+        if self._workbook:
+            rows = workbook.read(self.path, self._workbook, columns)
+        elif self.is_json:
+            rows = list(self._json_rows(columns))
+        elif self._json_error and not self.has_columns(columns):
+            raise json_files.refusal(self.path, self._json_error)
+        else:
+            rows = list(delimited.read(self.path, self._text, columns)) if self._text.strip() else []
+        if not rows:
+            raise TfcountError(f"{self.path}: the file has no rows.")
+        return rows
+
+    def _json_rows(self, columns: Sequence[str]) -> Iterable[Row]:
+        if self.document is None:
+            return json_rows.from_lines(self.path, self._text)
+        return json_rows.from_document(self.path, self.document, columns)
