@@ -60,9 +60,10 @@ def test_the_cause_is_named(save, content, message):
         read_questions(save(content))
 
 
-def test_a_comment_in_a_json_file_is_named_as_bad_json(save):
+@pytest.mark.parametrize("value", ["[]", '{"rows": []}'])
+def test_a_comment_in_a_json_file_is_named_as_bad_json(save, value):
     with pytest.raises(TfcountError, match=r"a\.json, line 1: not valid JSON"):
-        read_questions(save("// Counts\n[]", "a.json"))
+        read_questions(save(f"// Counts\n{value}", "a.json"))
 
 
 @pytest.mark.parametrize(

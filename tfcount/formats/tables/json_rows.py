@@ -40,10 +40,11 @@ def wrapped(document: dict[str, Any], columns: Sequence[str]) -> list[Any] | Non
     return found[0] if len(found) == 1 else None
 
 
-def are_lines(text: str) -> bool:
+def are_lines(path: Path, text: str) -> bool:
     """Tells JSON Lines, in which some line is a whole object, from a damaged list or a damaged indented object."""
     text = text.lstrip()
-    lines = () if text.startswith("[") else io.StringIO(text, newline=None)
+    may_be_lines = text.startswith("{") or (path.suffix.lower() != ".json" and not text.startswith("["))
+    lines = io.StringIO(text, newline=None) if may_be_lines else ()
     return any(line.startswith("{") and not _from_line("", line).problem for line in lines)
 
 

@@ -49,7 +49,7 @@ class TableFile:
                 self.document = json.loads(self._text)
             except (ValueError, RecursionError) as error:
                 self._json_error = error
-        self.is_json = self.document is not None or (self._json_error is not None and json_rows.are_lines(self._text))
+        self.is_json = json_rows.are_lines(path, self._text) if self._json_error else self.document is not None
 
     @property
     def is_workbook(self) -> bool:
