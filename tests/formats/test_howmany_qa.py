@@ -184,8 +184,12 @@ def test_every_reader_of_json_decodes_as_tables_do(vqa, tmp_path, encoding):
     save(next(vqa.glob("*train2014_questions.json")), {"questions": [asked]})
     regions = write_genome(tmp_path / "vg", "1.2", {1: 10}, regions=[(1, "a café", (0, 0, 9, 9))])
     save(regions, json.loads(regions.read_text()))
-    for questions in (read_questions(table), tallyqa.read(table)[0], howmany_qa.read("train", vqa)[0]):
-        assert [question.text for question in questions] == ["How many cafés?"]
+    assert [read_questions(table)[0].text, tallyqa.read(table)[0][0].text] == ["How many cafés?"] * 2
+    if encoding == "cp1252":  # These two are streamed.
+        with pytest.raises(TfcountError, match=r"questions\.json: not UTF-8 text"):
+            howmany_qa.read("train", vqa)
+        return
+    assert howmany_qa.read("train", vqa)[0][0].text == "How many cafés?"
     assert region_descriptions.read(regions, ["10.jpg"])[0]["10.jpg"][0].text == "a café"
 
 

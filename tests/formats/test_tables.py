@@ -35,14 +35,28 @@ def test_windows_1252_is_read_with_a_word_to_check(save, log):
     assert 'table.txt, line 2: not UTF-8, so read as Windows-1252. If "cafés" is wrong' in log.text
 
 
+def test_windows_1252_is_read_though_a_part_of_it_is_valid_utf_8(save):
+    names = ["CAFÉ\N{RIGHT SINGLE QUOTATION MARK}s.jpg", "été.jpg"]
+    content = HEADER + "".join(f"{name},cups,1\n" for name in names)
+    assert [question.image for question in read_questions(save(content.encode("cp1252")))] == names
+
+
+@pytest.mark.parametrize(
+    ("content", "word"),
+    [(f"{HEADER}кошки.jpg,a,1".encode("cp1251"), "êîøêè"), (f"{HEADER}a,cafés,1\n".encode() + b"b,\xe9,1", "cafÃ©s")],
+)
+def test_the_warning_quotes_a_word_that_shows_a_wrong_encoding(save, log, content, word):
+    read_questions(save(content))
+    assert f'If "{word}" is wrong' in log.text
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (f"{HEADER}кошки.jpg,cats,1".encode("cp1251"), "line 2: not UTF-8 or Windows-1252"),
-        (f"{HEADER}a,cafés,1\n".encode() + b"b,caf\xe9s,1", "line 3: not UTF-8 or Windows-1252"),
+        (f"{HEADER}猫。.jpg,cats,1".encode("shift_jis"), "line 2: not UTF-8 text"),
         (b"\xef\xbb\xbfimage,question\ra,caf\xe9s", "line 2: not UTF-8 text"),
-        (f"{HEADER}a,b,1".encode("utf-16")[:-1], "line 2: not UTF-16 text"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"Tables are read from CSV, .* \.xlsx workbooks without a password"),
+        (f"{HEADER}a,b,1".encode("utf-16")[:-1], "line 2: not UTF-16-LE text"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", r"Tables are read from CSV, .* \.xlsx workbooks without a password"),
         ("Counts\nphoto;question\na;b", """line 2 has 'photo', 'question', but no "image\""""),
         (HEADER + "a," + "b" * 140_000, "line 2: .*more than 131,072 characters"),
         ('image\tquestion\na\t"Stop" signs', "line 2: .*must end with one"),

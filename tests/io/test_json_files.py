@@ -1,8 +1,9 @@
 import json
-import logging
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tfcount import TfcountError
 from tfcount.io import decoding, json_files
@@ -14,20 +15,20 @@ def items(tmp_path, content):
     return json_files.items(Member(tmp_path / "a.json"), "item")
 
 
-@pytest.mark.parametrize("size", range(4, 12))
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
-def test_a_chunk_may_end_anywhere(tmp_path, monkeypatch, caplog, encoding, size):
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", size)
-    monkeypatch.setattr(logging.getLogger("tfcount"), "propagate", True)
+@given(st.text(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]))
+def test_any_text_in_a_utf_comes_back(text, encoding):
+    assert decoding.decode(f"image,{text}".encode(encoding), "") == f"image,{text}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_stream_may_be_in_any_utf(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(json_files, "_BLOCK", 3)
     assert list(items(tmp_path, '["plain",\n"café", "5 €"]'.encode(encoding))) == ["plain", "café", "5 €"]
-    assert ("a.json, line 2: not UTF-8, so read as Windows-1252" in caplog.text) == (encoding == "cp1252")
 
 
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_two_encodings_far_apart_are_refused(tmp_path, encodings):
-    first, second = ('"café"'.encode(encoding) for encoding in encodings)
-    with pytest.raises(TfcountError, match="not UTF-8 or Windows-1252"):
-        list(items(tmp_path, b"[" + first + b"," + b" " * 2**21 + second + b"]"))
+def test_a_stream_in_another_encoding_is_refused(tmp_path):
+    with pytest.raises(TfcountError, match=r"a\.json: not UTF-8 text\. Save it in UTF-8\.$"):
+        list(items(tmp_path, '["café"]'.encode("cp1252")))
 
 
 @pytest.mark.parametrize("padding", ["", "a"])
@@ -36,9 +37,9 @@ def test_a_refusal_quotes_no_bytes(tmp_path, padding):
         list(items(tmp_path, f'["{"é" * 40}{padding}", x]'.encode()))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 2**14)
+    monkeypatch.setattr(json_files, "_BLOCK", 2**14)
     stream = items(tmp_path, json.dumps(["café " * 200] * 5000, ensure_ascii=False).encode(encoding))
     tracemalloc.start()
     total = sum(1 for _ in stream)

@@ -22,7 +22,7 @@ def read(path: Path, split: str | None = None) -> tuple[list[Question], list[Ski
     if len(found) != 1 and not (found := [member for member in found if member.name == _FILES.get(split or "")]):
         raise TfcountError(f"{path}: name one of TallyQA's files, or its zip and a --split: {', '.join(_FILES)}.")
     kept, skipped = [], Tally()
-    for number, entry in enumerate(json_files.items(found[0], "item"), 1):
+    for number, entry in enumerate(json_files.convert(json_files.read(found[0]), list, found[0]), 1):
         row = json_rows.from_object(f"{found[0]}, entry {number}", entry)
         try:
             question = questions.from_row(row)

@@ -19,7 +19,7 @@ def read(path: Path, words: Collection[str], width: int | None = None) -> dict[s
     """
     member, wanted = _choose(path, width or _USUAL_WIDTH), set(words)
     vectors, length = dict[str, np.ndarray](), 0
-    with member.open() as file, decoding.skim(file) as lines:  # word2vec cuts long words in mid-character.
+    with member.open() as file, decoding.stream(file, "replace") as lines:  # word2vec cuts words in mid-character.
         for number, whole in enumerate(lines, 1):
             line = whole.rstrip("\r\n ")
             if not line or (number == 1 and re.fullmatch("[0-9]+ [0-9]+", line)):  # word2vec's and fastText's header

@@ -12,7 +12,7 @@ from tfcount.errors import TfcountError
 from tfcount.io import decoding
 from tfcount.io.archives import Member
 
-_OUTLINED = 2**16  # Characters
+_BLOCK = 2**16  # Characters
 
 _Value = TypeVar("_Value")
 
@@ -30,7 +30,7 @@ def convert(value: object, kind: type[_Value], where: object, place: str = "") -
 def read(member: Member) -> Any:
     """Returns the file's one value. No size limit applies, since public COCO files run to gigabytes."""
     with member.open() as file:
-        text = "".join(decoding.chunks(file, member))
+        text = decoding.decode(file.read(), member)
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -39,11 +39,13 @@ def read(member: Member) -> Any:
 
 def items(member: Member, prefix: str) -> Iterator[Any]:
     """Yields the values at an ijson `prefix`, one at a time, so that a file of any size fits in memory."""
-    with member.open() as file:
-        blocks = (text.encode() for text in decoding.chunks(file, member) if text)
+    with member.open() as file, decoding.stream(file) as text:
+        blocks = iter(lambda: text.read(_BLOCK).encode(), b"")
         try:
             yield from ijson.items(ijson.from_iter(blocks), prefix, use_float=True)
-        except (ijson.JSONError, UnicodeDecodeError) as error:
+        except UnicodeDecodeError as error:
+            raise TfcountError(f"{member}: not {error.encoding.upper()} text. Save it in UTF-8.") from error
+        except ijson.JSONError as error:
             # ijson gives its message as bytes where the text that it quotes is cut in mid-character.
             message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
             raise TfcountError(f"{member}: not valid JSON ({message.splitlines()[0].rstrip('.')}).") from error
@@ -52,8 +54,8 @@ def items(member: Member, prefix: str) -> Iterator[Any]:
 def outline(member: Member) -> dict[str, Any]:
     """Maps each ijson prefix near the start of a file to its first value, which is None for a list or an object."""
     found = dict[str, Any]()
-    with member.open() as file, decoding.skim(file) as text:
-        start = text.read(_OUTLINED).encode()
+    with member.open() as file, decoding.stream(file, "replace") as text:
+        start = text.read(_BLOCK).encode()
     with contextlib.suppress(ijson.JSONError, UnicodeDecodeError):
         for prefix, _, value in ijson.parse(start, use_float=True):
             found.setdefault(prefix, value)

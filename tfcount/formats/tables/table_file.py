@@ -33,15 +33,14 @@ class TableFile:
     """
 
     def __init__(self, path: Path) -> None:
-        content = io.BytesIO(archives.Member(path).read_bytes())
+        content = archives.Member(path).read_bytes()
         self.path, self._text = path, ""
-        self._workbook = content.getvalue() if zipfile.is_zipfile(content) else None
+        self._workbook = content if zipfile.is_zipfile(io.BytesIO(content)) else None
         self.document: Any = None
         self._json_error: Exception | None = None
         if not self._workbook:
-            content.seek(0)
             try:
-                self._text = "".join(decoding.chunks(content, path))
+                self._text = decoding.decode(content, path)
             except TfcountError as error:
                 raise TfcountError(f"{error} {_FORMATS}") from error
         if (start := self._text.lstrip()[:1]) and (start in "{[" or path.suffix.lower() in _JSON_SUFFIXES):
