@@ -6,8 +6,7 @@ from pathlib import Path
 from absl import flags
 
 from tfcount import startup
-from tfcount.cli import command
-from tfcount.errors import QuestionError
+from tfcount.errors import QuestionError, UsageError
 from tfcount.formats.coco_results import Detections
 from tfcount.formats.questions import Request
 
@@ -20,7 +19,7 @@ def define_annotations(flag_values: flags.FlagValues) -> None:
 def are_wanted(table: Path | None, annotations: Path | None) -> bool:
     is_coco = table is not None and table.suffix.lower() == ".json"
     if annotations and not is_coco:
-        raise command.UsageError("--annotations gives the ids for COCO results, so it needs --output=FILE.json.")
+        raise UsageError("--annotations gives the ids for COCO results, so it needs --output=FILE.json.")
     return is_coco
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfcount.backbones.encoder import features_of
 from tfcount.captioning import caption_records
 from tfcount.configuration import Config
 from tfcount.counting import question_records
@@ -70,7 +69,7 @@ def patches(output: Path, config: Config) -> RecordFolder:
         question = Question(image, "How many dogs?", int(random.poisson(2.5)))
         return question_records.serialize(ImageRegions(random.standard_normal(shape, "f")), [question])
 
-    return _write(output, config, question_records.features_of(config), serialize, labels=1)
+    return _write(output, config, config.patch_features(), serialize, labels=1)
 
 
 def captions(output: Path, config: Config, shapes: dict[str, tuple[int, ...]], vocabulary_size: int) -> RecordFolder:
@@ -83,4 +82,4 @@ def captions(output: Path, config: Config, shapes: dict[str, tuple[int, ...]], v
         record = caption_records.CaptionRecord(captioned, bytes(40_000), (500, 375), views, np.zeros((0, 4)))
         return caption_records.serialize(record)
 
-    return _write(output, config, {**features_of(config), "mirrored": config.flip}, serialize, labels=5)
+    return _write(output, config, {**config.features(), "mirrored": config.flip}, serialize, labels=5)
