@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import filelock
 
@@ -172,7 +172,7 @@ def read_json(path: Path, kind: Any = Any) -> Any:
 
 
 def read_description(path: Path, what: str, newest_version: int, kind: type[_Description]) -> _Description:
-    """Reads the JSON file that describes a stored folder, such as a "model folder". Keys beyond `kind`'s are kept."""
+    """Reads the JSON file that describes a stored folder, such as a "model folder", and checks its type."""
     if not path.is_file():
         cause = f"it has no {path.name}" if path.parent.exists() else "it does not exist"
         raise TfcountError(f"{path.parent}: not a {what} ({cause}).")
@@ -180,7 +180,8 @@ def read_description(path: Path, what: str, newest_version: int, kind: type[_Des
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         raise TfcountError(f"{path.parent}: not a {what} ({path.name} has no format_version).")
     check_version(content["format_version"], newest_version, path.parent, what)
-    return content | json_files.convert(content, kind, path)
+    json_files.convert(content, kind, path)
+    return cast(_Description, content)
 
 
 def check_version(version: int, newest: int, where: object, what: str) -> None:
