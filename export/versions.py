@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from tfcount.export import serving_files
-
 from tfcount.errors import TfcountError
+from tfcount.export import serving_files
 from tfcount.io import paths, storage
 
 DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")

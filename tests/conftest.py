@@ -16,10 +16,10 @@ from tfcount import configuration
 from tfcount.backbones import hub, owlvit
 from tfcount.captioning import caption_job, image_encoder
 from tfcount.cli.main import main
-from tfcount.counting import question_job
+from tfcount.counting import box_questions, question_job
 from tfcount.counting.by_subject.model import SubjectCounter
 from tfcount.counting.region_sources import PatchMaker
-from tfcount.formats import captions, coco
+from tfcount.formats import captions
 from tfcount.images.decode import read_file
 from tfcount.records import sources, writer
 from tfcount.saving import model_folder
@@ -77,7 +77,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_records(photos, tiny_config, tmp_path_factory):
-    questions, skipped = coco.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
+    questions, skipped = box_questions.read_instances(photos / "instances.json", absent_per_image=2, seed=0)
     job = question_job.QuestionJob(questions, PatchMaker(tiny_config).from_photographs(photos))
     return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "r").path
 

@@ -1,6 +1,7 @@
 """The second stage of `coco_baseline`, which also trains the CNN."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config
 
 

@@ -1,6 +1,7 @@
 """The full model on spatial transformer regions."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

@@ -1,6 +1,7 @@
 """The baseline with word-region scores, theta_wr."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

@@ -1,6 +1,7 @@
 """Always answers 1."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.counting_paper import _howmany
 
 

@@ -1,6 +1,7 @@
 """Answers from the question alone."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.counting_paper import _howmany
 
 

@@ -1,6 +1,7 @@
 """UpDown without caption grounding."""
 
 from ml_collections import ConfigDict
+
 from tfcount.configs.counting_paper import _howmany
 
 

@@ -19,6 +19,7 @@ from tfcount.captioning.config import CaptionerConfig
 from tfcount.cli import answer_loop, coco_results, command, drawings, output, shared_flags
 from tfcount.cli.answer_loop import Line
 from tfcount.errors import ImageError, UsageError
+from tfcount.formats.coco_results import Captions
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.io import destinations, paths
@@ -53,7 +54,7 @@ def main(arguments: command.Arguments) -> int:
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     proposals = ProposalFile(paths.parse(FLAGS.proposals)) if FLAGS.proposals else None
     if coco_results.are_wanted(table, annotations) and table:
-        writer = output.coco_writer(table, coco_results.Captions(images, annotations), "captioned")
+        writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
         writer = output.row_writer(table, _COLUMNS, "captioned")
     return answer_loop.run(_answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json)

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from tfcount.configuration import kinds
 from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError, UsageError
-from tfcount.formats import howmany_qa, tallyqa
+from tfcount.formats import howmany_qa, image_lists, tallyqa
 from tfcount.formats.examples import Question, Skipped
 from tfcount.formats.image_names import Finder
 from tfcount.formats.questions import read_questions
-from tfcount.formats.tables import rows
 from tfcount.io import paths
 from tfcount.records.request import PrepareRequest
 
@@ -47,15 +46,15 @@ def make_job(
 
 def _read_questions(request: PrepareRequest, config: CounterConfig) -> tuple[list[Question], list[Skipped]]:
     path, image_list = request.labels_path, paths.optional(request.split)
-    names = rows.read_image_names(image_list) if image_list and image_list.is_file() else None
+    names = image_lists.read(image_list) if image_list and image_list.is_file() else None
     if request.source == "howmany_qa":
         return howmany_qa.read(request.split or "train", path, request.visual_genome, request.ids)
     if request.source == "boxes":
-        from tfcount.formats import coco
+        from tfcount.counting import box_questions  # Slow to import
 
         if request.split and names is None:
             raise TfcountError(f"--split={request.split}: no such file of image names.")
-        return coco.read_instances(path, config.absent_per_image, config.seed, names)
+        return box_questions.read_instances(path, config.absent_per_image, config.seed, names)
     split = request.split if names is None else None
     questions, skipped = tallyqa.read(path, split) if request.source == "tallyqa" else (read_questions(path, split), [])
     return [question for question in questions if names is None or question.image in names], skipped

@@ -8,13 +8,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import filelock
-import msgspec
 
 from tfcount.errors import TfcountError, first_line
-from tfcount.io import paths
+from tfcount.io import json_files, paths
 
 _Description = TypeVar("_Description")
 
@@ -165,22 +164,15 @@ def write_json(path: Path, content: Any, is_shared: bool = False) -> None:
 def read_json(path: Path, kind: Any = Any) -> Any:
     """Reads a JSON file that tfcount or a backbone's makers wrote, and checks that it is of this type."""
     try:
-        return checked(json.loads(path.read_bytes()), kind, path)
+        return json_files.convert(json.loads(path.read_bytes()), kind, path)
     except OSError as error:
         raise TfcountError(f"{path}: {first_line(error)}.") from error
     except ValueError as error:
         raise TfcountError(f"{path}: not valid JSON ({first_line(error)}).") from error
 
 
-def checked(content: Any, kind: Any, path: Path) -> Any:
-    try:
-        return msgspec.convert(content, kind)
-    except msgspec.ValidationError as error:
-        raise TfcountError(f"{path}: damaged ({error}).") from error
-
-
 def read_description(path: Path, what: str, newest_version: int, kind: type[_Description]) -> _Description:
-    """Reads the JSON file that describes a stored folder, such as a "model folder". Keys beyond `kind`'s are kept."""
+    """Reads the JSON file that describes a stored folder, such as a "model folder", and checks its type."""
     if not path.is_file():
         cause = f"it has no {path.name}" if path.parent.exists() else "it does not exist"
         raise TfcountError(f"{path.parent}: not a {what} ({cause}).")
@@ -188,7 +180,8 @@ def read_description(path: Path, what: str, newest_version: int, kind: type[_Des
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         raise TfcountError(f"{path.parent}: not a {what} ({path.name} has no format_version).")
     check_version(content["format_version"], newest_version, path.parent, what)
-    return content | checked(content, kind, path)
+    json_files.convert(content, kind, path)
+    return cast(_Description, content)
 
 
 def check_version(version: int, newest: int, where: object, what: str) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from tfcount.configuration import kinds, loading
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
-from tfcount.io import paths, storage, weights
+from tfcount.io import json_files, paths, storage, weights
 from tfcount.types import PathLike
 from tfcount.wording import suggestion
 
@@ -64,7 +64,7 @@ class ModelFolder(Generic[_Config]):
         if "vocabulary" in model_class.Arguments.__annotations__:
             words = Annotated[list[str], msgspec.Meta(min_length=3)]  # Two markers, and a word
             given["vocabulary"] = storage.read_json(_file(path, VOCABULARY), words)
-        arguments = storage.checked(given, model_class.Arguments, file)
+        arguments = json_files.convert(given, model_class.Arguments, file)
         model_class.check_stored(config, arguments, file)
         return ModelFolder(path, config, arguments)
 

@@ -11,6 +11,7 @@ from tfcount.configuration.kinds import DEFAULT_NAMES
 from tfcount.configuration.schema import COUNTING
 from tfcount.counting.evaluation import vqa_files
 from tfcount.errors import TfcountError, UsageError
+from tfcount.formats import vqa_results
 from tfcount.io import destinations, paths
 from tfcount.types import PathLike
 
@@ -91,7 +92,7 @@ def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, 
         TfcountError: A file cannot be read, or a prediction has no reference.
     """
     predicted, true = paths.parse(predictions), paths.parse(references)
-    if not vqa_files.holds_answers(predicted):
+    if not vqa_results.holds_answers(predicted):
         return caption_files.score(predicted, true)
     if not true.is_dir():
         return vqa_files.score(predicted, true)
@@ -119,13 +120,13 @@ def _score_counters(
     if images and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
     if predictions:
-        vqa_files.check_ids(question_records.questions([records]), records.path)
+        vqa_results.check_ids(question_records.questions([records]), records.path)
     probe = Probe(grounding_files[0], grounding_files[1], records.images()) if grounding_files else None
     evaluations = []
     for evaluation in evaluator.evaluate(models, records, backbone_dir, probe, question_records.subjects(training)):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
-            vqa_files.write(predictions, answers)
+            vqa_results.write(predictions, answers)
         evaluations += [evaluation] if page else []
         yield evaluation.scores
     if page:

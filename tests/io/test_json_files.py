@@ -1,0 +1,48 @@
+import json
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfcount import TfcountError
+from tfcount.io import decoding, json_files
+from tfcount.io.archives import Member
+
+
+def items(tmp_path, content):
+    (tmp_path / "a.json").write_bytes(content)
+    return json_files.items(Member(tmp_path / "a.json"), "item")
+
+
+@given(st.text(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]))
+def test_any_text_in_a_utf_comes_back(text, encoding):
+    assert decoding.decode(f"image,{text}".encode(encoding), "") == f"image,{text}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_stream_may_be_in_any_utf(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(json_files, "_BLOCK", 3)
+    assert list(items(tmp_path, '["plain",\n"café", "5 €"]'.encode(encoding))) == ["plain", "café", "5 €"]
+
+
+def test_a_stream_in_another_encoding_is_refused(tmp_path):
+    with pytest.raises(TfcountError, match=r"a\.json: not UTF-8 text\. Save it in UTF-8\.$"):
+        list(items(tmp_path, '["café"]'.encode("cp1252")))
+
+
+@pytest.mark.parametrize("padding", ["", "a"])
+def test_a_refusal_quotes_no_bytes(tmp_path, padding):
+    with pytest.raises(TfcountError, match=r"a\.json: not valid JSON \(lexical error: [a-z ]+\)\.$"):
+        list(items(tmp_path, f'["{"é" * 40}{padding}", x]'.encode()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(json_files, "_BLOCK", 2**14)
+    stream = items(tmp_path, json.dumps(["café " * 200] * 5000, ensure_ascii=False).encode(encoding))
+    tracemalloc.start()
+    total = sum(1 for _ in stream)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == 5000 and peak < 2**20
