@@ -1,7 +1,6 @@
 """The second stage of the shipped captioner, which starts from `captioner`'s model. See docs/results/captioner.md."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs import captioner
 
 

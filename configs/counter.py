@@ -1,7 +1,6 @@
 """The shipped counter: IRLC on OWL-ViT's regions. docs/results/counter.md has its commands and its figures."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs import _classes, _owlvit
 
 # Things that an everyday photograph almost never shows

@@ -1,7 +1,6 @@
 """The shipped counter, with the backbone's products in 8-bit integers. docs/results/counter.md has its figures."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs import counter
 
 

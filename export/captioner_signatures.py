@@ -2,12 +2,12 @@
 
 import numpy as np
 import tensorflow as tf
-
-from tfcount.captioning.caption_search import search
-from tfcount.captioning.model import Captioner
 from tfcount.export import signature_parts
 from tfcount.export.graph_decode import decode_batch
 from tfcount.export.signature_parts import Outputs, Signature
+
+from tfcount.captioning.caption_search import search
+from tfcount.captioning.model import Captioner
 from tfcount.types import CaptionRegions, Regions, Tensor
 
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-
-from tfcount.errors import TfcountError
 from tfcount.export import replay
 from tfcount.export.samples import Sample
+
+from tfcount.errors import TfcountError
 
 _PIXELS = 2
 

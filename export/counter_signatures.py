@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-
-from tfcount.counting.model import Counter
 from tfcount.export import signature_parts
 from tfcount.export.graph_decode import decode_batch
 from tfcount.export.signature_parts import Outputs, Signature
+
+from tfcount.counting.model import Counter
 from tfcount.types import Tensor
 
 

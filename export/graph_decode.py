@@ -1,8 +1,8 @@
 """Reads images in stock TensorFlow ops, for exported models. It gives the pixels that `decode.read_image` does."""
 
 import tensorflow as tf
-
 from tfcount.export import image_headers
+
 from tfcount.images.resize import resize
 from tfcount.types import Tensor
 

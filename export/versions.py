@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from tfcount.errors import TfcountError
 from tfcount.export import serving_files
+
+from tfcount.errors import TfcountError
 from tfcount.io import paths, storage
 
 DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")

@@ -161,10 +161,9 @@ def counter(real_backbone):
 
 @pytest.fixture(scope="session")
 def real_data():
-    path = Path(os.environ.get("TFCOUNT_DATA", ROOT / "../shared/data"))
-    if not path.is_dir():
+    if not (path := os.environ.get("TFCOUNT_DATA")):
         pytest.skip("Needs the real data sets. Name their folder in $TFCOUNT_DATA.")
-    return path
+    return Path(path).absolute()
 
 
 @dataclasses.dataclass

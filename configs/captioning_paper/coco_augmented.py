@@ -1,7 +1,6 @@
 """`coco_transformer_finetune` with flips and crops. The size of the crops is ours."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config
 
 

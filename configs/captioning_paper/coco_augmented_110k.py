@@ -1,7 +1,6 @@
 """`coco_augmented` on 80k + 30k images: `prepare --split=train` then adds Karpathy's "restval"."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config
 
 

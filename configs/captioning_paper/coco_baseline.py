@@ -1,7 +1,6 @@
 """The baseline, theta_wh alone."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

@@ -1,7 +1,6 @@
 """The second stage of `coco_baseline`, which also trains the CNN."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import FINE_TUNING, paper_config
 
 

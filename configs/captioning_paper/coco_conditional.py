@@ -1,7 +1,6 @@
 """Visual feedback that is conditioned on the word."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

@@ -1,7 +1,6 @@
 """The full model on the activation grid."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

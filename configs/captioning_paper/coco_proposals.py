@@ -1,7 +1,6 @@
 """The full model on the 50 best EdgeBoxes. The authors use structured edges: name a model in `edge_model`."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

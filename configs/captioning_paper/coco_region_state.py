@@ -1,7 +1,6 @@
 """Word-region and region-state scores, without visual feedback."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.captioning_paper._areas_of_attention import paper_config
 
 

@@ -1,7 +1,6 @@
 """What the models in Table 2 of *Interpretable Counting* share. A value marked "ours" is not in the paper."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs import _classes, _owlvit
 
 _EPOCH = 2614  # HowMany-QA's 83,642 training questions, in batches of 32

@@ -1,7 +1,6 @@
 """Always answers 1."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.counting_paper import _howmany
 
 

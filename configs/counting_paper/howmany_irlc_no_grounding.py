@@ -1,7 +1,6 @@
 """IRLC without caption grounding."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.counting_paper import _howmany
 
 

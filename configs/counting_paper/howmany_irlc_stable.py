@@ -1,7 +1,6 @@
 """IRLC with the changes that an open reimplementation needed to come near the paper."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.counting_paper import _howmany
 
 

@@ -1,7 +1,6 @@
 """Answers from the question alone."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.counting_paper import _howmany
 
 

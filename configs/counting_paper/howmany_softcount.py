@@ -1,7 +1,6 @@
 """SoftCount with caption grounding."""
 
 from ml_collections import ConfigDict
-
 from tfcount.configs.counting_paper import _howmany
 
 

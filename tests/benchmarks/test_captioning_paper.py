@@ -11,7 +11,7 @@ from PIL import Image
 from benchmarks.papers.captioning_paper import design, tables
 from benchmarks.papers.captioning_paper.scores import Result
 from tests.conftest import ROOT, SCENES
-from tfcount.captioning.task import INHERITED
+from tfcount import configuration
 
 
 def test_runs_differ_only_in_what_they_compare():
@@ -30,7 +30,8 @@ def test_runs_differ_only_in_what_they_compare():
     assert differing("grid", "proposals") == differing("grid", "transformer") == {"regions"}
     assert differing("baseline_longer", "baseline_fine_tuned") == {"backbone_learning_rate"}
     assert differing("grid_longer", "grid_self_critical") == {"objective", "baseline", "temperature"}
-    assert not any(differing(name, run.start) & set(INHERITED) for name, run in design.RUNS.items() if run.start)
+    inherited = set(configuration.load("captioner").inherited())
+    assert not any(differing(name, run.start) & inherited for name, run in design.RUNS.items() if run.start)
 
 
 def test_a_gain_is_paired_by_image():

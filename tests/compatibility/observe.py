@@ -86,7 +86,7 @@ def python_answers(model, image, question=None):
 
 
 def records(folder):
-    """A record folder's manifest and examples, as docs/formats.md describes them."""
+    """A record folder's manifest and examples, as docs/reference/formats.md describes them."""
     manifest, examples = read_json(Path(folder, "manifest.json")), []
     if "photographs" in manifest:
         manifest["photographs"] = Path(manifest["photographs"]).name

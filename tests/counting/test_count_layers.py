@@ -32,9 +32,7 @@ class Everything(keras.layers.Layer):
 
 def counter(**options):
     config = configuration.load("howmany_softcount", {"embedding_units": "2", "lstm_units": "2", "units": "2"})
-    config.head = "tests>Everything"
-    with config.unlocked():
-        config.head_options.update(options)
+    config.head, config.head_options = "tests>Everything", options
     return QuestionCounter(config, Vocabulary().words, {"regions": "files", "width": 2})
 
 

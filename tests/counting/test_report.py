@@ -39,7 +39,7 @@ def test_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
 
 def test_the_gallery_has_each_head_before_a_second_of_any():
     names = ("lstm", "softcount", "softcount", "updown", "updown", "irlc")
-    runs = [evaluation(f"{name}{index}", head=name, units=index) for index, name in enumerate(names)]
+    runs = [evaluation(f"{name}{index}", head=name, units=index + 1) for index, name in enumerate(names)]
     worst = gallery.worst_errors(series.by_seed(runs), None)[0]
     assert [panel.model for panel in worst.panels] == ["softcount1", "softcount2", "updown3", "irlc5"]
 

@@ -9,8 +9,8 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-
 from tfcount.export import graph_decode
+
 from tfcount.images.decode import read_image
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(256, size=(13, 22, 4), dtype=np.uint8))

@@ -2,13 +2,13 @@ import dataclasses
 import shutil
 
 import pytest
+from tfcount.export import samples
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
 from tests.support.session_loader import Session
 from tfcount.backbones import quantized
-from tfcount.export import samples
 from tfcount.io import storage
 
 

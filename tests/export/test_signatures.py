@@ -6,13 +6,13 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tfcount.export import samples
+from tfcount.export.counter_signatures import CounterSignatures
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
 from tests.support.session_loader import Session
-from tfcount.export import samples
-from tfcount.export.counter_signatures import CounterSignatures
 from tfcount.layers import geometry
 
 

@@ -18,8 +18,8 @@ from tfcount.training.workdir import Workdir
 REPLACE = """
 import os, sys
 from pathlib import Path
-from tests import kills
-from tfcount import storage
+from tests.support import kills
+from tfcount.io import storage
 
 for number, folder in enumerate(map(Path, sys.argv[1:])):
     if not os.fork():

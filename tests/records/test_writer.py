@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tfcount import ImageError, TfcountError
+from tfcount import ImageError, TfcountError, configuration
 from tfcount.counting import question_records
 from tfcount.counting.question_job import QuestionJob
 from tfcount.counting.region_sources import PatchMaker, RegionSource
@@ -85,7 +85,7 @@ def test_a_run_that_finished_no_shard_does_not_block_another(tmp_path):
 
 
 def test_an_image_that_changes_but_keeps_its_size_is_noticed(tmp_path):
-    source, versions = PatchMaker(CONFIG).from_photographs(tmp_path).source, set()
+    source, versions = PatchMaker(configuration.load(CONFIG)).from_photographs(tmp_path).source, set()
     for content in (b"black", b"white"):
         (tmp_path / "a.bmp").write_bytes(content)
         versions.add(source.version("a.bmp"))
@@ -108,11 +108,11 @@ def test_nothing_is_written_over(tmp_path):
 
 
 def test_features_can_come_from_other_records(tmp_path):
-    source = PatchMaker(CONFIG).from_features(write(tmp_path / "first").path).source
+    source = PatchMaker(configuration.load(CONFIG)).from_features(write(tmp_path / "first").path).source
     second = write(tmp_path / "second", source, [Question("5", "cats", 1), Question("9", "cats", 1)])
     assert [(r.image, r.regions.features[0, 0]) for r in question_records.read(second)] == [("5", 5)]
     with pytest.raises(TfcountError, match="image_size=8, but image_size=16 is needed"):
-        PatchMaker(CONFIG | {"image_size": 16}).from_features(tmp_path / "first")
+        PatchMaker(configuration.load(CONFIG, {"image_size": 16})).from_features(tmp_path / "first")
 
 
 def test_records_with_int8_features_and_without_are_not_mixed_up(photos, tiny_config, tmp_path):
@@ -122,9 +122,9 @@ def test_records_with_int8_features_and_without_are_not_mixed_up(photos, tiny_co
         folder = writer.write_records(job, [], tmp_path / str(int8))
         features[int8] = next(question_records.read(folder)).regions.features
         assert ("int8" in folder.manifest["features"]) == int8
-        question_records.check(folder, config)
+        PatchMaker(config).check(folder, {})
         with pytest.raises(TfcountError, match=f"int8={int8}, but int8={not int8} is needed"):
-            question_records.check(folder, configs[not int8])
+            PatchMaker(configs[not int8]).check(folder, {})
     assert 0 < np.abs(features[True] - features[False]).mean() < 0.1
 
 

@@ -111,22 +111,22 @@ def test_a_model_on_feature_files_takes_padded_regions_in_its_export(tmp_path):
 
 def test_fit_teaches_the_head_and_every_stored_form_keeps_it(tiny_model, tmp_path):
     keras.utils.set_random_seed(0)
-    counter, counts, questions = tfcount.load(tiny_model), np.array([1, 1, 1]), tf.constant(["dogs", "cats", "dogs"])
+    counter, counts, questions = tfcount.load(tiny_model), np.array([4, 4, 4]), tf.constant(["dogs", "cats", "dogs"])
     model = counter.model
+    model.head.irlc.stop_logit.assign(3)
     model.compile(keras.optimizers.Adam(0.02), metrics=["accuracy", "rmse", "mae"])
     before = model.evaluate((PIXELS, questions), counts, return_dict=True, verbose=0)
-    assert (before["accuracy"], before["rmse"], before["mae"]) == (0, 3, 3)  # It counts to its limit of 4.
+    assert (before["accuracy"], before["rmse"], before["mae"]) == (0, 4, 4)  # It counts nothing.
 
-    model.head.irlc.stop_logit.assign(0)
     regions = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *map(counter.regions, PIXELS))
-    history = model.fit((regions, questions), counts, epochs=60, verbose=0).history
+    history = model.fit((regions, questions), counts, epochs=30, verbose=0).history
     assert history["loss"][-1] < history["loss"][0] and (history["accuracy"][0], history["accuracy"][-1]) == (0, 1)
 
     model.save(tmp_path / "tuned.keras")
     model.save_folder(tmp_path / "tuned")
-    assert [tfcount.load(tmp_path / name).count(PIXELS[0], "dogs").count for name in ("tuned.keras", "tuned")] == [1, 1]
+    assert [tfcount.load(tmp_path / name).count(PIXELS[0], "dogs").count for name in ("tuned.keras", "tuned")] == [4, 4]
     restored = keras.saving.load_model(tmp_path / "tuned.keras")
-    assert restored.optimizer.iterations == 60
+    assert restored.optimizer.iterations == 30
     assert restored.evaluate((PIXELS, questions), counts, return_dict=True, verbose=0)["accuracy"] == 1
 
 

@@ -13,8 +13,9 @@ from tests.conftest import ROOT
 from tests.support import generated_scenes
 from tests.support.processes import finish, flags, last_checkpoint, training, wait_for_checkpoint
 from tfcount import TfcountError, configuration
-from tfcount.training import cluster, loop
+from tfcount.training import cluster
 from tfcount.training.batching import BatchPart
+from tfcount.wording import describe_figures
 
 # No dropout, a batch that does not divide evenly, and a limit that clips every step
 DETERMINISTIC = {"embedding_units": 3, "lstm_units": 4, "units": 5, "max_words": 3, "dropout": 0, "grounding_weight": 0}
@@ -67,7 +68,7 @@ def test_replicas_end_with_one_device_s_weights_and_figures(scenes_to_count, tmp
     with training(*commands, devices=devices) as processes:
         best = on_one_device(scenes_to_count, tmp_path / "alone", settings=settings).best
         chief, *_ = finish(processes)
-    assert "Training on 2 CPUs" in chief and chief.endswith(f"Dev: {loop.describe(best)}\n")
+    assert "Training on 2 CPUs" in chief and chief.endswith(f"Dev: {describe_figures(best)}\n")
     assert_alike(tmp_path / "worker0", tmp_path / "alone")
     assert not (tmp_path / "worker1").exists()
 

@@ -16,7 +16,7 @@ from absl import flags
 
 import tfcount
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.cli import answer_loop, coco_results, command, drawings, output, shared_flags
+from tfcount.cli import answer_loop, coco_flags, command, drawings, output, shared_flags
 from tfcount.cli.answer_loop import Line
 from tfcount.errors import ImageError, UsageError
 from tfcount.formats.coco_results import Captions
@@ -34,7 +34,7 @@ _string("model", "captioner", 'A model folder, or "captioner", the shipped model
 shared_flags.define_search(FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with each word's box.", flag_values=FLAGS)
 _string("output", None, "Also write the captions to a .jsonl or .csv file, or a .json file of COCO results.")
-coco_results.define_annotations(FLAGS)
+coco_flags.define_annotations(FLAGS)
 _string(
     "draw", None, "Draw each word's region to this image file (numbered, if there are several), or into this folder."
 )
@@ -53,7 +53,7 @@ def main(arguments: command.Arguments) -> int:
     inputs = [*map(Path, images), *(paths.parse(name) for name in (FLAGS.proposals, FLAGS.annotations) if name)]
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     proposals = ProposalFile(paths.parse(FLAGS.proposals)) if FLAGS.proposals else None
-    if coco_results.are_wanted(table, annotations) and table:
+    if coco_flags.are_wanted(table, annotations) and table:
         writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
         writer = output.row_writer(table, _COLUMNS, "captioned")

@@ -20,7 +20,7 @@ import numpy as np
 from absl import flags
 
 from tfcount import startup
-from tfcount.cli import answer_loop, coco_results, command, drawings, output, shared_flags
+from tfcount.cli import answer_loop, coco_flags, command, drawings, output, shared_flags
 from tfcount.cli.answer_loop import Line
 from tfcount.counting.config import CounterConfig
 from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
@@ -42,7 +42,7 @@ flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes
 _string(
     "output", None, "Also write the answers to a .jsonl or .csv file, or the boxes to a .json file of COCO results."
 )
-coco_results.define_annotations(FLAGS)
+coco_flags.define_annotations(FLAGS)
 _string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
 flags.DEFINE_bool("steps", False, "With --draw, show each step of an IRLC's count.", flag_values=FLAGS)
 _string("features", None, "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
@@ -67,8 +67,8 @@ def main(arguments: command.Arguments) -> int:
     drawing_paths = drawings.paths_for(draw, names) if draw else []
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     read = functools.lru_cache(1)(lambda image: read_image(folder / image))
-    if coco_results.are_wanted(table, annotations) and table:
-        detections = coco_results.detections(requests, annotations, lambda image: read(image).shape[1::-1])
+    if coco_flags.are_wanted(table, annotations) and table:
+        detections = coco_flags.detections(requests, annotations, lambda image: read(image).shape[1::-1])
         writer = output.coco_writer(table, detections, "counted")
     else:
         writer = output.row_writer(table, _COLUMNS, "counted")

@@ -88,7 +88,7 @@ class Config(Mapping[str, Any]):
     task: ClassVar[str] = ""
 
     backbone: str = key("The pretrained network, by its Hugging Face id or its folder.", role=Role.WEIGHTS)
-    backbone_revision: str = key("Its commit. Empty means the tested one, where there is one.", role=Role.WEIGHTS)
+    backbone_revision: str = key("The backbone's commit. Empty means the tested one, if any.", role=Role.WEIGHTS)
     image_size: int = key("The side, in pixels, that a photograph is squeezed to.", AT_LEAST_1, Role.MODEL)
     num_regions: int = key("How many regions the head gets.", AT_LEAST_1, Role.MODEL)
     units: int = key("The width of the scorer, or of the decoder.", AT_LEAST_1, Role.WEIGHTS)

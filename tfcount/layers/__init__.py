@@ -4,7 +4,7 @@ B is the batch and N the number of regions. Boxes are `[x0, y0, x1, y1]` in 0-1.
 `region_mask (B, N)` that is false for padding.
 """
 
-from tfcount import losses as _losses  # noqa: F401  A saved model that was compiled names its loss.
+from tfcount import losses, metrics  # noqa: F401  A saved model that was compiled names them.
 from tfcount.layers.areas_of_attention import AreasOfAttention
 from tfcount.layers.gated_tanh import GatedTanh
 from tfcount.layers.irlc import IRLC

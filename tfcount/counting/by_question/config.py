@@ -27,7 +27,7 @@ class QuestionCounterConfig(CounterConfig, DecaySchedule):
     head_options: dict[str, Any] = key("Further arguments for a layer of your own.", _ARGUMENTS, Role.WEIGHTS)
     grounding_weight: float = key("The weight of the caption grounding loss.", NOT_NEGATIVE)
     grounding_images: int = key("How many of a batch's images caption grounding uses.", AT_LEAST_1)
-    captions_per_image: int = key("How many region descriptions are drawn from each of those.", AT_LEAST_1)
+    captions_per_image: int = key("How many region descriptions grounding draws from an image.", AT_LEAST_1)
 
     @property
     def head_name(self) -> str:

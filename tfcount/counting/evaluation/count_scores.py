@@ -1,4 +1,4 @@
-"""From how each question went to a counter's scores and analyses. docs/training.md lists them."""
+"""Turns how each question went into a counter's scores and analyses. docs/reference/scores.md lists them."""
 
 import collections
 import dataclasses
