@@ -3,6 +3,7 @@
 import tensorflow as tf
 from tfcount.export import image_headers
 
+from tfcount.images import levels
 from tfcount.images.resize import resize
 from tfcount.types import Tensor
 
@@ -17,8 +18,10 @@ def decode(content: Tensor) -> tuple[Tensor, Tensor]:
         lambda: tf.io.decode_image(cut + ";", 3, expand_animations=False),
         lambda: tf.io.decode_bmp(cut, 3),
         lambda: tf.zeros((1, 1, 3), tf.uint8),
-        lambda: _on_white(content),
-        lambda: _deep_grey(content),
+        lambda: _on_white(tf.io.decode_png(content, 4)),
+        lambda: tf.tile(_to_uint8(tf.io.decode_png(content, 1, tf.uint16)), (1, 1, 3)),
+        lambda: _to_uint8(tf.io.decode_png(content, 3, tf.uint16)),
+        lambda: _deep_transparent(content),
     ]
     pixels = tf.switch_case(tf.where(header.error == "", header.kind, image_headers.UNKNOWN), decoders)
     return _upright(tf.ensure_shape(pixels, (None, None, 3)), header.orientation), header.error
@@ -41,18 +44,28 @@ def decode_batch(contents: Tensor, size: int) -> dict[str, Tensor]:
     return tf.map_fn(read, contents, fn_output_signature=outputs, parallel_iterations=1)
 
 
-def _on_white(content: Tensor) -> Tensor:
-    pixels = tf.io.decode_png(content, 4)
+def _on_white(pixels: Tensor) -> Tensor:
     colours, alpha = tf.cast(pixels[..., :3], tf.float32), tf.cast(pixels[..., 3:], tf.float32) / 255
     return tf.cast(tf.round(255 - alpha * (255 - colours)), tf.uint8)
 
 
-def _deep_grey(content: Tensor) -> Tensor:
-    """Scales by the narrowest of 8, 12 and 16 bits that holds the values."""
-    levels = tf.cast(tf.io.decode_png(content, 1, tf.uint16), tf.float32)
-    highest = tf.reduce_max(levels)
-    white = tf.where(highest <= 255, 255.0, tf.where(highest <= 4095, 4095.0, 65535.0))
-    return tf.tile(tf.cast(tf.round(levels * (255 / white)), tf.uint8), (1, 1, 3))
+def _deep_transparent(content: Tensor) -> Tensor:
+    pixels = tf.io.decode_png(content, 4, tf.uint16)
+    alpha = tf.cast(tf.cast(pixels[..., 3:], tf.int32) // 256, tf.uint8)
+    return _on_white(tf.concat([_to_uint8(pixels[..., :3]), alpha], axis=-1))
+
+
+def _to_uint8(deep: Tensor) -> Tensor:
+    """Does what `levels.to_uint8` does."""
+    values = tf.cast(deep, tf.int32)
+    shares = tf.cumsum(tf.cast(tf.math.bincount(tf.reshape(values, (-1,)), minlength=2**16), tf.float64))
+    ends = tf.constant([levels.OUTLYING, 1 - levels.OUTLYING], tf.float64) * shares[-1]
+    low, high = tf.unstack(tf.cast(tf.searchsorted(shares, ends), tf.float32))
+    white = tf.cast(tf.gather(levels.WHITES, tf.searchsorted(levels.WHITES, [tf.reduce_max(values)])[0]), tf.float32)
+    is_narrow = (white > levels.WHITES[0]) & (high - low > levels.FLAT) & (high - low < levels.NARROW * white)
+    start, span = tf.where(is_narrow, low, 0.0), tf.where(is_narrow, high - low, white)
+    table = tf.round(tf.clip_by_value((tf.range(2.0**16) - start) * (255 / span), 0, 255))
+    return tf.gather(tf.cast(table, tf.uint8), values)
 
 
 def _upright(pixels: Tensor, orientation: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from tfcount.images.decode import MAX_PIXELS
 from tfcount.types import Tensor
 
 # The kinds of file, each of which needs a decoder of its own
-JPEG, PNG, GIF, BMP, UNKNOWN, TRANSPARENT_PNG, DEEP_GREY_PNG = range(7)
+JPEG, PNG, GIF, BMP, UNKNOWN, TRANSPARENT_PNG, DEEP_GREY_PNG, DEEP_COLOUR_PNG, DEEP_TRANSPARENT_PNG = range(9)
 
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"GIF8", b"BM")
 _DAMAGED = "the image is truncated or damaged."
@@ -72,8 +72,9 @@ def read_header(content: Tensor) -> Header:
         pixels > MAX_PIXELS, f"the image is larger than the limit of {MAX_PIXELS // 10**6} megapixels.", error
     )
     error = tf.where(file.size == 0, "the image is empty.", tf.where(facts.is_supported, error, _UNSUPPORTED))
-    is_deep_grey = (kind == PNG) & file.has(24, b"\x10\x00")
-    kind = tf.where(is_deep_grey, DEEP_GREY_PNG, tf.where(facts.is_transparent, TRANSPARENT_PNG, kind))
+    is_deep, colour_type = (kind == PNG) & file.has(24, b"\x10"), file.number(25, 1)
+    deep = tf.where(colour_type == 0, DEEP_GREY_PNG, tf.where(colour_type == 2, DEEP_COLOUR_PNG, DEEP_TRANSPARENT_PNG))
+    kind = tf.where(is_deep, deep, tf.where(facts.is_transparent, TRANSPARENT_PNG, kind))
     return Header(kind, facts.length, _orientation(file, facts.exif_at), error)
 
 

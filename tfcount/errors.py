@@ -13,6 +13,13 @@ class ImageError(TfcountError, ValueError):
     """An image cannot be read."""
 
 
+class ImageMemoryError(ImageError):
+    """An image may be sound, but there is too little memory to decode it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: there is not enough memory to decode it. Free some, or make the image smaller."
+
+
 class QuestionError(TfcountError, ValueError):
     """A question does not ask for a count of something."""
 

@@ -103,3 +103,10 @@ def resized_in_the_header(kind, marker, skip, layout):
 )
 def test_what_cannot_be_decoded_is_named(content, message):
     assert message in graph(content)[1].numpy().decode()
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 4), st.integers(0, 65535), st.sampled_from([5, 200, 1000, 4000, 16000, 65535]), st.booleans())
+def test_any_band_of_sixteen_bit_values(channels, start, span, from_zero):
+    levels = np.random.default_rng(span).integers(span + 1, size=(50, 60, channels)) + (0 if from_zero else start)
+    assert_same(tf.io.encode_png(levels.clip(0, 65535).astype(np.uint16)).numpy(), tolerance=1)

@@ -1,7 +1,14 @@
+import concurrent.futures
 import io
+import logging
 import struct
+import subprocess
+import sys
+import unicodedata
+import warnings
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -131,3 +138,80 @@ def test_resize_is_within_two_levels_of_pillow(height, width):
     pixels = np.random.default_rng(height).integers(256, size=(height, width, 3), dtype=np.uint8)
     expected = Image.fromarray(pixels).resize((64, height)).resize((64, 64))  # Bicubic, across and then down
     np.testing.assert_allclose(np.asarray(resize(pixels, 64), int), np.asarray(expected, int), atol=2)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize(
+    "case", ["grey.png", "grey.tif", "colour.png", "colour.tif", "colour.ppm", "alpha.png", "plain.tif"]
+)
+def test_any_depth_in_sixteen_bits_gives_the_eight_bit_image(case, bits):
+    expected = GREY if "grey" in case else PIXELS
+    deep = np.rint(expected * ((2**bits - 1) / 255)).astype(np.uint16)[
+        ..., :: 1 if "grey" in case else -1
+    ]  # OpenCV's BGR
+    if "alpha" in case:
+        deep = np.dstack([deep, np.full(GREY.shape, 65535, np.uint16)])
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if "plain" in case else []
+    pixels = read_image(cv2.imencode(case[-4:], deep, options)[1].tobytes())
+    np.testing.assert_array_equal(pixels, np.broadcast_to(np.atleast_3d(expected), PIXELS.shape))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_narrow_band_is_stretched_in_spite_of_a_dead_and_a_hot_pixel(channels):
+    deep = np.full((80, 90, channels), 51200, np.uint16)
+    deep[:, 30:], deep[:, 60:], deep[0, 0], deep[0, 1] = 51600, 52200, 0, 65535
+    assert read_image(cv2.imencode(".png", deep)[1].tobytes())[40, ::30, 0].tolist() == [0, 102, 255]
+
+
+def test_a_jpeg_2000_whose_lower_bits_cannot_be_read_is_refused():
+    with pytest.raises(ImageError, match="10 or 12 bits of colour"):
+        read_image(cv2.imencode(".jp2", PIXELS.astype(np.uint16) * 4)[1].tobytes())
+
+
+def test_a_flat_deep_image_is_not_stretched_into_noise():
+    deep = 51400 + np.random.default_rng(0).integers(4, size=(20, 20), dtype=np.uint16)
+    assert set(read_image(deep).ravel()) == {200}
+
+
+def test_temperatures_in_kelvin_are_not_clipped_to_white():
+    assert read_image(np.array([[290.0, 292.0, 300.0]]))[0, :, 0].tolist() == [0, 51, 255]
+
+
+def test_a_folder_s_links_and_stereo_photographs_are_listed_and_raw_files_reported(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tfcount"), "propagate", True)
+    for name in ("in/a.MPO", "in/b.CR2", "in/notes.txt", "elsewhere/c.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    for link, target in (("in/linked", "elsewhere"), ("elsewhere/back", "in"), ("in/up", ".")):
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert list_images(tmp_path / "in") == [tmp_path / "in/a.MPO", tmp_path / "in/linked/c.jpg"]
+    assert "Skipped 1 image in a format that is not read" in caplog.text and "b.CR2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "asked"), [("NFD", "NFD", "NFC"), ("NFC", "NFC", "NFD"), ("NFC", "NFD", "NFC")]
+)
+def test_a_name_is_found_in_either_unicode_form(tmp_path, folder, file, asked):
+    (parent := tmp_path / unicodedata.normalize(folder, "été")).mkdir()
+    Image.fromarray(PIXELS).save(parent / unicodedata.normalize(file, "café.png"))
+    assert_shows(read_image(tmp_path / unicodedata.normalize(asked, "été/café.png")), PIXELS)
+
+
+def test_a_sound_image_is_not_called_damaged_when_memory_runs_out(tmp_path):
+    Image.new("RGB", (9000, 9000)).save(tmp_path / "large.png")
+    code = """
+import resource, sys
+from tfcount.images.decode import read_image
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**27,) * 2)
+read_image(sys.argv[1])
+"""
+    process = subprocess.run([sys.executable, "-c", code, tmp_path / "large.png"], capture_output=True, text=True)
+    assert "large.png: there is not enough memory to decode it" in process.stderr
+
+
+def test_threads_leave_the_program_s_warning_filters_alone():
+    before, content = list(warnings.filters), encoded(Image.fromarray(PIXELS).resize((900, 900)), "PNG")
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        during = list(pool.map(lambda _: (read_image(content), list(warnings.filters))[1], range(40)))
+    assert all(filters == before for filters in (*during, warnings.filters))

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
+
+from tfcount.drawing.fonts import lettered
 
 _Rectangle: TypeAlias = tuple[float, float, float, float]
 
@@ -25,15 +27,16 @@ def draw_boxes(pixels: np.ndarray, boxes: Sequence[Sequence[float]], caption: st
     image = Image.fromarray(pixels)
     canvas = ImageDraw.Draw(image)
     scale = (image.width * image.height) ** 0.5
-    font, line_width = ImageFont.load_default(max(11, round(scale / 32))), max(2, round(scale / 220))
+    font_size, line_width = max(11, round(scale / 32)), max(2, round(scale / 220))
     for index, box in enumerate(boxes):
         canvas.rectangle(ordered(box), outline=_COLOURS[index % len(_COLOURS)][0], width=line_width)
 
     def size_of(text: str) -> tuple[float, float]:
-        height = 1.25 * getattr(font, "size", 11)
-        return max(canvas.textlength(text, font) + height / 2, height), height
+        height = 1.25 * font_size
+        return max(canvas.textlength(*lettered(text, font_size)) + height / 2, height), height
 
     def label(text: str, place: _Rectangle, background: str, ink: str) -> None:
+        text, font = lettered(text, font_size)
         canvas.rectangle(place, fill=background)
         canvas.text(((place[0] + place[2]) / 2, (place[1] + place[3]) / 2), text, ink, font, anchor="mm")
 

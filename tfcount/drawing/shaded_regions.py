@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from tfcount.drawing.fonts import lettered
 from tfcount.drawing.numbered_boxes import draw_boxes, ordered
 
 _PINK, _BLUE = (255, 64, 160), (0, 114, 255)
@@ -51,7 +52,8 @@ def draw_steps(pixels: np.ndarray, steps: Steps, answer: str) -> Image.Image:
     size = (min(panels, _COLUMNS) * cell[0] + _GAP, math.ceil(panels / _COLUMNS) * cell[1] + _TITLE)
     sheet, font = Image.new("RGB", size, "white"), ImageFont.load_default(15)
     canvas = ImageDraw.Draw(sheet)
-    canvas.text((_GAP, _TITLE / 2), answer, "black", font, anchor="lm", stroke_width=0.3)
+    answer, answer_font = lettered(answer, 15)
+    canvas.text((_GAP, _TITLE / 2), answer, "black", answer_font, anchor="lm", stroke_width=0.3)
     for step, chances in enumerate(steps.chances()):
         panel = _shade(photograph, boxes, chances[:-1])
         for box in boxes[list(steps.picks[:step])]:

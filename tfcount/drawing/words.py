@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
+
+from tfcount.drawing.fonts import lettered
 
 _SHEET_WIDTH = 1200
 _GAP = 8
@@ -30,8 +32,9 @@ def draw_words(
     canvas = ImageDraw.Draw(sheet)
 
     def label(text: str, centre: tuple[float, float], room: int, size: float) -> None:
-        size *= min(1, room / max(canvas.textlength(text, _font(size)), 1))
-        canvas.text(centre, text, "black", _font(size), anchor="mm")
+        size *= min(1, room / max(canvas.textlength(*lettered(text, size)), 1))
+        text, font = lettered(text, max(size, 6))
+        canvas.text(centre, text, "black", font, anchor="mm")
 
     label(" ".join(words), (sheet.width / 2, top / 2), sheet.width - 2 * _GAP, 1.3 * _FONT_SIZE)
     large = _fitted(photograph, width + step_x, height + step_y)
@@ -45,10 +48,6 @@ def draw_words(
         )
         label(word, (x + width / 2, y + height + _LABEL_HEIGHT / 2.2), width, _FONT_SIZE)
     return sheet
-
-
-def _font(size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(max(size, 6))
 
 
 def _fitted(image: Image.Image, width: int, height: int) -> Image.Image:

@@ -2,8 +2,9 @@
 
 import contextlib
 import io
+import logging
 import os
-import warnings
+import re
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -11,34 +12,43 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from tfcount.errors import ImageError, first_line
+from tfcount.errors import ImageError, ImageMemoryError, first_line
+from tfcount.images import levels
 from tfcount.io import paths
 from tfcount.types import PathLike
+from tfcount.wording import quantity
 
 ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
+_UNREAD = ".arw .cr2 .cr3 .dcm .dng .exr .jxl .nef .orf .psd .raf .raw .rw2 .srw .tga".split()
+_NEARLY_BLACK = 16  # Pillow gives only the upper 8 bits of JPEG 2000's colours.
 _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+
+_log = logging.getLogger(__name__)
 
 pillow_heif.register_heif_opener()
 
 
 def is_named_like_an_image(path: PathLike) -> bool:
-    return Image.registered_extensions().get(Path(path).suffix.lower()) in _FORMATS
+    return Image.registered_extensions().get(Path(path).suffix.lower()) in (*_FORMATS, "MPO")  # An MPO opens as a JPEG.
 
 
 def list_images(folder: Path) -> list[Path]:
     """Lists the files under `folder` that are named like images, sorted. Hidden files and folders are left out."""
-    names = paths.files_under(folder, is_named_like_an_image, follow_links=False)
-    return sorted(folder / name for name in names if "/." not in f"/{name}")
+    files = sorted(folder / name for name in paths.files_under(folder, bool) if "/." not in f"/{name}")
+    if unread := [file for file in files if not is_named_like_an_image(file) and file.suffix.lower() in _UNREAD]:
+        what = quantity(len(unread), "image")
+        _log.warning("Skipped %s in a format that is not read, such as %s. Save them as JPEG.", what, unread[0])
+    return [file for file in files if is_named_like_an_image(file)]
 
 
-def read_file(path: Path | paths.RemotePath) -> bytes:
+def read_file(path: Path) -> bytes:
     """An image's bytes, not decoded."""
     try:
-        return path.read_bytes()
+        return paths.as_stored(path).read_bytes()
     except OSError as error:
         raise ImageError(f"{path}: {first_line(error)}.") from error
 
@@ -52,16 +62,18 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
         ImageError: The image is missing, empty, damaged, of an unknown format, or larger than `MAX_PIXELS`.
     """
     if isinstance(image, paths.RemotePath):
-        image, name = read_file(image), str(image)
+        image, name = read_file(paths.parse(image)), str(image)
     elif paths.is_url(image):
         raise ImageError(f"{image!s}: a local file is needed here, not a URL.")
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else name
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow's remarks on size and damaged metadata
-            return _read(image)
+        return _read(image)
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
+    except MemoryError:
+        raise ImageMemoryError(name) from None
+    except Warning:  # The caller has made Pillow's remarks errors.
+        raise
     except Image.DecompressionBombError:
         raise ImageError(f"{name}: larger than {_LIMIT}.") from None
     except UnidentifiedImageError:
@@ -71,6 +83,8 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
     except Exception as error:  # Decoders report damage with many types: OSError, SyntaxError, EOFError, ...
         if isinstance(error, OSError) and error.filename:
             raise ImageError(f"{name}: {first_line(error)}.") from None
+        if re.search("out of memory|memory alloc|Not enough memory", str(error), re.IGNORECASE):
+            raise ImageMemoryError(name) from None
         raise ImageError(f"{name}: the image is truncated or damaged ({first_line(error)}).") from error
 
 
@@ -82,7 +96,7 @@ def _read(image: ImageLike) -> np.ndarray:
     if hasattr(image, "read"):
         return _decode(io.BytesIO(image.read()))
     if isinstance(image, str | os.PathLike):
-        with open(image, "rb") as file:
+        with open(paths.as_stored(Path(image)), "rb") as file:
             return _decode(file if file.seekable() else io.BytesIO(file.read()))
     if hasattr(image, "__array__"):
         return _upright_rgb(_from_array(np.asarray(image)))
@@ -94,8 +108,15 @@ def _decode(file: BinaryIO) -> np.ndarray:
         raise ImageError("the file is empty.")
     file.seek(0)
     Image.init()
-    with Image.open(file, formats=[kind for kind in _FORMATS if kind in Image.OPEN]) as image:
-        return _upright_rgb(image)
+    formats = [kind for kind in _FORMATS if kind in Image.OPEN]
+    with Image.open(file, formats=formats) as image:
+        if levels.has_deep_colour(image) and image.width * image.height <= MAX_PIXELS:
+            file.seek(0)
+            return _upright_rgb(levels.with_lower_bytes(image, Image.open(io.BytesIO(file.read()), formats=formats)))
+        pixels = _upright_rgb(image)
+        if image.format == "JPEG2000" and image.mode.startswith("RGB") and 0 < pixels.max() <= _NEARLY_BLACK:
+            raise ImageError("it is nearly black, as if it had 10 or 12 bits of colour in 16. Save it as PNG or TIFF.")
+        return pixels
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
@@ -103,21 +124,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
         array = array[..., 0]
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[-1] in (3, 4))):
         raise ImageError(f"an array must be (height, width) or (height, width, 1, 3 or 4), not {array.shape}.")
-    return Image.fromarray(_to_uint8(array))
-
-
-def _to_uint8(levels: np.ndarray) -> np.ndarray:
-    """Scales by the narrowest usual range that holds the values: 0-1 (floats only), 0-255, 12 bits or 16 bits."""
-    if levels.dtype == np.uint8:
-        return levels
-    lowest, highest = float(levels.min()), float(levels.max())
-    is_whole = levels.dtype.kind in "iu"
-    slack = 0 if is_whole else 0.25  # Resizing in floating point overshoots.
-    ranges = (255, 4095, 65535) if is_whole else (1, 255, 4095, 65535)
-    white = next((top for top in ranges if highest <= top * (1 + slack)), None)
-    if white is None or lowest < -slack * white:
-        raise ImageError(f"pixel values must lie in 0-1, 0-255 or 0-65535, but they span {lowest:g} to {highest:g}.")
-    return np.rint(np.clip(levels.astype(np.float32) * (255 / white), 0, 255)).astype(np.uint8)
+    return Image.fromarray(levels.to_uint8(array))
 
 
 def _upright_rgb(image: Image.Image) -> np.ndarray:
@@ -126,10 +133,14 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
     if not image.width * image.height:
         raise ImageError("the image has no pixels.")
     image.load()
-    with contextlib.suppress(Exception):  # Damaged EXIF does not spoil the pixels.
+    try:
         image = ImageOps.exif_transpose(image)
+    except MemoryError:
+        raise
+    except Exception:  # Damaged EXIF does not spoil the pixels.
+        _log.debug("An image's EXIF is damaged, so it is taken to be upright.")
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these to white.
-        image = Image.fromarray(_to_uint8(np.asarray(image)))
+        image = Image.fromarray(levels.to_uint8(np.asarray(image)))
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         with contextlib.suppress(ImageCms.PyCMSError):  # Nor does a damaged profile.
             srgb = ImageCms.createProfile("sRGB")

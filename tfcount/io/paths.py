@@ -8,12 +8,14 @@ import dataclasses
 import errno
 import fnmatch
 import io
+import logging
 import os
 import posixpath
 import re
 import shutil
 import sys
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple, NoReturn, cast
@@ -23,7 +25,7 @@ from tfcount.errors import TfcountError, first_line
 from tfcount.types import PathLike
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)  # One letter would be a Windows drive.
-_BUFFER_BYTES = 2**16
+_BUFFER_BYTES, _COPY_BYTES = 2**16, 2**24
 _FILE_ERRORS = {"NotFoundError": errno.ENOENT, "AlreadyExistsError": errno.EEXIST}
 _SYSTEM_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EISDIR, errno.ENOTDIR)
 
@@ -60,17 +62,40 @@ def local(value: PathLike | None, name: str) -> Path | None:
     return optional(value or None)
 
 
-def files_under(folder: Path, is_wanted: Callable[[str], bool], follow_links: bool = True) -> Iterator[str]:
-    """Yields the files at any depth whose names are wanted, relative to `folder` and with forward slashes."""
-    if not is_url(folder):
-        for parent, _, names in os.walk(folder, followlinks=follow_links):
-            yield from (Path(parent, name).relative_to(folder).as_posix() for name in names if is_wanted(name))
+def files_under(folder: Path, is_wanted: Callable[[str], bool], _above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Yields the files at any depth whose names are wanted, relative to `folder` and with forward slashes.
+
+    It follows a link to a folder, unless that leads back to a folder that the link is in.
+    """
+    if is_url(folder):  # A wanted name is taken for a file's, which saves a request for each.
+        children = [(child.name, not is_wanted(child.name)) for child in folder.glob("*")]
+    elif any(outer.is_relative_to(folder.resolve()) for outer in _above):
         return
-    for child in folder.glob("*"):  # A wanted name is taken for a file's, which saves a request for each.
-        if is_wanted(child.name):
-            yield child.name
-        else:
-            yield from (f"{child.name}/{file}" for file in files_under(child, is_wanted))
+    else:
+        try:
+            children = [(entry.name, os.path.isdir(entry)) for entry in os.scandir(folder)]
+        except OSError as error:
+            logging.getLogger(__name__).warning("%s: skipped (%s).", folder, first_line(error))
+            return
+    for name, is_folder in children:
+        if is_folder:
+            inside = files_under(folder / name, is_wanted, (*_above, folder.resolve()))
+            yield from (f"{name}/{file}" for file in inside)
+        elif is_wanted(name):
+            yield name
+
+
+def as_stored(path: Path) -> Path:
+    """Finds a missing file under another Unicode form of its name. macOS stores "é" as "e" and an accent."""
+    if str(path).isascii() or not path.name or path.parent == path or _exists(path):
+        return path
+    folder = as_stored(path.parent)
+    forms = (folder / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next(filter(_exists, (folder / path.name, *forms)), path)
+
+
+def _exists(path: Path) -> bool:
+    return path.exists() if is_url(path) else os.path.exists(path)  # This one takes any name, however long or odd.
 
 
 @contextlib.contextmanager
@@ -81,7 +106,7 @@ def local_copy(file: Path) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory() as folder:
         with file.open("rb") as source, open(copy := Path(folder, file.name), "wb") as target:
-            shutil.copyfileobj(source, target)
+            shutil.copyfileobj(source, target, _COPY_BYTES)
         yield copy
 
 

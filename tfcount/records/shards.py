@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tfcount.errors import ImageError
+from tfcount.errors import ImageError, ImageMemoryError
 from tfcount.formats.examples import Skipped
 from tfcount.io import paths, storage
 from tfcount.records import record_folder
@@ -67,6 +67,8 @@ class Shard:
         for image in self.images:
             try:
                 serialized[image] = job.serialize(image)
+            except ImageMemoryError:  # The image would be lost for good, and another run may have the memory.
+                raise
             except ImageError as error:
                 skipped.append(dataclasses.asdict(Skipped("image not usable", str(error))))
             after_image()

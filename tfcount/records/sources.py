@@ -42,14 +42,14 @@ class ImageFolder(Generic[_Value]):
         return sorted(images)
 
     def holds(self, image: str) -> bool:
-        return (self.path / image).is_file()
+        return paths.as_stored(self.path / image).is_file()
 
     def names(self) -> list[str]:
         return list(paths.files_under(self.path, is_named_like_an_image))
 
     def version(self, image: str) -> object:
         try:
-            with (self.path / image).open("rb") as file:
+            with paths.as_stored(self.path / image).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
             return None
