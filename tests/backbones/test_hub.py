@@ -31,3 +31,14 @@ def test_an_incomplete_folder_is_explained(tiny_backbone, tmp_path):
         hub.fetch("google/owlvit-base-patch32", "", owlvit.FILES, tmp_path)
     with pytest.raises(TfcountError, match="Download them again"):
         Checkpoint(tmp_path)
+
+
+def test_a_home_folder_is_expanded(tiny_backbone, monkeypatch):
+    monkeypatch.setenv("HOME", str(tiny_backbone.parent))
+    assert hub.fetch(f"~/{tiny_backbone.name}", "", owlvit.FILES) == tiny_backbone
+
+
+@pytest.mark.parametrize("name", ["a/b/c", "~/missing", "my backbone", "", "gs://bucket/backbone"])
+def test_what_is_neither_a_folder_nor_an_id_is_named(name):
+    with pytest.raises(TfcountError, match="no such folder"):
+        hub.fetch(name, "", owlvit.FILES)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
+from tfcount.backbones import checksums
 from tfcount.errors import TfcountError, first_line
 
 FOLDER_VARIABLE = "TFCOUNT_BACKBONE_DIR"
@@ -24,10 +25,17 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
         files: The files needed.
         folder: A folder to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
     """
-    if named := named_folder(backbone, files, folder):
-        return named
+    named = named_folder(backbone, files, folder)
+    found = named or _download(backbone, revision, files)
+    checksums.verify(found, backbone, revision, is_users_own=bool(named))
+    return found
 
-    cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
+
+def _download(backbone: str, revision: str, files: Sequence[str]) -> Path:
+    try:
+        cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
+    except HFValidationError:
+        raise TfcountError(f"{backbone}: no such folder, and not a Hugging Face id, which is OWNER/NAME.") from None
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
 
@@ -51,6 +59,8 @@ def named_folder(backbone: str, files: Sequence[str], folder: Path | None = None
     named = folder or os.environ.get(FOLDER_VARIABLE) or (backbone if _is_path(backbone) else None)
     if not named:
         return None
+    if not os.path.isdir(named := os.path.expanduser(named)):
+        raise TfcountError(f"{named}: no such folder. A backbone's must hold {', '.join(files)}.")
     if (subfolder := Path(named, Path(backbone).name)).is_dir():
         named = subfolder
     if missing := [name for name in files if not Path(named, name).is_file()]:
@@ -59,7 +69,7 @@ def named_folder(backbone: str, files: Sequence[str], folder: Path | None = None
 
 
 def _is_path(backbone: str) -> bool:
-    return os.path.isabs(backbone) or backbone.startswith(".") or os.path.isdir(backbone)
+    return os.path.isabs(backbone) or backbone.startswith((".", "~")) or os.path.isdir(backbone)
 
 
 def _cannot_fetch(backbone: str, files: Sequence[str], cause: str) -> TfcountError:
