@@ -5,7 +5,7 @@ from pathlib import Path
 from tfcount.export import serving_files
 
 from tfcount.errors import TfcountError
-from tfcount.io import paths, storage
+from tfcount.io import storage
 
 DESCRIPTION = Path(serving_files.EXTRA_ASSETS, "tfcount.json")
 GRAPH = "saved_model.pb"  # What loaders know a SavedModel by
@@ -17,16 +17,8 @@ def _versions(output: Path) -> list[str]:
 
 
 def next_version(output: Path) -> Path:
-    newest = max(map(int, _versions(output)), default=0)
-    is_cut_short = newest and (output / str(newest)).exists() and not is_taken(output / str(newest))
-    return output / str(newest if is_cut_short else newest + 1)
-
-
-def is_taken(version: Path) -> bool:
-    """At a URL, a version without its graph is an upload that was cut short."""
-    if not paths.is_url(version):
-        return version.exists()
-    return version.is_file() or any(path.name not in _OTHER_PARTS for path in version.glob("[!.]*"))
+    """Never returns the number of an upload that was cut short. A server that failed to load one does not try again."""
+    return output / str(max(map(int, _versions(output)), default=0) + 1)
 
 
 def check_output(output: Path, task: str) -> None:

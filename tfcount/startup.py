@@ -1,19 +1,51 @@
-"""Starts TensorFlow for the command line: late, quickly, and without its messages unless `TF_CPP_MIN_LOG_LEVEL=0`."""
+"""Starts the command line, and TensorFlow: late, quickly, and without its messages unless `TF_CPP_MIN_LOG_LEVEL=0`."""
 
 import gc
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
+
+USAGE_STATUS = 2
+INTERRUPTED_STATUS = 128 + signal.SIGINT
 
 # Keras imports these if they are there, for features that no verb uses. That takes from one second to several.
 _UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
 
-is_command_line = False  # A program that uses tfcount as a library keeps its process as it is.
+is_command_line = False  # A program that uses tfcount as a library keeps its messages.
+
+
+def exit_on_ctrl_c() -> None:
+    """Makes Ctrl-C end the process at once, while there is nothing to clean up. An import would show a traceback."""
+    if _handles_ctrl_c(signal.default_int_handler):
+        signal.signal(signal.SIGINT, _exit)
+
+
+def raise_on_ctrl_c() -> None:
+    """Undoes `exit_on_ctrl_c`."""
+    if _handles_ctrl_c(_exit):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _handles_ctrl_c(handler: object) -> bool:
+    return threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is handler
+
+
+def _exit(*signal_details: object) -> None:
+    os.write(2, b"Interrupted.\n")
+    os._exit(INTERRUPTED_STATUS)
+
+
+def share_gpu() -> None:
+    """Has TensorFlow take GPU memory as it needs it, and not all at once, here and in any process started from here."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def import_tensorflow() -> None:
     """Code that does its first checks without TensorFlow calls this before it imports a module that needs it."""
+    share_gpu()
     if not is_command_line:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -24,6 +56,9 @@ def import_tensorflow() -> None:
     standard_error = os.dup(2)
     hidden = [name for name in _UNUSED_BY_KERAS if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    interrupted = threading.Event()  # Ctrl-C waits, since an import that is cut short fails in unforeseeable ways.
+    if defers := _handles_ctrl_c(signal.default_int_handler):
+        signal.signal(signal.SIGINT, lambda *details: interrupted.set())
     gc.disable()  # The import makes a million objects that stay, and collecting among them costs a second.
     try:
         with open(os.devnull, "wb") as nowhere:
@@ -36,4 +71,8 @@ def import_tensorflow() -> None:
         gc.enable()
         os.dup2(standard_error, 2)
         os.close(standard_error)
+        if defers:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    if interrupted.is_set():
+        raise KeyboardInterrupt
     logging.getLogger("tensorflow").setLevel(logging.ERROR)

@@ -68,7 +68,7 @@ def gain(is_right: np.ndarray, was_right: np.ndarray, images: Sequence[str]) -> 
 
 def report(models: dict[str, str], records: str, commonest: int | None = None) -> None:
     """The first model is the one that the others are compared with."""
-    evaluations = evaluator.evaluate(list(models.values()), RecordFolder.open(Path("records", records)))
+    evaluations = evaluator.evaluate(list(models.values()), [RecordFolder.open(Path("records", records))] * len(models))
     print(f"\n{records}: accuracy, RMSE, accuracy where present and absent, box F1, gains on the first and a constant")
     first = None
     for name, evaluation in zip(models, evaluations, strict=True):

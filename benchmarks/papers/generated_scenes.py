@@ -13,7 +13,6 @@ from pathlib import Path
 import tfcount
 from tests.support.generated_scenes import write
 from tfcount import configuration
-from tfcount.counting.evaluation import evaluator
 
 SCALED_DOWN = {"embedding_units": 16, "lstm_units": 32, "units": 64, "max_words": 6, "max_count": 8}
 SCHEDULE = {"max_steps": 5000, "checkpoint_steps": 500, "plateau_steps": 500, "patience": 0, "xla": True}
@@ -28,7 +27,7 @@ def train_and_score(folder: Path, head: str, test, **changes) -> dict:
         dev=[folder / "dev"],
         workdir=workdir,
     )
-    return next(evaluator.evaluate([str(workdir)], test)).scores
+    return tfcount.evaluate(workdir, data=test.path)[0]
 
 
 def main(path: str, seed: str = "0") -> None:

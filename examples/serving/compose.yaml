@@ -3,12 +3,14 @@
 # Put MODEL=captioner in front to serve models/captioner.
 services:
   serving:
-    image: tensorflow/serving:2.15.1
+    image: tensorflow/serving:2.18.0
     environment:
       MODEL_NAME: ${MODEL:-counter}
     command:
       - --enable_batching
       - --batching_parameters_file=/models/${MODEL:-counter}/batching.config
+      # An export with --xla needs this. On a GPU, take the image 2.18.0-gpu and --xla_gpu_compilation_enabled=true.
+      - --xla_cpu_compilation_enabled=true
     volumes:
       - ./models:/models:ro
     ports:

@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from tests.conftest import SCENES
-from tfcount.cli import coco_results, output
+from tfcount.cli import coco_flags, output
 from tfcount.counting import box_questions
 from tfcount.formats.coco_ids import CocoIds
 
@@ -27,7 +27,7 @@ def here(photos, tmp_path, monkeypatch):
 
 
 def categories(annotations, questions):
-    return CocoIds(annotations).categories(questions, coco_results._subject_of, box_questions.question_about)
+    return CocoIds(annotations).categories(questions, coco_flags._subject_of, box_questions.question_about)
 
 
 def annotate(folder, **sections):

@@ -101,7 +101,7 @@ def test_the_report_compares_models(cli, model_of, records, photos, vectors, tmp
     assert list(soft["grounding_by_category"]) == ["dog"] and attention["grounding_test"]["against"] == soft["model"]
     assert soft["by_subject_frequency"]["1"]["times_trained"] == [10, 10]
     page = Page(tmp_path / "r.html")
-    assert len(page.plots()) == 5 and len(page.links) > 5 and "lacks" not in run.err
+    assert len(page.plots()) == 4 and len(page.links) > 4 and "lacks" not in run.err
 
 
 def test_from_downloads_and_feature_files_to_a_saved_model_with_a_head_of_one_s_own(cli, photos, tmp_path):
@@ -148,3 +148,26 @@ def test_records_pick_their_questions_from_a_larger_result_file(cli, records, tm
 def test_records_and_models_of_different_kinds_are_refused(cli, model_of, records, tiny_model, tiny_records):
     assert "holds object proposals" in cli("evaluate", f"--model={tiny_model}", f"--data={records}").err
     assert "holds patches" in cli("evaluate", f"--model={model_of('guess1')}", f"--data={tiny_records}").err
+
+
+def test_models_on_different_features_are_compared_on_the_questions_that_both_have(
+    cli, model_of, records, tiny_model, tiny_config_file, tiny_records, tmp_path
+):
+    (tmp_path / "some.csv").write_text(
+        "image,question,count\n" + "".join(f"{i}.png,How many dogs?,{i % 3}\n" for i in range(6))
+    )
+    options = {"questions": tmp_path / "some.csv", "features": tiny_records, "config": tiny_config_file}
+    patches = tfcount.prepare("questions", output=tmp_path / "patches", **options).path
+    models = f"--model={tiny_model}", f"--model={model_of('guess1')}"
+    assert "can have its own --data" in cli("evaluate", *models, f"--data={patches}").err
+
+    run = cli("evaluate", *models, f"--data={patches}", f"--data={records}", "--json", f"--report={tmp_path}/r.html")
+    assert "left out 4 questions that another --data lacks" in run.err
+    # The truth is 0, 1, 2, 0, 1, 2. The first model always says 4, and the second 1.
+    assert [(row["questions"], row["rmse"] ** 2) for row in run.rows] == [(6, pytest.approx(n / 3)) for n in (29, 2)]
+    first, second = (row["difference"] for row in run.rows)
+    assert (first, second["accuracy"]["mean"], second["accuracy"]["p"]) == (None, pytest.approx(100 / 3), 0.5)
+    assert (second["absolute_error"]["mean"], second["absolute_error"]["p"]) == (pytest.approx(-7 / 3), 2 / 2**6)
+    page = Page(tmp_path / "r.html")
+    assert "+33.3" in page.text and "paper" not in page.text
+    assert "Accuracy: +33.3 on" in cli("evaluate", *models, f"--data={patches}", f"--data={records}").out

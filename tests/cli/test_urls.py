@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import os
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tfcount.export import versions
 
 import tfcount
 from tests.support import remote
@@ -18,6 +21,7 @@ from tfcount.io import paths
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
 from tfcount.records.sources import ImageFolder
+from tfcount.training.summaries import Summaries
 from tfcount.training.workdir import Workdir
 
 
@@ -89,9 +93,9 @@ def test_captions_from_records_to_an_export(cli, scenes, small_captioner, tmp_pa
     export = "export", f"--model={url}/run", f"--output={url}/served"
     assert cli(*export).out.startswith(f"{url}/served/1: ")
     tf.io.gfile.remove(f"{url}/served/1/saved_model.pb")  # As an upload that was cut short leaves it
-    assert [cli(*export).out.partition(": ")[0] for _ in range(2)] == [f"{url}/served/{number}" for number in (1, 2)]
+    assert [cli(*export).out.partition(": ")[0] for _ in range(2)] == [f"{url}/served/{number}" for number in (2, 3)]
     assert f'base_path: "{url}/served"' in remote.contents(f"{url}/served")["models.config"].decode()
-    assert "serving_default" in tf.saved_model.load(f"{url}/served/1").signatures
+    assert "serving_default" in tf.saved_model.load(f"{url}/served/2").signatures
 
 
 def test_from_zipped_labels_and_feature_files_to_scores(cli, tmp_path):
@@ -170,3 +174,34 @@ def test_other_refusals_name_the_cause(cli, tiny_model):
         tfcount.load("ram://nothing")
     with pytest.raises(tfcount.TfcountError, match="backbone_dir takes a local path"):
         tfcount.load(tiny_model, backbone_dir="ram://a")
+
+
+def test_records_read_at_random_fetch_their_shard_once(tiny_records, monkeypatch):
+    records, opened, open_url = (
+        list(RecordFolder.open(remote.upload(tiny_records)).records()),
+        [],
+        paths.RemotePath.open,
+    )
+    monkeypatch.setattr(paths.RemotePath, "open", lambda path, mode: opened.append(path) or open_url(path, mode))
+    assert [location.read() for location, _ in reversed(records)] == [content for _, content in reversed(records)]
+    assert (len(records), len(opened)) == (10, 1)
+
+
+def test_no_event_is_uploaded_twice(tmp_path):
+    summaries = Summaries(paths.parse(f"file://{tmp_path}"))
+    for step in range(1, 201):
+        summaries.write("train", {"loss": 1 / step}, step)
+        assert len(os.listdir(tmp_path)) == (step - 1) // 80
+        if step % 80 == 0:
+            summaries.flush()
+    summaries.close()
+    by_file = [
+        EventAccumulator(str(file), {"tensors": 0}).Reload().Tensors("train/loss") for file in tmp_path.iterdir()
+    ]
+    steps = sorted([event.step for event in events] for events in by_file)
+    assert steps == [list(range(start, end)) for start, end in ((1, 81), (81, 161), (161, 201))]
+
+
+def test_the_number_of_a_version_that_was_cut_short_is_not_used_again(tmp_path):
+    (tmp_path / "7/variables").mkdir(parents=True)
+    assert versions.next_version(paths.parse(f"file://{tmp_path}")).name == "8"

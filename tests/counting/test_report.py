@@ -50,3 +50,13 @@ def test_seeds_are_taken_together_but_other_training_data_is_not():
     assert [own.label for own in found] == ["a (2 seeds)", "c"]
     assert found[0].grounding() == {"cat": (0.3 + 0.3 * 3) / 2, "dog": (0.1 + 0.1 * 3) / 2}
     assert series.penalty_sweep(found) == {}
+
+
+def test_a_plot_needs_something_to_compare_and_the_paper_its_own_data(tmp_path):
+    alone = evaluation("a")
+    alone.scores.update(count_scores.score([count_scores.Outcome(2, 2, image="a.jpg")]), ordinality=None)
+    alone.scores["by_subject_frequency"] = count_scores.by_subject_frequency([count_scores.Outcome(2, 2)], [0])
+    page.write(tmp_path / "own.html", [alone], None)
+    page.write(tmp_path / "paper.html", [evaluation("a")], None, is_howmany_qa=True)
+    own, papers = Page(tmp_path / "own.html"), Page(tmp_path / "paper.html")
+    assert (own.plots(), "paper" in own.text, "the paper's Figure 5" in papers.text) == ([], False, True)

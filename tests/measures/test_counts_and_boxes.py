@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfcount.measures import box_matching, count_errors, vqa_accuracy
+from tfcount.measures import box_matching, count_errors, statistics, vqa_accuracy
 
 
 def test_accuracy_and_rmse_by_hand():
@@ -47,3 +47,14 @@ def test_vqa_accuracy_equals_the_official_evaluator(real_data):
     ours = [vqa_accuracy.accuracy(row["answer"], answers[row["question_id"]]) for row in predictions]
     assert len(ours) == 966
     assert ours == pytest.approx([official[str(row["question_id"])] for row in predictions])
+
+
+def test_the_paired_test_is_the_exact_sign_test_where_each_image_has_one_question():
+    first, second = [1] * 7 + [0] * 1 + [1] * 5, [0] * 7 + [1] * 1 + [1] * 5
+    test = statistics.paired_difference(first, second, list("abcdefghijklm"))
+    assert (test["mean"], test["p"]) == pytest.approx((6 / 13, 2 * (1 + 8) / 2**8))
+    assert test["interval"][0] < test["mean"] < test["interval"][1]
+
+
+def test_questions_about_one_image_are_no_independent_evidence():
+    assert statistics.paired_difference([1] * 20, [0] * 20, ["a"] * 10 + ["b"] * 10)["p"] == 0.5

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -32,6 +33,7 @@ def run(
     writer: contextlib.AbstractContextManager[RowWriter],
     drawing_paths: Sequence[Path],
     as_json: bool,
+    has_files: bool,
 ) -> int:
     """Returns the exit status, which is 1 if any input failed. The others are answered all the same."""
     status = 0
@@ -42,10 +44,19 @@ def run(
                 status = 1
                 logging.getLogger("tfcount").error("%s", line.row["error"])
             if as_json or line.text:
-                tqdm.write(json.dumps(line.row) if as_json else line.text)
-                sys.stdout.flush()
+                _print(json.dumps(line.row) if as_json else line.text, must_go_on=has_files)
             if drawing_paths and line.draw:
                 drawings.save(line.draw(), drawing_paths[index])
             if total > 1:
                 bar.update()
     return status
+
+
+def _print(text: str, must_go_on: bool) -> None:
+    try:
+        tqdm.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:  # After `| head`, the files are still wanted whole.
+        if not must_go_on:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

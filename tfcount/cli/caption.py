@@ -57,7 +57,9 @@ def main(arguments: command.Arguments) -> int:
         writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
         writer = output.row_writer(table, _COLUMNS, "captioned")
-    return answer_loop.run(_answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json)
+    return answer_loop.run(
+        _answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json, bool(table or draw)
+    )
 
 
 def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[Line]:

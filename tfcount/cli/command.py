@@ -4,10 +4,10 @@ import dataclasses
 import io
 import logging
 import os
-import signal
 import sys
 import textwrap
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -20,7 +20,6 @@ from tfcount.cli import own_code
 from tfcount.errors import TfcountError, UsageError, first_line
 from tfcount.io import paths
 
-USAGE_STATUS = 2
 _OVERRIDE = "--config."
 # Besides a model, these may be URLs. Every other flag refuses one, so that none makes a local folder named "gs:".
 _URL_FLAGS = {
@@ -53,7 +52,10 @@ class Command:
     def run(self, argv: Sequence[str]) -> NoReturn:
         """Runs the verb as an absl binary, and exits."""
         startup.is_command_line = True
-        app.run(self._main, [f"tfcount {self.name}", *argv], flags_parser=self._parse_or_exit)
+        try:
+            app.run(self._main, [f"tfcount {self.name}", *argv], flags_parser=self._parse_or_exit)
+        finally:
+            startup.raise_on_ctrl_c()
 
     def _parse_or_exit(self, argv: Sequence[str]) -> Arguments:
         if {"-h", "--help", "--helpshort", "--helpfull"} & set(argv):
@@ -67,6 +69,7 @@ class Command:
     def _main(self, arguments: Arguments) -> int:
         _set_up_streams()
         try:
+            startup.raise_on_ctrl_c()
             for module in self.flags["import"].value if "import" in self.flags else ():
                 own_code.load(module)
             return self.main(arguments)
@@ -80,14 +83,18 @@ class Command:
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             logging.getLogger("tfcount").error("%s%s.", where, first_line(error))
+        except Exception as error:
+            if not isinstance(error, MemoryError) and type(error).__name__ != "ResourceExhaustedError":  # TensorFlow's
+                raise
+            logging.getLogger("tfcount").error("There is not enough memory (%s).", first_line(error).rstrip("."))
         except KeyboardInterrupt:
             print("Interrupted.", file=sys.stderr)
-            return 128 + signal.SIGINT
+            return startup.INTERRUPTED_STATUS
         return 1
 
     def _refuse(self, error: UsageError) -> int:
         print(f"tfcount {self.name}: {error} See `tfcount {self.name} --help`.", file=sys.stderr)
-        return USAGE_STATUS
+        return startup.USAGE_STATUS
 
     def _parse(self, argv: Sequence[str]) -> Arguments:
         # Each verb has its own flags, since their names clash. absl's own are parsed with them.
@@ -156,6 +163,8 @@ class _Messages(logging.Handler):
 def _set_up_streams() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For file names that the terminal's encoding lacks
+    # These remark on an image's size and metadata, and on a workbook's styles. Only a program may set a filter.
+    warnings.filterwarnings("ignore", module=r"(PIL|openpyxl)\.")
     logger = logging.getLogger("tfcount")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.NOTSET if flags.FLAGS["verbosity"].present else logging.INFO)

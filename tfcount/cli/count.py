@@ -72,7 +72,9 @@ def main(arguments: command.Arguments) -> int:
         writer = output.coco_writer(table, detections, "counted")
     else:
         writer = output.row_writer(table, _COLUMNS, "counted")
-    return answer_loop.run(_answers(requests, read), len(requests), "question", writer, drawing_paths, FLAGS.json)
+    return answer_loop.run(
+        _answers(requests, read), len(requests), "question", writer, drawing_paths, FLAGS.json, bool(table or draw)
+    )
 
 
 def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:

@@ -1,10 +1,11 @@
 """Score models on records, or score anybody's answers or captions against references.
 
-Usage: tfcount evaluate [--model=M...] --data=DIR [FLAGS]
+Usage: tfcount evaluate [--model=M...] --data=DIR... [FLAGS]
        tfcount evaluate --predictions=FILE --references=FILE [--json]
 
 Example:
   tfcount evaluate --model=counter --model=runs/mine/model --data=records/dev
+  tfcount evaluate --model=counter --data=records/patches --model=runs/softcount --data=records/proposals
 """
 
 import functools
@@ -23,7 +24,9 @@ _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 flags.DEFINE_multi_string(
     "model", [], "A model folder or a shipped model. Repeat it for more. Default: the shipped one.", flag_values=FLAGS
 )
-_string("data", None, "The record folder to score on.")
+flags.DEFINE_multi_string(
+    "data", [], "The record folder to score on. For models on different features, one for each.", flag_values=FLAGS
+)
 flags.DEFINE_bool("json", False, "Print one JSON object per model.", flag_values=FLAGS)
 shared_flags.define_search(FLAGS)
 _string("report", None, "Also write one HTML page that compares the counters, with plots and their worst errors.")

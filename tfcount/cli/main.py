@@ -19,7 +19,7 @@ import importlib
 import sys
 
 import tfcount
-from tfcount.cli.command import USAGE_STATUS
+from tfcount import startup
 
 _VERBS = ("count", "caption", "prepare", "train", "evaluate", "export")
 
@@ -29,6 +29,7 @@ def main() -> None:
     if verb == "help" and arguments and arguments[0] in _VERBS:
         verb, arguments = arguments[0], ["--help"]
     if verb in _VERBS:
+        startup.exit_on_ctrl_c()
         importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
     elif verb in ("-h", "--help", "help"):
         print(__doc__, end="")
@@ -37,4 +38,4 @@ def main() -> None:
     else:
         problem = f"tfcount: there is no verb {verb!r}. Choose from {', '.join(_VERBS)}.\n"
         print(problem if verb else __doc__, end="", file=sys.stderr)
-        sys.exit(USAGE_STATUS)
+        sys.exit(startup.USAGE_STATUS)

@@ -12,10 +12,19 @@ _CAPTION_COLUMNS = {
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr-D",
 }
+_DIFFERENCES = {"accuracy": ("Accuracy", 1), "absolute_error": ("Mean absolute error", 2), "cider": ("CIDEr-D", 3)}
 
 
 def as_text(scores: dict[str, Any]) -> str:
-    return _captioning(scores) if "cider" in scores else _counting(scores)
+    lines = [_captioning(scores) if "cider" in scores else _counting(scores)]
+    for key, test in (scores.get("difference") or {}).items():
+        if key in _DIFFERENCES:
+            (name, digits), first = _DIFFERENCES[key], scores["difference"]["against"]
+            within = (
+                " (95% interval {:+.{d}f} to {:+.{d}f})".format(*test["interval"], d=digits) if test["interval"] else ""
+            )
+            lines.append(f"  {name}: {test['mean']:+.{digits}f} on {first}{within}, paired p = {test['p']:.2g}")
+    return "\n".join(lines)
 
 
 def _title(scores: dict[str, Any]) -> str:

@@ -27,6 +27,22 @@ def interval(values: Sequence[float], images: Sequence[str]) -> list[float] | No
     return [float(end) for end in found.confidence_interval]
 
 
+def paired_difference(first: Sequence[float], second: Sequence[float], images: Sequence[str]) -> dict[str, Any]:
+    """Compares two models on the same examples: the mean of `first - second`, its 95% `interval`, and a two-sided `p`.
+
+    If neither model were better, each image's difference would as likely have the other sign. `p` comes of flipping.
+    """
+    from scipy import stats
+
+    differences = np.subtract(first, second, dtype=float)
+    by_image = np.bincount(np.unique(np.array(images, object), return_inverse=True)[1], differences)
+    p = 1.0
+    if len(changed := by_image[by_image != 0]) > 1:
+        test = stats.permutation_test((changed,), np.sum, permutation_type="samples", batch=100, rng=0)
+        p = float(test.pvalue)
+    return {"mean": float(differences.mean()), "interval": interval(differences.tolist(), images), "p": p}
+
+
 def paired_t_test(first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, Any]:
     """Two-sided, of `first - second` over the keys that both have. Equal differences have no `t` or `p`."""
     from scipy import stats

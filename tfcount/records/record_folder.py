@@ -1,7 +1,11 @@
 """The record folder: TFRecord shards with one example per image, and a manifest. See docs/reference/formats.md."""
 
+import atexit
+import contextlib
 import dataclasses
+import functools
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -21,6 +25,8 @@ LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
 # Around each record, a TFRecord file has its length and two checksums.
 _HEADER_BYTES, _FOOTER_BYTES = 12, 4
 
+_copying = threading.Lock()
+
 
 class ShardEntry(TypedDict):
     file: str
@@ -37,6 +43,7 @@ class Manifest(TypedDict):
     num_captions: NotRequired[int]
     skipped: NotRequired[list[dict[str, Any]]]
     photographs: NotRequired[str]
+    source: NotRequired[str]
     shards: list[ShardEntry]
 
 
@@ -47,9 +54,10 @@ class Location:
     file: Path
     offset: int
     size: int
+    version: str = ""  # Tells the shard from an earlier one of that name
 
     def read(self) -> bytes:
-        with self.file.open("rb") as file:
+        with _local_shard(self.file, self.version).open("rb") as file:
             file.seek(self.offset)
             return file.read(self.size)
 
@@ -106,7 +114,7 @@ class RecordFolder:
         with paths.os_errors(file):
             try:
                 for serialized in tf.data.TFRecordDataset(str(file)).prefetch(2).as_numpy_iterator():
-                    yield Location(file, offset, len(serialized)), serialized
+                    yield Location(file, offset, len(serialized), self.manifest["fingerprint"]), serialized
                     offset += len(serialized) + _FOOTER_BYTES + _HEADER_BYTES
             except tf.errors.DataLossError as error:
                 raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
@@ -114,6 +122,21 @@ class RecordFolder:
     def records(self) -> Iterator[tuple[Location, bytes]]:
         for shard in self.manifest["shards"]:
             yield from self.shard_records(shard)
+
+
+def _local_shard(file: Path, version: str) -> Path:
+    """Copies a shard at a URL to this machine, once. A bucket would send up to 64 MiB for each single record."""
+    if not paths.is_url(file):
+        return file
+    with _copying:
+        return _copied(file, version)
+
+
+@functools.cache
+def _copied(file: Path, version: str) -> Path:
+    copies = contextlib.ExitStack()
+    atexit.register(copies.close)
+    return copies.enter_context(paths.local_copy(file))
 
 
 def partial_path(path: Path) -> Path:

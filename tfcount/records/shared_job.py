@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfcount import startup
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import storage
 from tfcount.records.shards import Job, Shard
@@ -26,6 +27,7 @@ class SharedJob:
 
     def write_shard(self, number: int) -> None:
         """Runs in a worker."""
+        startup.share_gpu()  # A machine may have several workers.
         with _one_at_a_time:
             job, shards = _load(self)
             if not self.file.exists():  # Workers can outlive the command, and the folder may be another run's by now.

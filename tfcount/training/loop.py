@@ -101,6 +101,7 @@ class Loop:
     def _keep_if_best(self, progress: Progress) -> None:
         figures = self._task.evaluate()
         self._summaries.write("dev", figures, progress.step)
+        self._summaries.flush()
         is_best = not progress.best or figures["score"] > progress.best["score"]
         progress.evaluations_since_best += 1
         if not progress.step:

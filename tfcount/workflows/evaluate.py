@@ -1,5 +1,6 @@
 """Scores models on records, or anybody's predictions against references."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,11 +19,13 @@ from tfcount.types import PathLike
 if TYPE_CHECKING:
     from tfcount.records.record_folder import RecordFolder
 
+_log = logging.getLogger(__name__)
+
 
 def evaluate(
     model: PathLike | Sequence[PathLike] = (),
     *,
-    data: PathLike,
+    data: PathLike | Sequence[PathLike],
     write_predictions: PathLike | None = None,
     report: PathLike | None = None,
     images: PathLike | None = None,
@@ -41,7 +44,7 @@ def evaluate(
 
     Args:
         model: One or more model folders or shipped models. Defaults to the shipped model for the records' task.
-        data: The record folder to score on.
+        data: The record folder to score on, or one for each model, with the same questions or images.
         on_scores: Is given each model's scores as soon as they are known.
 
     Raises:
@@ -49,6 +52,11 @@ def evaluate(
     """
     models = [str(name) for name in paths.one_or_more(model)]
     predictions, page = paths.local(write_predictions, "write_predictions"), paths.local(report, "report")
+    if not (folders := paths.one_or_more(data)):
+        raise UsageError("give --data.")
+    if len(folders) not in (1, len(models)):  # As with other flags, the last one holds.
+        _log.warning("--data is given %d times, and not once for each --model. Only the last is used.", len(folders))
+        folders = folders[-1:]
     check_search(beam, length_penalty)
     if predictions and len(models) > 1:
         raise UsageError("--write_predictions takes the answers of one --model.")
@@ -59,21 +67,27 @@ def evaluate(
     if images and not page:
         raise UsageError("--images is for the gallery of --report.")
     labels = [paths.parse(file) for file in (annotations, word_vectors) if file]
-    inputs = [paths.parse(data) / "manifest.json", *(paths.parse(name) / "model.json" for name in models), *labels]
+    inputs = [
+        *(paths.parse(folder) / "manifest.json" for folder in folders),
+        *(paths.parse(name) / "model.json" for name in models),
+        *labels,
+    ]
     destinations.check([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
     startup.import_tensorflow()
     from tfcount.captioning.evaluation import evaluator
     from tfcount.records.record_folder import RecordFolder
 
-    records, files = RecordFolder.open(data), paths.local(backbone_dir, "backbone_dir")
+    records, files = RecordFolder.open(folders[0]), paths.local(backbone_dir, "backbone_dir")
     models = models or [DEFAULT_NAMES[records.manifest["task"]]]
+    own = [records, *(RecordFolder.open(folder, records.manifest["task"]) for folder in folders[1:])]
+    own = own * len(models) if len(own) == 1 else own
     if records.manifest["task"] == COUNTING:
         _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
-        each = _score_counters(models, records, training, labels, predictions, page, paths.optional(images), files)
+        each = _score_counters(models, own, training, labels, predictions, page, paths.optional(images), files)
     else:
         _refuse("counters", records, report=report, annotations=annotations, train=train)
-        each = evaluator.evaluate(models, records, list(map(str, ensemble)), beam, length_penalty, predictions, files)
+        each = evaluator.evaluate(models, own, list(map(str, ensemble)), beam, length_penalty, predictions, files)
     found = []
     for scores in each:
         on_scores(scores)
@@ -105,7 +119,7 @@ def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, 
 
 def _score_counters(
     models: Sequence[str],
-    records: "RecordFolder",
+    data: Sequence["RecordFolder"],
     training: Sequence["RecordFolder"],
     grounding_files: Sequence[Path],
     predictions: Path | None,
@@ -120,10 +134,11 @@ def _score_counters(
     if images and not images.is_dir():
         raise TfcountError(f"{images}: no such folder of images.")
     if predictions:
-        vqa_results.check_ids(question_records.questions([records]), records.path)
-    probe = Probe(grounding_files[0], grounding_files[1], records.images()) if grounding_files else None
+        vqa_results.check_ids(question_records.questions(data), data[0].path)
+    names = {image for records in data for image in records.images()}
+    probe = Probe(grounding_files[0], grounding_files[1], names) if grounding_files else None
     evaluations = []
-    for evaluation in evaluator.evaluate(models, records, backbone_dir, probe, question_records.subjects(training)):
+    for evaluation in evaluator.evaluate(models, data, backbone_dir, probe, question_records.subjects(training)):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
             vqa_results.write(predictions, answers)
@@ -132,7 +147,8 @@ def _score_counters(
     if page:
         from tfcount.counting.report.page import write
 
-        write(page, evaluations, images or paths.optional(records.photographs or None))
+        noted = next((paths.parse(records.photographs) for records in data if records.photographs), None)
+        write(page, evaluations, images or noted, is_howmany_qa=data[0].manifest.get("source") == "howmany_qa")
 
 
 def _refuse(owners: str, records: "RecordFolder", **arguments: Any) -> None:

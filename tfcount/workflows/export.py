@@ -87,11 +87,15 @@ def export_model(
             storage.write_json(saved_model / versions.DESCRIPTION, description | options)
             _log.info("Checking it in a fresh process.")
             check(saved_model, requests)
-            if versions.is_taken(version):
+            if version.exists():
                 raise TfcountError(f"{version}: something else has made this version meanwhile. Export again.")
             serving_files.write_configs(target)
     if "serving_default" not in signatures:
         _log.warning(
             "This model needs object proposals, which no graph can make, so from_regions is its only signature."
+        )
+    if xla:
+        _log.info(
+            "Start TF Serving with --xla_cpu_compilation_enabled, or on a GPU with --xla_gpu_compilation_enabled."
         )
     return Exported(version, list(signatures))

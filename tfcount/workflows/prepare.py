@@ -105,6 +105,8 @@ def prepare(
     job, skipped = _JOBS[task](request, loaded, functools.partial(_check_output, target))
     from tfcount.records import record_folder, writer
 
+    if source == "howmany_qa":  # A report on these records may be compared with the counting paper's figures.
+        job.notes["source"] = source
     folder = writer.write_records(job, skipped, target, write_shards or writer.write_here)
     manifest = folder.manifest
     written = manifest["num_questions"] if task == COUNTING else manifest["num_captions"]

@@ -11,7 +11,7 @@ from typing import Any
 
 import keras
 
-from tfcount import configuration
+from tfcount import configuration, startup
 from tfcount.configuration import kinds
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, UsageError
@@ -59,6 +59,7 @@ def train(
     Raises:
         TfcountError: An input cannot be used, or the workdir holds another run.
     """
+    startup.share_gpu()
     loaded, path = configuration.load(config, overrides), paths.parse(workdir)
     folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
     if not folders[0]:

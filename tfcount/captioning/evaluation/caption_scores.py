@@ -38,3 +38,8 @@ def score(pairs: Sequence[tuple[str, Sequence[str]]], with_meteor: bool = False)
         except TfcountError as error:
             _log.info("%s", error)
     return scores
+
+
+def cider_of_each(pairs: Sequence[tuple[str, Sequence[str]]]) -> list[float]:
+    references = [[ptb.tokenize(reference) for reference in group] for _, group in pairs]
+    return caption_measures.cider([ptb.tokenize(caption) for caption, _ in pairs], references)

@@ -14,9 +14,11 @@ from tfcount.captioning.caption_records import CaptionRecord
 from tfcount.captioning.ensemble import Ensemble, open_members
 from tfcount.captioning.evaluation import caption_files, caption_scores
 from tfcount.captioning.model import Captioner
+from tfcount.errors import TfcountError
 from tfcount.formats.examples import Captioned
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
+from tfcount.measures import statistics
 from tfcount.records.record_folder import RecordFolder
 
 BATCH_SIZE = 16
@@ -24,19 +26,25 @@ BATCH_SIZE = 16
 
 def evaluate(
     models: Sequence[str],
-    records: RecordFolder,
+    data: Sequence[RecordFolder],
     ensemble: Sequence[str] = (),
     beam: int | None = None,
     length_penalty: float | None = None,
     predictions: Path | None = None,
     backbone_dir: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """Yields each model's scores, with `ensemble` joined to each. All the models are checked before the first runs."""
+    """Yields each model's scores on its own folder in `data`, with `ensemble` joined to each. All are checked first."""
     groups = [open_members([model, *ensemble]) for model in models]
-    for folder in itertools.chain(*groups):
-        if folder.config.regions == "proposals":
-            caption_records.check_proposals(records, folder.config)
-    for model, folders in zip(models, groups, strict=True):
+    for folders, records in zip(groups, data, strict=True):
+        if set(records.images()) != set(data[0].images()):
+            raise TfcountError(
+                f"{records.path} and {data[0].path} hold different images. CIDEr depends on all of them."
+            )
+        for folder in folders:
+            if folder.config.regions == "proposals":
+                caption_records.check_proposals(records, folder.config)
+    first: tuple[str, list[float]] | None = None
+    for model, folders, records in zip(models, groups, data, strict=True):
         members = [folder.load(Captioner, backbone_dir) for folder in folders]
         from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]
         written = list(
@@ -45,7 +53,15 @@ def evaluate(
         if predictions:
             caption_files.write(predictions, written)
         scores = caption_scores.score([(caption, image.captions) for image, caption in written], with_meteor=True)
-        yield {"model": "+".join([model, *ensemble]), "data": str(records.path), **scores}
+        name, difference = "+".join([model, *ensemble]), None
+        if len(models) > 1:
+            written.sort(key=lambda pair: pair[0].image)
+            each = caption_scores.cider_of_each([(caption, image.captions) for image, caption in written])
+            if first and len(each) > 1:
+                tested = statistics.paired_difference(each, first[1], [image.image for image, _ in written])
+                difference = {"against": first[0], "cider": tested}
+            first = first or (name, each)
+        yield {"model": name, "data": str(records.path), **scores, "difference": difference}
 
 
 def can_use_features(models: Sequence[Captioner], folders: Sequence[RecordFolder]) -> bool:

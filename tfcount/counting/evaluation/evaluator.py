@@ -1,6 +1,7 @@
 """Scores counters on a record folder."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from tqdm import tqdm
 from tfcount.configuration import kinds
 from tfcount.counting import question_records
 from tfcount.counting.config import CounterConfig
-from tfcount.counting.evaluation import count_scores
+from tfcount.counting.evaluation import count_scores, shared_questions
 from tfcount.counting.evaluation.count_scores import Outcome
 from tfcount.counting.evaluation.probe import Probe
 from tfcount.counting.model import Counter
 from tfcount.counting.stages import Answer, Stages
-from tfcount.errors import QuestionError
+from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats.examples import Question
 from tfcount.measures import box_matching, statistics
 from tfcount.measures.grounding_quality import GroundingQuality
@@ -32,6 +33,11 @@ class Answered:
     question: Question
     answer: Answer | None
     size: tuple[int, ...] | None
+
+    @property
+    def miss(self) -> int:
+        """How far the answer is from the truth. No answer is taken as 0."""
+        return abs((self.answer.count if self.answer else 0) - self.question.count)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,43 +57,68 @@ class Evaluation:
 
 def evaluate(
     models: Sequence[str],
-    records: RecordFolder,
+    data: Sequence[RecordFolder],
     backbone_dir: Path | None = None,
     probe: Probe | None = None,
     trained_on: Mapping[str, int] | None = None,
 ) -> Iterator[Evaluation]:
-    """All the models are checked before the first one runs. `trained_on` replaces what their folders say.
+    """Scores each model on its own folder in `data`, and tests it against the first. All are checked before any runs.
 
-    With a `probe`, each model's grounding quality is tested against that of the first that has one.
+    `trained_on` replaces what the models' folders say. With a `probe`, each model's grounding quality is tested against
+    that of the first that has one.
     """
     folders = [ModelFolder.open(model, CounterConfig) for model in models]
-    for folder in folders:
-        kinds.of(folder.config).model_class.region_maker(folder.config).check(records, folder.features)
-    first: dict[str, Any] = {}
-    for model, folder in zip(models, folders, strict=True):
-        answered, by_category = _run(Stages(folder.load(Counter, backbone_dir, with_backbone=False)), records, probe)
+    for model, folder, records in zip(models, folders, data, strict=True):
+        try:
+            kinds.of(folder.config).model_class.region_maker(folder.config).check(records, folder.features)
+        except TfcountError as error:
+            hint = " Each --model can have its own --data, in the same order." if len(models) > 1 else ""
+            raise TfcountError(f"--model={model}: {error}{hint}") from error
+    first, grounded = None, dict[str, Any]()
+    for model, folder, records, places in zip(models, folders, data, shared_questions.places(data), strict=True):
+        stages = Stages(folder.load(Counter, backbone_dir, with_backbone=False))
+        answered, by_category = _run(stages, records, places, probe)
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
-        scores |= _grounding(by_category, first, was_measured=bool(probe) and not folder.config.is_blind)
-        first = first or (scores if by_category else {})
-        yield Evaluation(folder.config, folder.subjects(), subjects, answered, scores)
+        scores |= _grounding(by_category, grounded, was_measured=bool(probe) and not folder.config.is_blind)
+        scores["difference"] = first and _difference(answered, first)
+        evaluation = Evaluation(folder.config, folder.subjects(), subjects, answered, scores)
+        first, grounded = first or evaluation, grounded or (scores if by_category else {})
+        yield evaluation
 
 
-def _run(stages: Stages, records: RecordFolder, probe: Probe | None) -> tuple[list[Answered], dict[str, float]]:
-    answered, quality = [], GroundingQuality(probe.vectors if probe else {})
-    total = records.manifest["num_images"]
+def _run(
+    stages: Stages, records: RecordFolder, places: Mapping[int, int] | None, probe: Probe | None
+) -> tuple[list[Answered], dict[str, float]]:
+    answered, quality = dict[int, Answered](), GroundingQuality(probe.vectors if probe else {})
+    total, positions = records.manifest["num_images"], itertools.count()
     for record in tqdm(question_records.read(records), "Evaluating", total, False, unit="image", disable=None):
+        asked = dict(zip(itertools.islice(positions, len(record.questions)), record.questions, strict=True))
+        if places is not None and not (asked := {places[at]: q for at, q in asked.items() if at in places}):
+            continue
         described = stages.describe(record.regions.features, record.regions.boxes)
-        for question in record.questions:
+        for place, question in asked.items():
             try:
                 answer = stages.answer(described, question.text)
                 kept = {name: values for name, values in answer.details.items() if name in ("indices", "count_logits")}
-                answered.append(Answered(question, dataclasses.replace(answer, details=kept), record.regions.size))
+                answered[place] = Answered(question, dataclasses.replace(answer, details=kept), record.regions.size)
             except QuestionError:
-                answered.append(Answered(question, None, record.regions.size))
+                answered[place] = Answered(question, None, record.regions.size)
         if probe:
             probe.ask(stages, described, record.image, quality)
-    return answered, quality.by_category()
+    return [answered[place] for place in sorted(answered)], quality.by_category()
+
+
+def _difference(answered: Sequence[Answered], first: Evaluation) -> dict[str, Any]:
+    """Tests the accuracy, in points, and the absolute error against the first model's."""
+    images, pair = [row.question.image for row in first.answered], (answered, first.answered)
+    right = ([100 * bool(row.answer and row.answer.count == row.question.count) for row in own] for own in pair)
+    errors = ([row.miss for row in own] for own in pair)
+    return {
+        "against": first.scores["model"],
+        "accuracy": statistics.paired_difference(next(right), next(right), images),
+        "absolute_error": statistics.paired_difference(next(errors), next(errors), images),
+    }
 
 
 def _scores(answered: Sequence[Answered], trained_on: Mapping[str, int] | None) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def _shown(all_series: Sequence[Series]) -> list[Series]:
 
 
 def _miss(row: Sequence[Answered]) -> int:
-    return sum(abs((own.answer.count if own.answer else 0) - own.question.count) for own in row)
+    return sum(own.miss for own in row)
 
 
 def _backgrounds(rows: Sequence[Answered], folder: Path | None) -> list[np.ndarray]:

@@ -30,7 +30,8 @@ class _Plot:
     caption: str
 
 
-def write(path: Path, evaluations: Sequence[Evaluation], photographs: Path | None) -> None:
+def write(path: Path, evaluations: Sequence[Evaluation], photographs: Path | None, is_howmany_qa: bool = False) -> None:
+    """The page refers to the paper's figures only if the data `is_howmany_qa`, which is the paper's."""
     all_series, first = series.by_seed(evaluations), evaluations[0].scores
     accuracy = "vqa_accuracy" if first["vqa_questions"] == first["questions"] else "accuracy"
     with plots.style():
@@ -43,6 +44,7 @@ def write(path: Path, evaluations: Sequence[Evaluation], photographs: Path | Non
         version=tfcount.__version__,
         models=list(zip(series.short_names(evaluations), (own.scores for own in evaluations), strict=True)),
         has_seeds=len(all_series) < len(evaluations),
+        is_howmany_qa=is_howmany_qa,
         plots=figures,
         errors=gallery.worst_errors(all_series, photographs),
     )
@@ -52,12 +54,14 @@ def write(path: Path, evaluations: Sequence[Evaluation], photographs: Path | Non
 
 
 def _plots(all_series: Sequence[Series], accuracy: str) -> Iterator[tuple[str, Figure, str]]:
-    yield "overview", plots.overview(all_series, accuracy), "Accuracy and RMSE. A line is the 95% interval."
+    if len(all_series) > 1:
+        yield "overview", plots.overview(all_series, accuracy), "Accuracy and RMSE. A line is the 95% interval."
     by_count = all_series[0].runs[0].scores["by_count"]
     ticks = {name: f"{name}\n({group['questions']})" for name, group in by_count.items() if group["questions"]}
-    figure = plots.by_group(all_series, "by_count", ticks, "True count (questions)", accuracy)
-    yield "count", figure, "Accuracy and RMSE by the true count."
-    if binned := [own for own in all_series if own.runs[0].trained_on is not None]:
+    if len(ticks) > 1:
+        figure = plots.by_group(all_series, "by_count", ticks, "True count (questions)", accuracy)
+        yield "count", figure, "Accuracy and RMSE by the true count."
+    if binned := [own for own in all_series if len(_filled_bins(own)) > 1]:
         yield "subject", _by_subject(binned, accuracy), "Accuracy and RMSE, from the commonest subjects to the rarest."
     grounded = [own for own in all_series if own.grounding()]
     for other in grounded[1 : 1 + _MOST_COMPARISONS]:
@@ -73,12 +77,18 @@ def _plots(all_series: Sequence[Series], accuracy: str) -> Iterator[tuple[str, F
             yield "ordinality", plots.ordinality(found), f"The count probabilities of {own.name}."
 
 
+def _filled_bins(own: Series) -> set[str]:
+    """One group would repeat the overview, and none would leave a plot empty."""
+    return {name for name, group in (own.runs[0].scores["by_subject_frequency"] or {}).items() if group["questions"]}
+
+
 def _by_subject(binned: Sequence[Series], accuracy: str) -> Figure:
     first, ticks = binned[0].runs[0], {}
     is_shared = all(own.runs[0].trained_on == first.trained_on for own in binned)
     for name, group in first.scores["by_subject_frequency"].items():
         times = count_scores.times_trained(group).removeprefix("seen ")
-        ticks[name] = f"{times}\n({group['questions']})" if is_shared else name
+        if any(name in _filled_bins(own) for own in binned):
+            ticks[name] = f"{times}\n({group['questions']})" if is_shared else name
     axis = (
         "Times that training asked about the subject (questions)" if is_shared else "Bin, by each model's own training"
     )
