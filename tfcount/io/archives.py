@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import gzip
 import io
-import itertools
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from tfcount.io import paths
 
 READ_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError)
 MAX_BYTES = 2**30
+MAX_RATIO = 50  # Real JSON packs to between a third and a twentieth.
 
 _CHUNK_BYTES = 2**20
 
@@ -53,20 +53,30 @@ class Member:
         except READ_ERRORS as error:
             raise TfcountError(f"{self}: cannot be read ({first_line(error)}).") from error
 
-    def read_bytes(self) -> bytes:
-        """Returns the uncompressed bytes, and refuses more than `MAX_BYTES` of them."""
-        too_large = TfcountError(f"{self}: it holds more than the limit of {MAX_BYTES / 2**30:g} GiB. Split it.")
+    def read_bytes(self, is_data_set: bool = False) -> bytes:
+        """Returns the uncompressed bytes, if they are within the limit of `check_size`."""
+        self.check_size(is_data_set)
+        content, is_limited = io.BytesIO(), not (is_data_set and self.path.is_file())
         with self.open() as file:
-            if self.path.is_file():  # Unlike a pipe, it can be measured first, which takes no memory.
-                file.seek(MAX_BYTES)
-                if file.read(1):
-                    raise too_large
-                file.seek(0)
-            chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
-            content = b"".join(itertools.islice(chunks, MAX_BYTES // _CHUNK_BYTES + 1))
-        if len(content) > MAX_BYTES:
-            raise too_large
-        return content
+            while chunk := file.read(_CHUNK_BYTES):
+                content.write(chunk)
+                if is_limited and content.tell() > MAX_BYTES:  # A pipe cannot be measured first.
+                    raise self._too_large("")
+        return content.getvalue()
+
+    def check_size(self, is_data_set: bool = False) -> None:
+        """Refuses more than `MAX_BYTES`, which takes no memory. A data set may have more, unless it is a bomb."""
+        if not self.path.is_file():
+            return
+        with self.open() as file:
+            stored = _zip(self.path).getinfo(self.inner).compress_size if self.inner else self.path.stat().st_size
+            file.seek(max(MAX_BYTES, MAX_RATIO * stored if is_data_set else 0))
+            if file.read(1):
+                raise self._too_large(f", and over {MAX_RATIO} times its packed size" if is_data_set else "")
+
+    def _too_large(self, more: str) -> TfcountError:
+        advice = "Unpack" if more else "Split"
+        return TfcountError(f"{self}: it holds more than the limit of {MAX_BYTES / 2**30:g} GiB{more}. {advice} it.")
 
 
 def members(path: Path, depth: int = 1) -> list[Member]:

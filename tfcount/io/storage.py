@@ -167,7 +167,7 @@ def read_json(path: Path, kind: Any = Any) -> Any:
         return json_files.convert(json.loads(path.read_bytes()), kind, path)
     except OSError as error:
         raise TfcountError(f"{path}: {first_line(error)}.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise TfcountError(f"{path}: not valid JSON ({first_line(error)}).") from error
 
 
