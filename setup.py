@@ -37,7 +37,7 @@ setup(
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
     install_requires=[
         "absl-py>=2.1",
-        "defusedxml>=0.7",  # openpyxl parses with it, if it is there, and then refuses XML bombs.
+        "defusedxml>=0.7",  # It refuses XML bombs, in Pascal VOC files and for openpyxl.
         "filelock>=3.13",
         "huggingface_hub>=1.0",
         "ijson>=3.5",
@@ -53,6 +53,7 @@ setup(
         "pillow>=11.3",  # The first whose wheels read AVIF
         "pillow-heif>=1.0",
         "pycocotools>=2.0.8",
+        "pyyaml>=6.0",
         "safetensors>=0.4",
         "scipy>=1.15",
         "tensorboard>=2.20",

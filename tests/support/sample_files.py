@@ -5,12 +5,21 @@ import json
 import zipfile
 
 import numpy as np
+from PIL import ExifTags, Image
 
 
 def write_json(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content))
     return path
+
+
+def write_photograph(path, size=(200, 100), orientation=1):
+    """`size` is that of the pixels as they are stored."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.new("RGB", size).save(path, exif=exif)
 
 
 def zip_up(path):

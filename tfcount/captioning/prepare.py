@@ -1,11 +1,13 @@
 """Puts together what `prepare` writes for a captioner."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.formats import caption_splits, captions
 from tfcount.formats.examples import Skipped
+from tfcount.formats.photographs import Photographs
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.formats.tfds_captions import TfdsCaptions
 from tfcount.images.decode import read_file
@@ -40,5 +42,7 @@ def make_job(
     elif request.images:
         images = ImageFolder(request.images, read_file)
         entries = caption_splits.locate(entries, images.holds)
+        moved = Photographs(request.images).locate(entry.image for entry in entries)
+        entries = [dataclasses.replace(entry, image=moved.get(entry.image, entry.image)) for entry in entries]
     captioned, empty = captions.by_image(entries)
     return caption_job.CaptionJob(captioned, images, config, proposals, request.backbone_dir), [*unlisted, *empty]

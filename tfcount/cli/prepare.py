@@ -5,7 +5,7 @@ Usage: tfcount prepare SOURCE --config=C --output=DIR (--images=DIR | --features
 
 Sources:
   questions   --questions=FILE
-  boxes       --annotations=FILE
+  boxes       --annotations=FILE|DIR [--count_crowds]
   howmany_qa  --vqa=DIR [--visual_genome=DIR] [--ids=FILE] [--region_descriptions=FILE]
   tallyqa     --questions=FILE
   captions    --captions=FILE
@@ -31,16 +31,19 @@ from tfcount.wording import quantity
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _string("questions", None, "A CSV, xlsx or JSON table with image, question and count, and optionally answers.")
-_string("annotations", None, "A COCO instances file.")
+_string("annotations", None, "A COCO instances file, a YOLO folder or its data.yaml, or a folder of Pascal VOC files.")
+flags.DEFINE_bool(
+    "count_crowds", False, "Count each COCO entry with iscrowd as one object, as CVAT's masks need.", flag_values=FLAGS
+)
 _string("vqa", None, "The folder with VQA 2.0's questions and annotations, zipped or not.")
 _string("visual_genome", None, "The folder with Visual Genome's question_answers and image_data, to add to training.")
 _string("ids", None, "HowMany-QA's own question ids. Default: the paper's filter.")
-_string("region_descriptions", None, "For caption grounding: Visual Genome's region descriptions, or COCO instances.")
+_string("region_descriptions", None, "For caption grounding: Visual Genome's region descriptions, or labelled boxes.")
 _string(
     "captions",
     None,
-    "COCO captions, Karpathy's split, a Flickr token file, a CSV, xlsx or JSON table with image and caption, or "
-    "tfds:coco_captions, which needs no --images.",
+    "COCO captions, Karpathy's split, a Flickr token file, a CSV, xlsx or JSON table with image and caption, a folder "
+    "with a .txt file beside each photograph, or tfds:coco_captions, which needs no --images.",
 )
 shared_flags.define_config(FLAGS)
 _string("output", None, "The record folder to write.")

@@ -2,64 +2,83 @@
 
 import collections
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import inflect
-import msgspec
 import numpy as np
 
-from tfcount.formats import coco
+from tfcount.counting import box_classes
+from tfcount.counting.box_classes import BoxClass, question_about
+from tfcount.errors import TfcountError
+from tfcount.formats.boxes import reader
+from tfcount.formats.boxes.labels import NO_LABEL_FILE, Instance, LabelledImage
 from tfcount.formats.examples import Question, Skipped
+from tfcount.formats.photographs import Photographs
+
+__all__ = ["question_about", "read_instances"]
+
+_CROWD = "is marked as a crowd (iscrowd). If each such entry is one object, as CVAT's masks are, add --count_crowds."
 
 
 def read_instances(
-    path: Path, absent_per_image: int, seed: int, only: Collection[str] | None = None
+    path: Path,
+    absent_per_image: int,
+    seed: int,
+    split: str | None = None,
+    photographs: Photographs | None = None,
+    count_crowds: bool = False,
 ) -> tuple[list[Question], list[Skipped]]:
-    """Asks each image (or those in `only`) about every class in it, and about `absent_per_image` classes that are not.
+    """Asks each image of `split` about every class in it, and about `absent_per_image` classes that are not.
 
-    A class with a crowd box or an empty box in an image is not asked about there: its true count is unknown.
+    A class with a crowd, an empty box or a bad annotation in an image is not asked about there: its count is unknown.
     """
-    categories, images = coco.read(path)
-    texts = [question_about(category.name) for category in categories]
-    position = {category.id: index for index, category in enumerate(categories)}
-    confusability = _confusability(categories, ({position[one.category.id] for one in own} for _, own in images))
-    questions, skipped = [], []
-    for name, instances in images:
-        if only is not None and name not in only:
+    labels, images = reader.read(path, photographs, split)
+    classes = box_classes.merge(labels.categories, {one.category.id for own in labels.images for one in own.instances})
+    position = {key: index for index, one in enumerate(classes) for key in one.ids}
+    seen_together = ({position[one.category.id] for one in image.instances} for image in labels.images)
+    confusability, questions, skipped = _confusability(classes, seen_together), [], list[Skipped]()
+    for image in images:
+        if image.flaws:
+            skipped += image.flaws
             continue
         by_class = collections.defaultdict(list)
-        for instance in instances:
+        for instance in image.instances:
             by_class[position[instance.category.id]].append(instance)
         for index, own in by_class.items():
-            boxes, where = tuple(instance.box for instance in own), f"{name}: {categories[index].name}"
-            if any(instance.is_crowd for instance in own):
-                skipped.append(Skipped("crowd", f"{where} is marked as a crowd."))
-            elif any(x1 <= x0 or y1 <= y0 for x0, y0, x1, y1 in boxes):
-                skipped.append(Skipped("empty box", f"{where} has a box with no area inside the image."))
+            if causes := _why_uncounted(image, own, count_crowds):
+                skipped += causes
             else:
-                questions.append(Question(name, texts[index], len(boxes), boxes=boxes))
-        random = np.random.default_rng([seed, zlib.crc32(name.encode())])
-        present = np.array([index in by_class for index in range(len(categories))], bool)
+                boxes = tuple(map(image.box, own))
+                questions.append(Question(image.name, classes[index].question, len(boxes), boxes=boxes))
+        random = np.random.default_rng([seed, zlib.crc32(image.name.encode())])
+        present = np.array([index in by_class for index in range(len(classes))], bool)
         for index in _draw_absent(present, confusability, absent_per_image, random):
-            questions.append(Question(name, texts[index], 0, boxes=()))
+            questions.append(Question(image.name, classes[index].question, 0, boxes=()))
+    skipped += labels.skipped
+    # Zeros alone would teach a model to count nothing. A few chosen images may well have nothing but crowds, though.
+    cause = next((one for one in skipped if one.reason != NO_LABEL_FILE), None)
+    if cause and len(images) == len(labels.images) and not any(question.count for question in questions):
+        raise TfcountError(f"{path}: none of its boxes can be used. {cause.detail}")
     return questions, skipped
 
 
-def question_about(class_name: str) -> str:
-    name = coco.class_name(class_name)
-    is_plural = name.endswith(("people", "men", "children")) or (
-        name.endswith("s") and not name.endswith(("ss", "us", "lens", "gas"))
-    )
-    return f"How many {name if is_plural else inflect.engine().plural_noun(name)} are there?"
+def _why_uncounted(image: LabelledImage, own: Sequence[Instance], count_crowds: bool) -> list[Skipped]:
+    where = f"{image.name}: {own[0].category.name}"
+    if flaws := [instance.flaw for instance in own if instance.flaw]:
+        return list(dict.fromkeys(flaws))
+    if not count_crowds and any(instance.is_crowd for instance in own):
+        return [Skipped("crowd", f"{where} {_CROWD}")]
+    if not all(x0 < x1 and y0 < y1 for x0, y0, x1, y1 in map(image.box, own)):
+        return [Skipped("empty box", f"{where} has a box with no area inside the image.")]
+    return []
 
 
-def _confusability(categories: Sequence[coco.Category], seen_together: Iterable[set[int]]) -> np.ndarray:
+def _confusability(classes: Sequence[BoxClass], seen_together: Iterable[set[int]]) -> np.ndarray:
     """Entry (i, j) is high where class j is akin to class i, or is often seen with it."""
-    together = np.zeros((len(categories), len(categories)))
+    together = np.zeros((len(classes), len(classes)))
     for present in map(list, seen_together):
         together[np.ix_(present, present)] += 1
-    families = np.array([str(c.id if c.supercategory is msgspec.UNSET else c.supercategory) for c in categories])
+    families = np.array([one.family for one in classes])
     akin = np.where(families[:, None] == families[None, :], 0.1, 0.0)
     return together / np.maximum(together.diagonal(), 1)[:, None] + akin
 

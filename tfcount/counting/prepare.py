@@ -5,12 +5,14 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from tfcount import startup
 from tfcount.configuration import kinds
 from tfcount.counting.config import CounterConfig
-from tfcount.errors import TfcountError, UsageError
+from tfcount.errors import UsageError
 from tfcount.formats import howmany_qa, image_lists, tallyqa
 from tfcount.formats.examples import Question, Skipped
 from tfcount.formats.image_names import Finder
+from tfcount.formats.photographs import Photographs
 from tfcount.formats.questions import read_questions
 from tfcount.io import paths
 from tfcount.records.request import PrepareRequest
@@ -40,21 +42,43 @@ def make_job(
     phrases, undescribed = None, list[Skipped]()
     if request.region_descriptions and questions:
         images = {question.image for question in questions}
-        phrases, undescribed = region_descriptions.read(request.region_descriptions, images, request.visual_genome)
+        phrases, undescribed = region_descriptions.read(
+            request.region_descriptions, images, request.visual_genome, request.images
+        )
     return question_job.QuestionJob(questions, regions, phrases), [*skipped, *undescribed, *regions.skipped]
 
 
 def _read_questions(request: PrepareRequest, config: CounterConfig) -> tuple[list[Question], list[Skipped]]:
-    path, image_list = request.labels_path, paths.optional(request.split)
-    names = image_lists.read(image_list) if image_list and image_list.is_file() else None
+    path = request.labels_path
     if request.source == "howmany_qa":
         return howmany_qa.read(request.split or "train", path, request.visual_genome, request.ids)
     if request.source == "boxes":
         from tfcount.counting import box_questions  # Slow to import
 
-        if request.split and names is None:
-            raise TfcountError(f"--split={request.split}: no such file of image names.")
-        return box_questions.read_instances(path, config.absent_per_image, config.seed, names)
+        split, photographs = request.split or None, _photographs(request)
+        return box_questions.read_instances(
+            path, config.absent_per_image, config.seed, split, photographs, request.count_crowds
+        )
+    image_list = paths.optional(request.split)
+    names = image_lists.read(image_list) if image_list and image_list.is_file() else None
     split = request.split if names is None else None
     questions, skipped = tallyqa.read(path, split) if request.source == "tallyqa" else (read_questions(path, split), [])
-    return [question for question in questions if names is None or question.image in names], skipped
+    questions = [question for question in questions if names is None or question.image in names]
+    if request.source == "questions" and (photographs := _photographs(request)):
+        moved = photographs.locate(question.image for question in questions)
+        questions = [dataclasses.replace(q, image=moved.get(q.image, q.image)) for q in questions]
+    return questions, skipped
+
+
+def _photographs(request: PrepareRequest) -> Photographs | None:
+    """Returns None for feature files, which find an image by its name themselves, and for a missing folder."""
+    if request.images and request.images.is_dir():
+        return Photographs(request.images)
+    if not request.features or not (request.features / "manifest.json").is_file():
+        return None
+    startup.import_tensorflow()
+    from tfcount.records.record_folder import RecordFolder
+
+    records = RecordFolder.open(request.features)
+    folder = records.photographs
+    return Photographs(None if paths.is_url(folder) else paths.optional(folder or None), records.images())

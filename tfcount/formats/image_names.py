@@ -3,6 +3,7 @@
 import collections
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
@@ -24,6 +25,15 @@ def coco_id(name: str) -> int | None:
 
 def with_slashes(name: str) -> str:
     return name.replace("\\", "/")
+
+
+def has_image_suffix(name: str) -> bool:
+    return bool(_EXTENSIONS.search(name[-10:]))
+
+
+def composed(name: str) -> str:
+    """Returns one of the two ways to write a letter such as "é". macOS names files with the other."""
+    return unicodedata.normalize("NFC", name)
 
 
 def spellings(name: str, image_id: int | str | None = None) -> set[str]:
@@ -60,9 +70,14 @@ class Finder:
         """Finds the longest name that `path` ends in, to the letter."""
         return next((ending for ending in _endings(path) if ending in self._ids), None)
 
+    def ending_in(self, path: str) -> list[str]:
+        """Finds the names that end in `path`, to the letter."""
+        return self._by_ending.get(path, [])
+
     def by_spelling(self, name: str) -> list[str]:
         """Finds the images that have this path or id, or else those that the name's last part is a spelling of."""
-        spelled = sorted({other for key in (name, name.rpartition("/")[2]) for other in self._by_spelling.get(key, [])})
+        keys = map(composed, (name, name.rpartition("/")[2]))
+        spelled = sorted({other for key in keys for other in self._by_spelling.get(key, [])})
         below = name.rpartition("../")[2]  # A step up names no folder.
         fitting = [other for other in spelled if _may_be_one_image(below, other.rpartition("../")[2])]
         for ending in _endings(name):
@@ -76,7 +91,11 @@ class Finder:
 
     @functools.cached_property
     def _by_spelling(self) -> dict[object, list[str]]:
-        return self._index(lambda name: spellings(name, self._ids[name]))
+        return self._index(lambda name: set(map(composed, spellings(name, self._ids[name]))))
+
+    @functools.cached_property
+    def _by_ending(self) -> dict[object, list[str]]:
+        return self._index(_endings)
 
     def _index(self, keys_of: Callable[[str], Iterable[object]]) -> dict[object, list[str]]:
         index = collections.defaultdict(list)
@@ -97,12 +116,12 @@ def _endings(path: str) -> Iterator[str]:
 
 
 def _may_be_one_image(first: str, second: str) -> bool:
-    folders = (reversed(PurePosixPath(name).parent.parts) for name in (first, second))
+    folders = (reversed(PurePosixPath(composed(name)).parent.parts) for name in (first, second))
     return is_public(first) or is_public(second) or all(one == other for one, other in zip(*folders, strict=False))
 
 
 def _keys(name: str) -> list[object]:
-    path = PurePosixPath(_EXTENSIONS.sub("", name))
+    path = PurePosixPath(_EXTENSIONS.sub("", composed(name)))
     keys: list[object] = [("exact", name), ("path", str(path))]
     number = re.fullmatch(_COCO_PREFIX + "([0-9]{12}|0|[1-9][0-9]{0,10})", path.name, re.IGNORECASE)
     if path.parent.name.startswith("VG_100K") and number and int(number[1]) <= _LARGEST_COCO_ID:

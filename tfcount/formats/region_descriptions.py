@@ -1,29 +1,35 @@
-"""Reads phrases with boxes, for caption grounding: Visual Genome's region descriptions, or COCO's class names."""
+"""Reads phrases with boxes, for caption grounding: Visual Genome's region descriptions, or the names of classes."""
 
 import collections
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from tfcount.errors import TfcountError
-from tfcount.formats import coco, visual_genome
+from tfcount.formats import visual_genome
+from tfcount.formats.boxes import reader
 from tfcount.formats.examples import RegionCaption, Skipped, Tally, box_in_fractions
 from tfcount.formats.image_names import Finder
+from tfcount.formats.photographs import Photographs
 from tfcount.io import archives, json_files
 
 
 def read(
-    path: Path, images: Collection[str], image_data: Path | None = None
+    path: Path, images: Collection[str], image_data: Path | None = None, photographs: Path | None = None
 ) -> tuple[dict[str, list[RegionCaption]], list[Skipped]]:
     """Returns the captions of those `images` that have any.
 
     Visual Genome's need its image_data.json, which is looked for in the folder `image_data`, or else beside them.
     """
-    member, find, skipped = archives.only_member(path, "region descriptions"), Finder(images), Tally()
+    member = None if reader.is_folder(path) else archives.only_member(path, "region descriptions")
+    find, skipped = Finder(images), Tally()
     captions = collections.defaultdict[str, list[RegionCaption]](list)
-    if "item" in json_files.outline(member):  # It is a list.
+    if member and "item" in json_files.outline(member):  # It is a list.
         described = _from_visual_genome(member, image_data or path.parent, skipped)
     else:
-        described = (([name], objects) for name, objects in coco.read_objects(path).items())
+        labelled, flawed = reader.read_objects(path, Photographs(photographs, images))
+        described = (([name], objects) for name, objects in labelled.items())
+        for flaw in flawed:
+            skipped.add(f"{flaw.reason}, in region descriptions", flaw.detail)
     for names, own in described:
         image = next(filter(None, map(find, names)), None)
         for caption in own:

@@ -20,6 +20,7 @@ class PrepareRequest:
     region_descriptions: Path | None
     proposals: Path | None
     backbone_dir: Path | None
+    count_crowds: bool = False
 
     @property
     def labels_path(self) -> Path:

@@ -29,7 +29,7 @@ SOURCES = {
     "tallyqa": (COUNTING, "questions"),
     "captions": (CAPTIONING, "captions"),
 }
-_ONLY_FOR = {"proposals": "captions", "visual_genome": "howmany_qa", "ids": "howmany_qa"}
+_ONLY_FOR = {"proposals": "captions", "visual_genome": "howmany_qa", "ids": "howmany_qa", "count_crowds": "boxes"}
 _JOBS: dict[str, Any] = {COUNTING: counting.make_job, CAPTIONING: captioning.make_job}
 
 _log = logging.getLogger(__name__)
@@ -64,6 +64,7 @@ def prepare(
     overrides: Mapping[str, Any] | None = None,
     backbone_dir: PathLike | None = None,
     beam: Sequence[str] | None = None,
+    count_crowds: bool = False,
 ) -> Prepared:
     """Writes records for `train` and `evaluate`. If it is interrupted, the same call goes on from where it stopped.
 
@@ -80,7 +81,8 @@ def prepare(
     """
     labels = {"questions": questions, "annotations": annotations, "vqa": vqa, "captions": captions}
     extras = {"visual_genome": visual_genome, "ids": ids, "proposals": proposals}
-    task, labels_name = _check_source(source, {name for name, value in (labels | extras).items() if value})
+    given = {name for name, value in {**labels, **extras, "count_crowds": count_crowds}.items() if value}
+    task, labels_name = _check_source(source, given)
     if str(captions).startswith(captioning.TFDS):
         if images:
             raise UsageError("TensorFlow Datasets has its own images, in $TFDS_DATA_DIR. Leave out --images.")
@@ -99,6 +101,7 @@ def prepare(
         split=None if split is None else str(split),
         region_descriptions=paths.optional(region_descriptions),
         backbone_dir=folders[2],
+        count_crowds=count_crowds,
         **{name: paths.optional(value) for name, value in extras.items()},
     )
     write_shards, target = None if beam is None else _beam_writer(beam), paths.parse(output)
@@ -119,7 +122,7 @@ def _check_source(source: str, given: set[str]) -> tuple[str, str]:
         raise UsageError(f"name one source: {' or '.join(SOURCES)}.")
     task, labels_name = SOURCES[source]
     if given - _ONLY_FOR.keys() != {labels_name}:
-        what = "folder" if source == "howmany_qa" else "file"
+        what = {"howmany_qa": "folder", "boxes": "file or folder"}.get(source, "file")
         raise UsageError(f"`prepare {source}` reads one {what}, named with --{labels_name}.")
     for name, owner in _ONLY_FOR.items():
         if name in given and source != owner:

@@ -9,8 +9,10 @@ import numpy as np
 from tfcount.counting import box_questions
 from tfcount.counting.stages import Stages
 from tfcount.errors import QuestionError, TfcountError
-from tfcount.formats import coco, word_vectors
+from tfcount.formats import word_vectors
+from tfcount.formats.boxes import reader
 from tfcount.formats.image_names import Finder
+from tfcount.formats.photographs import Photographs
 from tfcount.measures.grounding_quality import GroundingQuality
 from tfcount.text import question_words
 from tfcount.types import Regions
@@ -20,15 +22,21 @@ _log = logging.getLogger(__name__)
 
 
 class Probe:
-    """`annotations` is a COCO instances file that labels some of `images`.
+    """`annotations` holds boxes for some of `images`, which may be found in the folder `photographs`.
 
     Attributes:
         questions: What is asked about each category.
         vectors: Each category's word vector: the mean of its words'.
     """
 
-    def __init__(self, annotations: Path, vectors_file: Path, images: Collection[str]) -> None:
-        labelled = coco.read_objects(annotations)
+    def __init__(
+        self, annotations: Path, vectors_file: Path, images: Collection[str], photographs: Path | None = None
+    ) -> None:
+        labelled, flawed = reader.read_objects(annotations, Photographs(photographs, images))
+        if flawed:
+            _log.warning(
+                "Grounding quality leaves out %s. The first: %s", quantity(len(flawed), "label"), flawed[0].detail
+            )
         find = Finder(labelled)
         self._objects = {image: labelled[name] for image in images if (name := find(image))}
         if not (categories := sorted({thing.text for things in self._objects.values() for thing in things})):

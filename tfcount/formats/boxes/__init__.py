@@ -1,0 +1,1 @@
+"""Reads labelled boxes from COCO files, YOLO folders and Pascal VOC folders."""

@@ -1,0 +1,83 @@
+"""Tells the format of labelled boxes, and reads them for the photographs at hand."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfcount.errors import TfcountError
+from tfcount.formats import coco, image_lists
+from tfcount.formats.boxes import coco_instances, placing, voc, yolo, yolo_classes
+from tfcount.formats.boxes.labels import LabelledImage, Labels
+from tfcount.formats.examples import RegionCaption, Skipped
+from tfcount.formats.photographs import Photographs, visible_files
+from tfcount.io import paths
+
+
+def is_folder(path: Path) -> bool:
+    """Says whether `path` stands for a folder of label files, as YOLO's list of classes does too."""
+    return path.is_dir() or yolo_classes.is_named_like_one(path.name)
+
+
+def read(
+    path: Path, photographs: Photographs | None = None, split: str | None = None
+) -> tuple[Labels, list[LabelledImage]]:
+    """Returns the labels, and the images of `split`. Images have the names of their `photographs`."""
+    if is_folder(path):
+        labels = _read_folder(path, photographs, split)
+        chosen = labels.images
+    else:
+        labels, chosen = _read_coco(path, photographs, split)
+    placing.check_distinct(labels.images)
+    placing.check_frames(chosen, photographs)
+    return labels, chosen
+
+
+def read_objects(
+    path: Path, photographs: Photographs | None = None
+) -> tuple[dict[str, list[RegionCaption]], list[Skipped]]:
+    """Returns each image's single objects, with the class name as the text, and what is flawed and so left out."""
+    labels, images = read(path, photographs)
+    objects, skipped = {}, labels.skipped
+    for image in images:
+        skipped += image.flaws or [one.flaw for one in image.instances if one.flaw]
+        if not image.flaws:
+            unknown = {one.category.name for one in image.instances if one.flaw}
+            single = (one for one in image.instances if not one.is_crowd and one.category.name not in unknown)
+            objects[image.name] = [RegionCaption(coco.class_name(one.category.name), image.box(one)) for one in single]
+    return objects, skipped
+
+
+def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -> tuple[Labels, list[LabelledImage]]:
+    if path.suffix.lower() == ".xml":
+        raise TfcountError(f"{path}: for Pascal VOC, name the folder of XML files. CVAT's own XML is not read.")
+    if split and not paths.parse(split).is_file():
+        raise TfcountError(f"--split={split}: no such file of image names.")
+    labels, wanted = coco_instances.read(path), image_lists.read(paths.parse(split)) if split else None
+    listed = [image.name for image in labels.images]
+    if photographs:
+        placing.match_names(labels.images, photographs)
+    named = zip(labels.images, listed, strict=True)
+    return labels, [image for image, name in named if wanted is None or name in wanted or image.name in wanted]
+
+
+def _read_folder(path: Path, photographs: Photographs | None, split: str | None) -> Labels:
+    if not path.is_dir():
+        if not (classes := yolo_classes.read(path)):
+            raise TfcountError(f'{path}: it has no "names" of classes, as a YOLO data.yaml does.')
+        return yolo.read(classes.root, visible_files(classes.root), classes, photographs, split)
+    files = visible_files(path)
+    as_voc, as_yolo = voc.files_among(files), yolo.files_among(files)
+    if _stems(as_voc) & _stems(as_yolo):
+        raise TfcountError(
+            f"{path}: it has both Pascal VOC and YOLO labels. Name the folder of the XML files, or the YOLO class list."
+        )
+    if not as_voc and not as_yolo:
+        hint = next((f" If {path / file} is a COCO file, name that." for file in files if file.endswith(".json")), "")
+        raise TfcountError(f"{path}: it has no YOLO .txt files and no Pascal VOC .xml files.{hint}")
+    if len(as_voc) >= len(as_yolo):
+        return voc.read(path, files, photographs, split)
+    return yolo.read(path, files, yolo_classes.find(path, files), photographs, split)
+
+
+def _stems(files: Sequence[str]) -> set[str]:
+    return {posixpath.splitext(posixpath.basename(file))[0] for file in files}

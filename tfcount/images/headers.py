@@ -1,0 +1,32 @@
+"""Reads photographs' sizes from their headers, without decoding any pixels."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from tfcount.io import paths
+
+_REMOTE_READERS = 16
+_QUARTER_TURNS = (5, 6, 7, 8)
+
+
+def upright_sizes(files: Sequence[Path]) -> list[tuple[int, int] | None]:
+    """Returns each one's width and height as it is shown, or None if it cannot be read."""
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(_REMOTE_READERS) as pool:
+        each = pool.map if files and paths.is_url(files[0]) else map  # Reading from a URL is mostly waiting.
+        return list(each(_upright_size, files))
+
+
+def _upright_size(path: Path) -> tuple[int, int] | None:
+    try:
+        with path.open("rb") as file, Image.open(file) as image:
+            # A PNG's own `getexif` decodes it, and Pillow gives a TIFF's size upright already.
+            orientation = None if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            return (image.height, image.width) if orientation in _QUARTER_TURNS else image.size
+    except paths.FileSystemError:
+        raise
+    except Exception:  # Decoding the photograph reports the cause.
+        return None
