@@ -2,10 +2,15 @@ import gzip
 import json
 import shutil
 
+import openpyxl
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 
 from tests.support.sample_files import write_json, write_vqa, zip_up
-from tfcount.formats import vqa_results
+from tfcount import TfcountError, score_predictions
+from tfcount.cli import output
+from tfcount.formats import captions, counts, questions, vqa_results
 
 
 @pytest.fixture
@@ -91,3 +96,84 @@ def test_the_official_evaluator_s_overall_score(cli, real_data):
     run = cli("evaluate", f"--predictions={folder / 'predictions.json'}", f"--references={references}", "--json")
     official = json.loads((folder / "official_scores.json").read_text())["accuracy"]["overall"]
     assert (run.rows[0]["vqa_questions"], round(run.rows[0]["vqa_accuracy"], 2)) == (966, official)
+
+
+@pytest.mark.parametrize(
+    ("count", "texts"),
+    [
+        (2, ["2,0", "2.0", "2.00", "Two.", " 2 ", "(2)", "2e0"]),
+        (13, ["13,0", "thirteen", "Thirteen!"]),
+        (21, ["twenty-one", "twenty one."]),
+        (1000, ["1,000"]),
+        (0, ["none", "0.0"]),
+        (None, ["-2", "- 2", "-two", "-2.0", "2,5", ",2", "2.5", ">2", "2+", "2-3", "1/2", "1e99", "nan", ""]),
+    ],
+)
+def test_a_predicted_count(count, texts):
+    assert [counts.in_prediction(text) for text in texts] == [count] * len(texts)
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "r.csv").write_text("image,question,count\n-a.jpg,dogs,2\n-a.jpg,How many cats?,13\nb.jpg,dogs,0\n")
+    return tmp_path / "r.csv"
+
+
+def write_output(path, rows):
+    with output.row_writer(path, list(dict.fromkeys([*(key for row in rows for key in row), "error"])), "") as write:
+        for row in rows:
+            write(row)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_what_count_writes_is_scored_asked_again_and_prepared(tmp_path, table, suffix):
+    rows = [{"image": "b.jpg", "question": "dogs", "error": "b.jpg: damaged."}]
+    rows += [{"image": "-a.jpg", "question": "how many cats", "count": 13, "boxes": [[1000.25] * 4] * 5000}]
+    rows += [{"image": "-a.jpg", "question": "dogs", "count": 2}, {"image": "", "question": "", "error": "No row."}]
+    scores = score_predictions(file := write_output(tmp_path / f"p{suffix}", rows), table)
+    assert (scores["questions"], scores["unanswered"], round(scores["accuracy"])) == (3, 1, 67)
+    assert [request.image for request in questions.read_requests(file)] == ["b.jpg", "-a.jpg", "-a.jpg", ""]
+    assert [(one.image, one.count) for one in questions.read_questions(file)] == [("-a.jpg", 13), ("-a.jpg", 2)]
+
+
+@seed(0)
+@settings(deadline=None)
+@given(st.lists(st.text("a'\"-=+@,;|é", min_size=1), min_size=2, max_size=2), st.sampled_from([".csv", ".jsonl"]))
+def test_any_name_and_caption_come_back(tmp_path_factory, texts, suffix):
+    row = {"image": f"{texts[0]}.jpg", "caption": texts[1]}
+    (entry,) = captions.read_entries(write_output(tmp_path_factory.mktemp("rows") / f"p{suffix}", [row]))
+    assert {"image": entry.image, "caption": entry.caption} == row
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("question_id", "answer"), (1, 2), (2, "13,0")],
+        [("Image", "Question", "Count"), ("photos/-a.jpg", "dogs", 2.0), ("photos/-a.jpg", "How many cats?", 13)],
+    ],
+)
+def test_predictions_in_a_workbook(tmp_path, table, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "p.xlsx")
+    scores = score_predictions(tmp_path / "p.xlsx", table)
+    assert (scores["questions"], scores["accuracy"]) == (2, 100)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,count\nb.jpg,1", 'p.csv: .* but no "question"'),
+        ("image,question\nb.jpg,dogs", 'p.csv, line 2: "count" is missing'),
+        ("photo,number\nb.jpg,1", "p.csv: expected"),
+        ("image,question,count\nb.jpg,cows,1", 'p.csv, line 2: .*r.csv has no question "cows" about b.jpg'),
+        ("image,question,count\nb.jpg,dogs,1\nb.jpg,Dogs,2", "p.csv, line 3: a second, different answer"),
+        ("image,question,count\nx/b.jpg,dogs,1\ny/b.jpg,dogs,1", "p.csv, line 3: both x/b.jpg and y/b.jpg fit"),
+    ],
+)
+def test_a_fault_of_the_predictions_is_laid_to_them(tmp_path, table, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(TfcountError, match=message):
+        score_predictions(tmp_path / "p.csv", table)

@@ -9,6 +9,7 @@ from PIL import Image
 from tfcount import ImageError, TfcountError, configuration
 from tfcount.captioning import caption_records
 from tfcount.formats import caption_splits, captions
+from tfcount.formats.photographs import Photographs
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.records.record_folder import RecordFolder
 
@@ -39,6 +40,16 @@ FILES = {
     "flickr": "".join(f"{name}#{number}\t{text}\r\n" for number, (name, text) in enumerate(PAIRS)),
     "csv": 'Image;Caption\na.jpg;"A dog, ""Rex""."\n\na.jpg;Un café\nb.jpg;Two cats\n',
     "csv lists": 'image,caption\na.jpg,"[\'A dog, ""Rex"".\', \'Un café\']"\nb.jpg,"[""Two cats""]"\n',
+    "numpy lists": "image\tcaption\na.jpg\t['A dog, \"Rex\".' 'Un café']\nb.jpg\t('Two cats',)\n",
+    "flickr30k": 'image_name| comment_number| comment\na.jpg| 0| A dog, "Rex".\na.jpg| 1   Un café\nb.jpg| 0| Two cats',
+    "flickr with spaces": "".join(f"{name}#{number} {text}\n" for number, (name, text) in enumerate(PAIRS)),
+    "no header": "".join(f"{name}\t{text}\n" for name, text in PAIRS),
+    "names as ids": "image_id\tcaption\n" + "".join(f"{name}\t{text}\n" for name, text in PAIRS),
+    "numbered": 'filename;caption_1;caption_2\na.jpg;A dog, "Rex".;Un café\nb.jpg;Two cats;\n',
+    "line breaks": 'image,caption\na.jpg,"A\ndog, ""Rex""."\na.jpg,Un café\nb.jpg,Two cats\n',
+    "hugging face": "\n".join(json.dumps({"file_name": name, "text": text}) for name, text in PAIRS),
+    "textcaps": json.dumps({"data": [{"image_path": name, "caption_str": text} for name, text in PAIRS]}),
+    "repeated keys": "{" + ", ".join(f'"{name}": {json.dumps(text)}' for name, text in PAIRS) + "}",
     "jsonl": "\n".join(json.dumps({"image": name, "caption": text}) for name, text in PAIRS),
     "lists": json.dumps([{"image": name, "captions": [t for i, t in PAIRS if i == name]} for name in IDS]),
     "object": json.dumps({name: [text for image, text in PAIRS if image == name] for name in IDS}),
@@ -55,7 +66,20 @@ def read(tmp_path, text, encoding="utf-8"):
 def test_every_format_gives_the_same_captions(tmp_path, name, encoding):
     entries = read(tmp_path, FILES[name], encoding)
     assert [(entry.image, entry.caption) for entry in entries] == PAIRS
-    assert entries[-1].image_id == (9 if name in ("coco", "karpathy") else None)
+    assert entries[-1].image_id == {"coco": 9, "karpathy": 9, "names as ids": "b.jpg"}.get(name)
+
+
+def test_a_text_file_beside_each_photograph(tmp_path):
+    for name in IDS:
+        (tmp_path / name).touch()
+        (tmp_path / name).with_suffix(".txt").write_text("\n".join(t for i, t in PAIRS if i == name), "utf-8")
+    assert [(entry.image, entry.caption) for entry in captions.read_entries(tmp_path)] == PAIRS
+
+
+def test_a_table_s_names_are_found_in_another_unicode_form_or_from_another_computer():
+    photographs = Photographs(None, ["e\u0301.jpg", "a.jpg", "b.jpg", "c.jpg"])
+    listed = ["\xe9.jpg", "/upload/a.jpg", "val/b.jpg", "../1/c.jpg", "../2/c.jpg"]
+    assert photographs.locate(listed) == {"\xe9.jpg": "e\u0301.jpg", "/upload/a.jpg": "a.jpg"}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +87,12 @@ def test_every_format_gives_the_same_captions(tmp_path, name, encoding):
     [
         ("", "has no rows"),
         ("a.jpg#0\tA dog\nb.jpg A cat\n", "line 2: expected IMAGE#NUMBER"),
-        ("file,text\na.jpg,A dog\n", "columns image and caption"),
+        ("picture,words\na.jpg,A dog\n", "columns image and caption"),
+        ("file,text,comment\na.jpg,A dog,ok\n", 'both "text" and "comment" may be the caption'),
+        ('image\tcaption\na.jpg\t" A sign\nb.jpg\tA dog\nc.jpg\tIt says stop "', "line 2: .*rows down to line 4"),
+        ('a.jpg\t" A sign\nb.jpg\tA dog\nc.jpg\tIt says stop "', "line 1: .*rows down to line 3"),
+        ('caption,image\n" A sign,a.jpg\nIt says stop ",b.jpg', "line 2: .*rows down to line 3"),
+        ("image,caption\na.jpg,['A dog' ... 'A pup']", "line 2: the list of captions cannot be read"),
         ("image,caption\na.jpg,A dog, wet\n", "line 2: 3 cells"),
         ('{"image": "a.jpg", "caption": 3}', 'line 1: "caption" must be text'),
         ('{"images": [], "annotations": [{"image_id": 1, "bbox": []}]}', "captions_"),

@@ -28,13 +28,13 @@ flags.DEFINE_bool("json", False, "Print one JSON object per model.", flag_values
 shared_flags.define_search(FLAGS)
 _string("report", None, "Also write one HTML page that compares the counters, with plots and their worst errors.")
 _string("images", None, "The photographs for that page. Default: the folder that the records were made from.")
-_string("annotations", None, "A COCO instances file, to measure the counters' grounding quality against.")
+_string("annotations", None, "COCO, YOLO or Pascal VOC boxes, to measure the counters' grounding quality against.")
 _string("word_vectors", None, "The GloVe file that grounding quality compares categories with.")
 flags.DEFINE_multi_string(
     "train", [], "Training records, for the scores by subject frequency. Default: the model's own.", flag_values=FLAGS
 )
 _string("write_predictions", None, "Also write the answers to this VQA result file, or the captions to a COCO one.")
-_string("predictions", None, "A VQA or COCO result file to score, or what `tfcount caption --output` writes.")
+_string("predictions", None, "A VQA or COCO result file to score, or the --output of `count` or `caption`.")
 _string("references", None, "VQA's annotations, counting records, or a file of questions or of captions.")
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)

@@ -5,12 +5,12 @@ import csv
 import functools
 import json
 import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tfcount.errors import UsageError
+from tfcount.formats.tables import formulas
 from tfcount.io import storage
 
 RowWriter: TypeAlias = Callable[[dict[str, Any]], object]
@@ -84,5 +84,4 @@ def _open_table(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
 def _cell(value: Any) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
-    # A spreadsheet would run this as a formula.
-    return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+    return formulas.guard(value)

@@ -13,6 +13,7 @@ _NUMBER = f"[0-9]+|{'|'.join(_NUMBERS)}"
 _ONE_NUMBER = re.compile(rf"(?:(?:there|are|is|there's|i|can|see|just|only|exactly) )*({_NUMBER})((?: [a-z']+)*)")
 _HEDGES = "or|to|plus|least|most|more|maybe|ish|something|odd|half|dozens?|hundreds?|thousands?|millions?|o'clock"
 _VAGUE = re.compile(rf"\b(?:{_NUMBER}|{_HEDGES}|(?:thir|for|fif|six|seven|eigh|nine)ty)\b")
+_CHANGES_A_NUMBER = re.compile(r"-\s?\w|[<>]|\w\s?\+|(?<![0-9]),[0-9]|,(?![0-9]{3}\b)[0-9]")
 
 
 def in_digits(text: str) -> int | None:
@@ -23,6 +24,13 @@ def in_digits(text: str) -> int | None:
 def in_vqa_answer(text: str) -> int | None:
     """Reads what VQA's evaluator would turn into digits, such as "Two." or "none"."""
     return int(text) if re.fullmatch("[0-9]{1,7}", text := vqa_accuracy.normalise(text)) else None
+
+
+def in_prediction(text: str) -> int | None:
+    """Reads a model's answer. VQA's evaluator alone would drop the marks in "-2", ">2" and "2,0"."""
+    if (count := in_cell(text.strip().rstrip(".!"))) is None and not _CHANGES_A_NUMBER.search(text):
+        count = in_cell(vqa_accuracy.normalise(text))
+    return count if count is not None and count < 10**7 else None
 
 
 def in_sentence(text: str) -> int | None:

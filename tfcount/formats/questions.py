@@ -8,7 +8,7 @@ from tfcount.errors import TfcountError
 from tfcount.formats import counts
 from tfcount.formats.examples import Question
 from tfcount.formats.tables import lint
-from tfcount.formats.tables.rows import Row, convert_all, list_in, quote
+from tfcount.formats.tables.rows import Row, convert_all, list_in, quote, without_failures
 from tfcount.formats.tables.table_file import read_rows
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 
@@ -59,7 +59,8 @@ def read_questions(path: Path, split: str | None = None) -> list[Question]:
             known = f"its splits are {', '.join(splits)}" if splits else 'it has no "split" column'
             raise TfcountError(f"--split={split}: no such file of image names, and no such split in {path} ({known}).")
         rows = [row for row in rows if row.problem or str(row.fields.get("split")) == split]
-    return convert_all(rows, from_row)
+    label = "answer" if any("answer" in row.fields for row in rows) else "count"
+    return convert_all(without_failures(rows, label), from_row)
 
 
 def from_row(row: Row) -> Question:

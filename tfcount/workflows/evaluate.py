@@ -85,7 +85,7 @@ def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, 
     """Scores any model's counts or captions, and returns the keys that `tfcount evaluate --json` prints.
 
     Args:
-        predictions: A VQA or COCO result file, or what `tfcount caption --output` writes.
+        predictions: A VQA or COCO result file, or the `--output` of `tfcount count` or `tfcount caption`.
         references: VQA's annotations, counting records, or a file of questions or of captions.
 
     Raises:

@@ -24,10 +24,11 @@ def write(path: Path, written: Iterable[tuple[Captioned, str]]) -> None:
 
 def score(predictions: Path, references: Path) -> dict[str, Any]:
     """Like coco-caption, it scores the images that have a prediction, and weights n-grams by their references."""
+    predicted = captions.read_entries(predictions, ids_as_names=True)  # First, since it may hold no captions at all
     images, _ = captions.by_image(captions.read_entries(references, ids_as_names=True))
     by_name = {image.image: image for image in images}
     finder, pairs = Finder(by_name, {image.image: image.image_id for image in images}), {}
-    for entry in captions.read_entries(predictions, ids_as_names=True):
+    for entry in predicted:
         if len(found := finder.by_spelling(entry.image)) != 1:
             cause = "several images with that name" if found else "no captions for it"
             raise TfcountError(f"{entry.where}: the image is {entry.image}, and {references} has {cause}.")

@@ -1,7 +1,6 @@
 """Reads the rows of JSON and JSON Lines."""
 
 import io
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,21 @@ from tfcount.io import json_files
 def from_object(where: str, entry: Any) -> Row:
     if not isinstance(entry, dict):
         return Row(where, {}, "not a JSON object.")
-    return Row(where, {key.strip().lower(): value for key, value in entry.items()})
+    return Row(where, json_files.to_object([(key.strip().lower(), value) for key, value in entry.items()]))
 
 
 def from_document(path: Path, document: Any, columns: Sequence[str]) -> Iterator[Row]:
-    """Yields the rows of a list, or of an object that wraps one. Any other value is the only row."""
+    """Yields the rows of a list, or of an object that wraps one."""
     if isinstance(document, dict):
         fields = from_object("", document).fields
         if all(isinstance(fields.get(column), dict) for column in columns):
             raise TfcountError(f'{path}: this JSON holds columns, not rows. In pandas, save it with orient="records".')
         document = wrapped(document, columns) or document
+    yield from from_list(path, document)
+
+
+def from_list(path: Path, document: Any) -> Iterator[Row]:
+    """Yields the rows of a list. Any other value is the only row."""
     if not isinstance(document, list):
         yield from_object(f"{path}, line 1", document)
         return
@@ -57,6 +61,6 @@ def from_lines(path: Path, text: str) -> Iterator[Row]:
 
 def _from_line(where: str, line: str) -> Row:
     try:
-        return from_object(where, json.loads(line))
+        return from_object(where, json_files.loads(line))
     except (ValueError, RecursionError) as error:
         return Row(where, {}, json_files.problem(error))

@@ -4,17 +4,23 @@ import ast
 import contextlib
 import dataclasses
 import json
+import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tfcount.errors import TfcountError
 from tfcount.formats.image_names import with_slashes
+from tfcount.io.json_files import RepeatedKey
 from tfcount.wording import quantity
 
 _PROBLEMS_SHOWN = 5
+_STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+_STRINGS = re.compile(rf"[\[({{]\s*{_STRING}(?:[\s,]++{_STRING})*+[\s,]*+[\])}}]")
 
 _Value = TypeVar("_Value")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -48,7 +54,7 @@ class Row:
 
     def check_usable(self, column: str) -> None:
         """Refuses a workbook's error or date in an optional column, where it would pass unnoticed."""
-        if isinstance(value := self.fields.get(column), Unusable):
+        if isinstance(value := self.fields.get(column), Unusable | RepeatedKey):
             raise ValueError(f'"{column}" must be text or a number, not {value!r}.')
 
     def image(self) -> str:
@@ -72,12 +78,28 @@ def quote(value: object) -> str:
 
 
 def list_in(cell: Any) -> Any:
-    """Returns the list that a cell's text spells, in JSON or as pandas writes it, or else the cell itself."""
-    for parse in (json.loads, ast.literal_eval) if isinstance(cell, str) else ():
+    """Returns the list that a cell's text spells, in JSON or as Python or NumPy prints it, or else the cell itself."""
+    for parse in (json.loads, _python_value) if isinstance(cell, str) else ():
         with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             if isinstance(value := parse(cell), list):
                 return value
     return cell
+
+
+def _python_value(text: str) -> Any:
+    """NumPy puts no commas between strings, and Python would join them into one."""
+    if _STRINGS.fullmatch(text):
+        return [ast.literal_eval(string) for string in re.findall(_STRING, text)]
+    return ast.literal_eval(text)
+
+
+def without_failures(rows: Iterable[Row], column: str) -> Iterator[Row]:
+    """`--output` has a row with an error, and nothing in `column`, for an input that could not be answered."""
+    for row in rows:
+        if row.fields.get("error") and row.fields.get(column) in (None, ""):
+            _log.warning("%s: left out, since it has an error instead of a %s.", row.where, column)
+        else:
+            yield row
 
 
 def convert_all(rows: Iterable[Row], convert: Callable[[Row], _Value]) -> list[_Value]:

@@ -1,14 +1,15 @@
 """Opens a table, and hands it to the reader of its format."""
 
+import functools
 import io
-import json
+import itertools
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfcount.errors import TfcountError
-from tfcount.formats.tables import delimited, header, json_rows, workbook
+from tfcount.formats.tables import delimited, formulas, header, json_rows, workbook
 from tfcount.formats.tables.rows import Row
 from tfcount.io import archives, decoding, json_files
 
@@ -45,7 +46,7 @@ class TableFile:
                 raise TfcountError(f"{error} {_FORMATS}") from error
         if (start := self._text.lstrip()[:1]) and (start in "{[" or path.suffix.lower() in _JSON_SUFFIXES):
             try:
-                self.document = json.loads(self._text)
+                self.document = json_files.loads(self._text)
             except (ValueError, RecursionError) as error:
                 self._json_error = error
         self.is_json = json_rows.are_lines(path, self._text) if self._json_error else self.document is not None
@@ -60,11 +61,22 @@ class TableFile:
             raise TfcountError(f"{self.path}: this is a workbook or a zip, and text is needed here. Save it as CSV.")
         return self._text
 
+    @functools.cached_property
+    def headings(self) -> list[list[str]]:
+        """Each entry holds the names in a row that may be the header, or the keys of the first JSON rows."""
+        if not self.is_json:
+            return [candidate.names for candidate in self._top_rows]
+        inner = self.document.values() if isinstance(self.document, dict) else ()
+        tables = [self._json_rows(()) if self.document is None else json_rows.from_list(self.path, self.document)]
+        tables += [json_rows.from_list(self.path, value) for value in inner if isinstance(value, list)]
+        tops = (itertools.islice(rows, header.ROWS_SEARCHED) for rows in tables)
+        return [list(dict.fromkeys(name for row in top for name in row.fields)) for top in tops]
+
     def has_columns(self, columns: Sequence[str]) -> bool:
-        """Says whether a text file's header, or the keys of one of its JSON rows, include all of `columns`."""
+        """Says whether the header, or the keys of one of the JSON rows, include all of `columns`."""
         if self.is_json:
             return any(row.fields.keys() >= set(columns) for row in self._json_rows(columns))
-        return header.find(delimited.top_lines(self.path, self.text), columns) is not None
+        return header.find(self._top_rows, columns) is not None
 
     def rows(self, columns: Sequence[str]) -> list[Row]:
         if self._workbook:
@@ -77,7 +89,13 @@ class TableFile:
             rows = list(delimited.read(self.path, self._text, columns)) if self._text.strip() else []
         if not rows:
             raise TfcountError(f"{self.path}: the file has no rows.")
-        return rows
+        return rows if self.is_json else list(map(formulas.unguard, rows))
+
+    @functools.cached_property
+    def _top_rows(self) -> list[header.Candidate]:
+        if self._workbook:
+            return workbook.top_rows(self.path, self._workbook)
+        return delimited.top_lines(self.path, self._text)
 
     def _json_rows(self, columns: Sequence[str]) -> Iterable[Row]:
         if self.document is None:

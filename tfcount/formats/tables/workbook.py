@@ -1,5 +1,6 @@
 """Reads the table in an xlsx workbook. Its cells become the text that a CSV file would hold."""
 
+import contextlib
 import datetime
 import io
 import itertools
@@ -22,10 +23,23 @@ _NOT_CALCULATED = Unusable("a formula without a saved value (recalculate the wor
 
 def read(path: Path, content: bytes, columns: Sequence[str]) -> list[Row]:
     """Returns the rows of the one visible sheet that has all of `columns`."""
+    with _reading(path, content):
+        return list(_rows(path, content, columns))
+
+
+def top_rows(path: Path, content: bytes) -> list[header.Candidate]:
+    """Returns the first rows of every visible sheet."""
+    with _reading(path, content):
+        visible = (sheet for sheet in _sheets(content, saved_values=False).values() if sheet.sheet_state == "visible")
+        return [row for sheet in visible for row in _top_rows(path, sheet)]
+
+
+@contextlib.contextmanager
+def _reading(path: Path, content: bytes) -> Iterator[None]:
     try:
         _check_zip(path, content)
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which are not read.
-            return list(_rows(path, content, columns))
+            yield
     except TfcountError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged part.
