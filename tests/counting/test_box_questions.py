@@ -75,7 +75,7 @@ def test_a_bad_box_leaves_its_class_neither_lower_nor_absent(tmp_path, instances
         ("annotations", None, ["annotation of no image"], {"a.jpg", "b.jpg"}),
         ("images", {"id": 9}, ["bad entry of images"], {"a.jpg", "b.jpg"}),
         ("images", {"id": 9, "file_name": "./b.jpg"}, ["unclear name"] * 2, {"a.jpg"}),
-        ("images", {"id": 9, "file_name": "\ud800.jpg"}, ["unusable name"], {"a.jpg", "b.jpg"}),
+        ("images", {"id": 9, "file_name": "\ud800.jpg"}, ["bad entry of images"], {"a.jpg", "b.jpg"}),
         ("categories", {"id": 9}, ["bad entry of categories"], {"a.jpg", "b.jpg"}),
     ],
 )

@@ -101,7 +101,7 @@ def test_the_official_evaluator_s_overall_score(cli, real_data):
 @pytest.mark.parametrize(
     ("count", "texts"),
     [
-        (2, ["2,0", "2.0", "2.00", "Two.", " 2 ", "(2)", "2e0"]),
+        (2, ["2,0", "2.0", "2.00", "Two.", " 2 ", "(2)", "2e0", "\N{FULLWIDTH DIGIT TWO}"]),
         (13, ["13,0", "thirteen", "Thirteen!"]),
         (21, ["twenty-one", "twenty one."]),
         (1000, ["1,000"]),

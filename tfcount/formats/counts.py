@@ -2,6 +2,7 @@
 
 import decimal
 import re
+import unicodedata
 
 from tfcount.measures import vqa_accuracy
 
@@ -28,6 +29,7 @@ def in_vqa_answer(text: str) -> int | None:
 
 def in_prediction(text: str) -> int | None:
     """Reads a model's answer. VQA's evaluator alone would drop the marks in "-2", ">2" and "2,0"."""
+    text = unicodedata.normalize("NFKC", text)
     if (count := in_cell(text.strip().rstrip(".!"))) is None and not _CHANGES_A_NUMBER.search(text):
         count = in_cell(vqa_accuracy.normalise(text))
     return count if count is not None and count < 10**7 else None

@@ -75,7 +75,7 @@ class Member:
                 raise self._too_large(f", and over {MAX_RATIO} times its packed size" if is_data_set else "")
 
     def _too_large(self, more: str) -> TfcountError:
-        advice = "Unpack" if more else "Split"
+        advice = "If it is sound, unpack" if more else "Split"
         return TfcountError(f"{self}: it holds more than the limit of {MAX_BYTES / 2**30:g} GiB{more}. {advice} it.")
 
 

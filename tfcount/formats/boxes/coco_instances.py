@@ -54,7 +54,7 @@ def _named(
     found = {}
     for index, entry in enumerate(coco.entries(path, document, section)):
         where, fields = f"{path}, {section}[{index}]", entry if isinstance(entry, dict) else {}
-        if not (key := _key(fields.get("id"))) or not isinstance(fields.get(field), str):
+        if not (key := _key(fields.get("id"))) or not labels.is_text(fields.get(field)):
             skipped.append(Skipped(f"bad entry of {section}", f'{where}: it needs an "id", and text as its "{field}".'))
         elif key in found:
             raise TfcountError(f"{path}: {section}[{index}] repeats the id {fields['id']!r}.")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from typing import TypeAlias
 
 from tfcount.formats.coco import Category
@@ -69,6 +70,11 @@ def around_rotated(rectangle: Rectangle, degrees: float) -> Rectangle:
     cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
     across, down = width * cos + height * sin, width * sin + height * cos
     return x + (width - across) / 2, y + (height - down) / 2, across, down
+
+
+def is_text(value: object) -> bool:
+    """Says whether a record can hold it as a name. JSON and file systems allow some that it cannot."""
+    return isinstance(value, str) and not re.search(r"[\x00\ud800-\udfff]", value)
 
 
 def number(value: object, name: str) -> float:

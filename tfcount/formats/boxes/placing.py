@@ -4,10 +4,9 @@ import collections
 import dataclasses
 import math
 import posixpath
-import re
 from collections.abc import Sequence
 
-from tfcount.formats.boxes.labels import Instance, LabelledImage
+from tfcount.formats.boxes.labels import Instance, LabelledImage, is_text
 from tfcount.formats.examples import Skipped
 from tfcount.formats.photographs import Photographs, report_matches
 
@@ -33,7 +32,7 @@ def check_distinct(images: Sequence[LabelledImage]) -> None:
     """Marks the images that share a file, since their labels would contradict each other."""
     by_file = collections.defaultdict(list)
     for image in images:
-        if re.search(r"[\x00\ud800-\udfff]", image.name):
+        if not is_text(image.name):
             image.flaws.append(Skipped("unusable name", f"{image.where}: the name {image.name!a} is not Unicode text."))
         else:
             by_file[posixpath.normpath(image.name)].append(image)
