@@ -6,13 +6,13 @@ import io
 import itertools
 import json
 import logging
-import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tfcount.errors import UsageError
+from tfcount.formats.tables import formulas
 from tfcount.io import storage
 from tfcount.wording import quantity
 
@@ -141,5 +141,4 @@ class _Table:
 def _cell(value: Any) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
-    # A spreadsheet would run this as a formula.
-    return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+    return formulas.guard(value)

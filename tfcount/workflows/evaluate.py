@@ -99,7 +99,7 @@ def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, 
     """Scores any model's counts or captions, and returns the keys that `tfcount evaluate --json` prints.
 
     Args:
-        predictions: A VQA or COCO result file, or what `tfcount caption --output` writes.
+        predictions: A VQA or COCO result file, or the `--output` of `tfcount count` or `tfcount caption`.
         references: VQA's annotations, counting records, or a file of questions or of captions.
 
     Raises:
@@ -136,7 +136,9 @@ def _score_counters(
     if predictions:
         vqa_results.check_ids(question_records.questions(data), data[0].path)
     names = {image for records in data for image in records.images()}
-    probe = Probe(grounding_files[0], grounding_files[1], names) if grounding_files else None
+    photographs = images or next((paths.parse(records.photographs) for records in data if records.photographs), None)
+    found = photographs if photographs and photographs.is_dir() else None
+    probe = Probe(grounding_files[0], grounding_files[1], names, found) if grounding_files else None
     evaluations = []
     for evaluation in evaluator.evaluate(models, data, backbone_dir, probe, question_records.subjects(training)):
         if predictions:
@@ -147,8 +149,7 @@ def _score_counters(
     if page:
         from tfcount.counting.report.page import write
 
-        noted = next((paths.parse(records.photographs) for records in data if records.photographs), None)
-        write(page, evaluations, images or noted, is_howmany_qa=data[0].manifest.get("source") == "howmany_qa")
+        write(page, evaluations, photographs, is_howmany_qa=data[0].manifest.get("source") == "howmany_qa")
 
 
 def _refuse(owners: str, records: "RecordFolder", **arguments: Any) -> None:
