@@ -21,7 +21,7 @@ setup(
     description="Interpretable counting and captioning of photographs, in TensorFlow and Keras",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    license_expression="Apache-2.0 AND LicenseRef-research-only",  # NOTICE says which weights.
+    license_expression="Apache-2.0",
     python_requires=">=3.11",
     packages=[
         *find_packages(include=["tfcount", "tfcount.*"]),

@@ -1,4 +1,4 @@
-"""The first stage of the shipped captioner: Areas of Attention on DINOv2's grid. See docs/results/captioner.md."""
+"""The first stage of the shipped captioner: Areas of Attention on SigLIP's grid. See docs/results/captioner.md."""
 
 from ml_collections import ConfigDict
 
@@ -8,46 +8,54 @@ def get_config() -> ConfigDict:
     config.task = "captioning"
 
     # Features. Records serve any config that agrees on these.
-    config.backbone = "facebook/dinov2-small"
+    config.backbone = "google/siglip-base-patch16-224"
     config.backbone_revision = ""
     config.pretrained = True
     config.image_size = 224
-    config.colour_weight = 24.0
+    config.colour_weight = 0.0
+    config.map_cells = 7
+    config.int8_records = False
 
     # Regions
     config.regions = "grid"
-    config.num_regions = 64
+    config.num_regions = 49
     config.pool_grid = True
     config.edge_model = ""
-    config.image_code = "regions"
-    config.normalization = "layer"
+    config.image_code = "first_region"
+    config.normalization = "standard"
     config.region_units = 256
-    config.feature_dropout = 0.1
+    config.region_context = True
+    config.box_units = 128
+    config.feature_dropout = 0.2
 
     # Decoder
     config.units = 256
     config.word_region = True
     config.region_state = True
     config.feedback = "marginal"
-    config.dropout = 0.2
+    config.dropout = 0.25
 
     # Captions
-    config.min_word_count = 5
-    config.max_words = 18
+    config.min_word_count = 7
+    config.max_words = 16
     config.beam = 3
     config.length_penalty = 0.7
+    config.sentence_rules = True
 
     # Data
     config.use_restval = True
-    config.flip = True
+    config.flip = False
     config.crop = 0.0
     config.dev_share = 0.1
-    config.batch_size = 16
-    config.captions_per_image = 5
+    config.batch_size = 64
+    config.captions_per_image = 1
+    config.every_caption = True
 
     # Loss
     config.objective = "likelihood"
-    config.label_smoothing = 0.0
+    config.label_smoothing = 0.1
+    config.box_weight = 0.3
+    config.absent_weight = 0.0
     config.samples = 5
     config.temperature = 1.0
     config.baseline = "samples"
@@ -58,8 +66,8 @@ def get_config() -> ConfigDict:
     config.warmup_steps = 100
     config.weight_decay = 0.15
     config.clip_norm = 1.0
-    config.max_steps = 2250
-    config.checkpoint_steps = 375
+    config.max_steps = 3000
+    config.checkpoint_steps = 500
     config.patience = 0
     config.xla = False  # On a CPU, this step is faster without.
     config.precision = "float32"

@@ -7,9 +7,14 @@ from tfcount.configs import captioner
 def get_config() -> ConfigDict:
     config = captioner.get_config()
     config.objective = "self_critical"
+    config.batch_size = 16
+    config.captions_per_image = 5
+    config.every_caption = False
+    config.weight_decay = 0.0
+    config.absent_weight = 1.0
     config.temperature = 0.5
     config.learning_rate = 2e-4
     config.warmup_steps = 20
-    config.max_steps = 4500
+    config.max_steps = 3000
     config.checkpoint_steps = 500
     return config

@@ -53,7 +53,7 @@ class CaptionerSignatures:
         is_real, error = signature_parts.check_regions(features, boxes, region_mask)
         given = Regions(features=features, boxes=tf.clip_by_value(boxes, 0, 1), region_mask=is_real)
         if image_code is None:
-            regions = self._model.head.with_mean_code(given)
+            regions = self._model.head.with_own_code(given)
         else:
             regions = {**given, "image_code": image_code}
             error = tf.where(tf.reduce_all(tf.math.is_finite(image_code), 1), error, "the image code is not finite.")

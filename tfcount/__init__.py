@@ -19,7 +19,7 @@ from tfcount.errors import ImageError, QuestionError, TfcountError
 
 if TYPE_CHECKING:
     from tfcount.inference import LoadedCaptioner, LoadedCounter, load
-    from tfcount.results import CaptionResult, CaptionWord, CountResult
+    from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord, CountResult
     from tfcount.workflows.evaluate import evaluate, score_predictions
     from tfcount.workflows.export import export_model
     from tfcount.workflows.prepare import prepare
@@ -29,6 +29,8 @@ __version__ = "0.1.0"
 __all__ = [
     "CaptionResult",
     "CaptionWord",
+    "CheckedCaption",
+    "CheckedWord",
     "CountResult",
     "ImageError",
     "LoadedCaptioner",
@@ -44,7 +46,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("CaptionResult", "CaptionWord", "CountResult"), "results"),
+    **dict.fromkeys(("CaptionResult", "CaptionWord", "CheckedCaption", "CheckedWord", "CountResult"), "results"),
     **dict.fromkeys(("LoadedCaptioner", "LoadedCounter", "load"), "inference"),
     **dict.fromkeys(("evaluate", "score_predictions"), "workflows.evaluate"),
     "export_model": "workflows.export",

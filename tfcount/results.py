@@ -71,11 +71,12 @@ class CountResult:
 
 @dataclasses.dataclass(frozen=True)
 class CaptionWord:
-    """A word, and the region that it most likely came from.
+    """A word, and where it came from.
 
     Attributes:
-        box: `[x0, y0, x1, y1]`, in pixels of the upright image.
-        weight: That region's probability, given the word and those before it.
+        box: `[x0, y0, x1, y1]`, in pixels of the upright image. The shipped model outlines the object that the word
+            names, or else the regions that it attended to. A model without `box_units` gives the likeliest region.
+        weight: The likeliest region's probability, given the word and those before it.
     """
 
     word: str
@@ -107,7 +108,9 @@ class CaptionResult:
 
     def draw(self) -> Image.Image:
         """A sheet with the photograph, and for each word a copy that is lit where the word came from."""
-        return draw_words(self.__dict__["_image"], [word.word for word in self.words], *self.__dict__["_attention"])
+        outlines = [getattr(word, "boxes", None) or [word.box] for word in self.words]
+        texts = [word.word for word in self.words]
+        return draw_words(self.__dict__["_image"], texts, outlines, *self.__dict__["_attention"])
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as values that JSON can hold."""
@@ -115,6 +118,30 @@ class CaptionResult:
 
     def _repr_png_(self) -> bytes:
         return _png(self.draw())
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckedWord(CaptionWord):
+    """A word of a `CheckedCaption`.
+
+    Attributes:
+        boxes: For the name of a thing, each one that the counter is sure of, in pixels. Otherwise empty.
+    """
+
+    boxes: list[list[float]]
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckedCaption(CaptionResult):
+    """What `caption(check=True)` returns. Its words are `CheckedWord`s.
+
+    Attributes:
+        unchecked: The caption before the counter was asked.
+        changes: Why it changed, such as `"two dogs": the counter found 3`. Empty if it did not.
+    """
+
+    unchecked: str
+    changes: list[str]
 
 
 def _png(image: Image.Image) -> bytes:

@@ -4,7 +4,8 @@ B is the batch, N the number of regions and T the number of words. Boxes are `[x
 """
 
 import os
-from typing import Any, NotRequired, TypeAlias, TypedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple, NotRequired, TypeAlias, TypedDict
 
 Tensor: TypeAlias = Any
 Shape: TypeAlias = tuple[int | None, ...]
@@ -74,7 +75,18 @@ class CaptionOutputs(TypedDict):
     score: Tensor  # (B,), the caption's log-probability
     words: Tensor  # string (B, T)
     num_words: Tensor  # int32 (B,)
-    boxes: Tensor  # (B, T, 4), each word's likeliest region
-    weights: Tensor  # (B, T), that region's probability
+    boxes: Tensor  # (B, T, 4), around what each word names
+    weights: Tensor  # (B, T), the probability of each word's likeliest region
     attention: Tensor  # (B, T, N), each word's probability for every region
     region_boxes: Tensor  # (B, N, 4)
+
+
+class Sighting(NamedTuple):
+    """What a counter saw of one kind of thing in a photograph."""
+
+    boxes: Tensor  # (count, 4) in 0-1
+    scores: Tensor  # (count,), how strongly it preferred counting each to stopping
+    next_score: float  # The same for the best region that it left uncounted
+
+
+Witness: TypeAlias = Callable[[str], Sighting]  # Takes a noun

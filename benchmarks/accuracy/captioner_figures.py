@@ -1,7 +1,7 @@
 """The captioner's figures that `tfcount evaluate` does not give.
 
 python -m benchmarks.accuracy.captioner_figures captions PREDICTIONS REFERENCES
-python -m benchmarks.accuracy.captioner_figures pointing INSTANCES IMAGES [MODEL]
+python -m benchmarks.accuracy.captioner_figures boxes CAPTIONS.jsonl INSTANCES
 """
 
 import collections
@@ -11,22 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-import tfcount
 from tfcount.formats import captions as caption_files
+from tfcount.measures import box_matching
 from tfcount.measures.caption_measures import cider
+from tfcount.text import coco_words
 from tfcount.text.ptb import tokenize
 
-# Words that name a COCO class
-CLASSES = {
-    **dict.fromkeys(("man", "woman", "boy", "girl", "child", "person", "people", "men", "women", "children"), "person"),
-    **{word: word.removesuffix("s") for word in ("dog", "dogs", "horse", "bird", "car", "boat", "bench", "skateboard")},
-    "bike": "bicycle",
-    "bicycle": "bicycle",
-    "motorcycle": "motorcycle",
-    "surfboard": "surfboard",
-}
 COLOURS = {"black", "blue", "brown", "green", "orange", "pink", "purple", "red", "white", "yellow"}
-SMALL = 0.25
 
 
 def captions(predictions: str, references: str) -> None:
@@ -45,28 +36,26 @@ def captions(predictions: str, references: str) -> None:
     print(f"Colour words: {len(agree)}, of which {np.mean(agree):.0%} are in a reference")
 
 
-def pointing(instances: str, images: str, model: str = "captioner") -> None:
-    """How often the centre of a noun's box lies on an object of that class, where the image has one."""
-    dataset, boxes = json.loads(Path(instances).read_bytes()), collections.defaultdict(list)
+def boxes(rows_file: str, instances: str) -> None:
+    """How often a noun's box meets a box of its class at IoU 0.5. The rows are the `--output` of `tfcount caption`."""
+    dataset, labelled = json.loads(Path(instances).read_bytes()), collections.defaultdict(list)
     names = {category["id"]: category["name"] for category in dataset["categories"]}
+    images = {image["file_name"]: image for image in dataset["images"]}
     for annotation in dataset["annotations"]:
-        boxes[annotation["image_id"], names[annotation["category_id"]]].append(annotation["bbox"])
-    captioner, rows = tfcount.load(model), []
-    for image in dataset["images"]:
-        for word in captioner.caption(Path(images, image["file_name"])).words:
-            covered = np.zeros((image["height"], image["width"]), bool)
-            for x, y, width, height in boxes[image["id"], CLASSES.get(word.word)]:
-                covered[round(y) : round(y + height), round(x) : round(x + width)] = True
-            if covered.any():
-                x, y = np.reshape(word.box, (2, 2)).mean(axis=0).astype(int)
-                rows.append((covered[y, x], covered[image["height"] // 2, image["width"] // 2], covered.mean()))
-    for name, group in (("All", rows), (f"Covering under {SMALL:.0%}", [row for row in rows if row[2] < SMALL])):
-        print(
-            "{}: {} nouns. The word's box {:.0%}, the image's centre {:.0%}, chance {:.0%}".format(
-                name, len(group), *np.mean(group, 0)
-            )
-        )
+        x, y, width, height = annotation["bbox"]
+        labelled[annotation["image_id"], names[annotation["category_id"]]].append([x, y, x + width, y + height])
+    hits = []
+    for row in map(json.loads, Path(rows_file).read_text("utf-8").splitlines()):
+        image = images[Path(row["image"]).name]
+        for mention in coco_words.mentions([word["word"] for word in row["words"]]):
+            word, true = row["words"][mention.end - 1], labelled[image["id"], mention.thing]
+            ours = ([word["box"]], word.get("boxes") or [word["box"]], [[0, 0, image["width"], image["height"]]])
+            hits.append([bool(true), *(bool(true) and box_matching.matches(own[:1], true) > 0 for own in ours)])
+    table = np.array(hits)
+    for name, group in (("All nouns", table), ("Those whose class is labelled", table[table[:, 0]])):
+        shares = "The word's box {:.1%}, the counter's first where it has one {:.1%}, the whole image {:.1%}"
+        print(f"{name}: {len(group)}. {shares.format(*group.mean(axis=0)[1:])}")
 
 
 if __name__ == "__main__":
-    {"captions": captions, "pointing": pointing}[sys.argv[1]](*sys.argv[2:])
+    {"captions": captions, "boxes": boxes}[sys.argv[1]](*sys.argv[2:])

@@ -21,6 +21,8 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.pretrained = True
     config.image_size = 224
     config.colour_weight = 0.0
+    config.map_cells = 0
+    config.int8_records = False
 
     # Regions
     config.regions = "grid"
@@ -30,6 +32,8 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.image_code = "backbone"
     config.normalization = "l2"
     config.region_units = 0
+    config.region_context = False
+    config.box_units = 0
     config.feature_dropout = 0.0
 
     # Decoder
@@ -44,6 +48,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.max_words = 20
     config.beam = 5
     config.length_penalty = 0.0
+    config.sentence_rules = False
 
     # Data
     config.use_restval = False
@@ -52,10 +57,13 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.dev_share = 0.05
     config.batch_size = 10
     config.captions_per_image = 5
+    config.every_caption = False
 
     # Loss
     config.objective = "likelihood"
     config.label_smoothing = 0.0
+    config.box_weight = 0.0
+    config.absent_weight = 0.0
     config.samples = 5
     config.temperature = 1.0
     config.baseline = "greedy"

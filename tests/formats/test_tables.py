@@ -89,7 +89,7 @@ def test_a_comment_in_a_json_file_is_named_as_bad_json(save, value):
         ("a.csv", json.dumps([{"image": "a", "question": "b", "tags": ["x", "image", "question", "y"]}] * 2)),
         ("a.xlsx", "[2024] counts\nimage,question\na,b\na,b"),
         ("a.csv.gz", "image;question;size, cm;notes, if any\na;b\na;b"),
-        ("a.csv", gzip.compress(b"image,question\na,b\na,b")),
+        ("a.csv", gzip.compress(b"image,question\na,b\na,b", mtime=0)),
     ],
 )
 def test_a_misleading_name_or_start_changes_nothing(save, name, content):

@@ -40,11 +40,11 @@ class Checkpoint:
 
     def weight(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
         """Gives `layer` a weight that holds the named tensors, end to end."""
-        return add_weight(layer, self.array(*names))
+        return add_weight(layer, self.array(*names), names[0])
 
     def kernel(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
-        """The same for dense kernels, which PyTorch stores as (outputs, inputs)."""
-        return add_weight(layer, self.array(*(f"{name}.weight" for name in names)).T)
+        """Does the same for dense kernels, which PyTorch stores as (outputs, inputs)."""
+        return add_weight(layer, self.array(*(f"{name}.weight" for name in names)).T, f"{names[0]}.weight")
 
 
 def _as_tensor(value: np.ndarray) -> Tensor:
@@ -55,7 +55,7 @@ def _as_tensor(value: np.ndarray) -> Tensor:
     return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
 
 
-def add_weight(layer: keras.layers.Layer, value: Any) -> keras.Variable:
+def add_weight(layer: keras.layers.Layer, value: Any, name: str | None = None) -> keras.Variable:
     """Gives `layer` a weight that starts at `value`."""
     waiting = [_as_tensor(np.asarray(value))]  # Handed over, so that nothing keeps a second copy
-    return layer.add_weight(shape=tuple(value.shape), initializer=lambda shape, dtype: waiting.pop())
+    return layer.add_weight(shape=tuple(value.shape), initializer=lambda shape, dtype: waiting.pop(), name=name)

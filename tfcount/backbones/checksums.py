@@ -25,6 +25,10 @@ _KNOWN = {
             "vocab.json": "51b8a58f8c87bc7af902c70cbcdd0287",
         },
     ),
+    ("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"): (
+        812_672_320,
+        {_WEIGHTS: "2c63cb7d1f2e95ba501893cbb8faeb4e", "config.json": "1ee75fca3c605f52abc8d7c6473d97cd"},
+    ),
     ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"): (
         88_249_960,
         {_WEIGHTS: "ae1e99fcefd534ed978cdeb8326f0803", "config.json": "baeb58333a4d8d043a060d29eb61b00e"},

@@ -1,4 +1,4 @@
-"""CLIP's transformer, which both of OWL-ViT's towers use.
+"""CLIP's transformer, which SigLIP and both of OWL-ViT's towers use.
 
 A block is a function of its weights, so it is traced and compiled once for all layers. That is most of a cold start.
 """
@@ -26,11 +26,15 @@ _PARTS = {
 }
 
 
+def _quick_gelu(values: Tensor) -> Tensor:
+    return values * tf.sigmoid(1.702 * values)
+
+
 class Linear(keras.layers.Layer):
     """A dense layer that starts from a checkpoint. Several `names` are fused into one product."""
 
     def __init__(self, checkpoint: Checkpoint, *names: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(name="linear", **kwargs)
         self.kernel = checkpoint.kernel(self, *names)
         self.bias = checkpoint.weight(self, *(f"{name}.bias" for name in names))
         self.built = True
@@ -43,7 +47,7 @@ class LayerNorm(keras.layers.Layer):
     """Layer normalisation that starts from a checkpoint."""
 
     def __init__(self, checkpoint: Checkpoint, name: str, epsilon: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(name="norm", **kwargs)
         self.epsilon = epsilon
         self.scale = checkpoint.weight(self, f"{name}.weight")
         self.offset = checkpoint.weight(self, f"{name}.bias")
@@ -60,8 +64,16 @@ class _Transformer(keras.layers.Layer):
     start. Without XLA, a CPU multiplies by those up to five times faster when the tokens are columns.
     """
 
-    def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        name: str,
+        shape: dict[str, Any],
+        activation: Callable[[Tensor], Tensor] = _quick_gelu,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(name="transformer", **kwargs)
+        self._activation = activation
         self.width, self.heads = shape["hidden_size"], shape["num_attention_heads"]
         self.head_width, self.epsilon = self.width // self.heads, shape["layer_norm_eps"]
         self.blocks = [
@@ -103,7 +115,7 @@ class _Transformer(keras.layers.Layer):
         projected = dense(normalized(tokens, "attention_norm"), "query_key_value")
         tokens += dense(turned(self._attend(turned(projected), *others)), "attention_output")
         hidden = dense(normalized(tokens, "mlp_norm"), "expand")
-        return tokens + dense(hidden * tf.sigmoid(1.702 * hidden), "contract")  # CLIP's "quick GELU"
+        return tokens + dense(self._activation(hidden), "contract")
 
     def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
         """Each token's query, key and value, `(tokens, 3 * width)`, to what it attends to, `(tokens, width)`."""

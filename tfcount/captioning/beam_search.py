@@ -9,6 +9,7 @@ from tfcount.text.vocabulary import END, UNKNOWN
 from tfcount.types import Tensor
 
 _IMPOSSIBLE = -1e9
+_SLIP = 200.0  # Ranks a caption below any without one, yet leaves a result where all have some
 
 
 class Best(NamedTuple):
@@ -32,6 +33,7 @@ def beam_search(
     state: Any,
     max_words: int,
     length_penalty: float = 0.0,
+    slips: Callable[[Tensor, Tensor], Tensor] | None = None,
 ) -> Best:
     """Keeps each image's K best captions so far, until all K have ended. An ended one keeps its score, and its place
     while that score holds it. Images never mix, so none depends on its batch.
@@ -42,6 +44,7 @@ def beam_search(
         state: A nest of `(B, K, ...)` tensors. K is the beam's width.
         max_words: The longest caption.
         length_penalty: Captions are ranked by `log p / length ** length_penalty`, where the length includes END.
+        slips: Takes the words so far `(B, K, max_words)` and the step. Returns 1 for each word to avoid, `(B, K, V)`.
     """
     first = tf.nest.flatten(state)[0]
     batch, width = tf.shape(first)[0], tf.shape(first)[1]
@@ -56,16 +59,23 @@ def beam_search(
         totals = beams["total"][..., None] + tf.where(is_possible, tf.where(ended, 0.0, log_probs), _IMPOSSIBLE)
         lengths = tf.where(beams["ended"], beams["length"], step + 1)
         ranks = totals / tf.cast(lengths[..., None], tf.float32) ** length_penalty
+        slipped = beams["slips"][..., None] + tf.zeros_like(totals)
+        if slips:
+            slipped += tf.where(ended, 0.0, slips(beams["token_ids"], step))
+            ranks -= _SLIP * slipped
         ranks = tf.where(totals > _IMPOSSIBLE / 2, ranks, float("-inf"))
         kept = tf.math.top_k(tf.reshape(ranks, (batch, width * size)), width).indices
         parents, words = kept // size, kept % size
         lengths, token_ids, pending = tf.nest.map_structure(
             lambda values: tf.gather(values, parents, batch_dims=1), (lengths, beams["token_ids"], pending)
         )
-        total = tf.gather(tf.reshape(totals, (batch, width * size)), kept, batch_dims=1)
+        total, slipped = (
+            tf.gather(tf.reshape(v, (batch, width * size)), kept, batch_dims=1) for v in (totals, slipped)
+        )
         following = {
             "token_ids": tf.where(tf.range(max_words) == step, words[..., None], token_ids),
             "total": total,
+            "slips": slipped,
             "length": lengths,
             "ended": (words == END) | (total < _IMPOSSIBLE / 2),  # A beam may be wider than there are captions.
         }
@@ -75,6 +85,7 @@ def beam_search(
         "token_ids": tf.fill((batch, width, max_words), END),
         # All beams start alike, so only the first is alive.
         "total": tf.zeros((batch, 1)) + tf.where(tf.range(width) == 0, 0.0, _IMPOSSIBLE),
+        "slips": tf.zeros((batch, width)),
         "length": tf.zeros((batch, width), tf.int32),
         "ended": tf.zeros((batch, width), tf.bool),
     }

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from tfcount.captioning import caption_records
 from tfcount.captioning.augment import View
 from tfcount.captioning.config import CaptionerConfig
+from tfcount.formats.examples import RegionCaption
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
@@ -20,8 +21,8 @@ from tfcount.text import ptb
 from tfcount.training import batching
 from tfcount.types import Encoding, Tensor
 
-# Turns an image's captions into the arrays that a loss needs
-Labeller = Callable[[Sequence[Sequence[str]]], dict[str, np.ndarray]]
+# Turns an image's captions and objects into the arrays that a loss needs
+Labeller = Callable[[Sequence[Sequence[str]], Sequence[RegionCaption]], dict[str, np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +40,9 @@ class CaptionBatch(Encoding):
     pixels: NotRequired[Tensor]
     token_ids: NotRequired[Tensor]  # (B, captions, T)
     references: NotRequired[Tensor]  # (B, captions, T)
+    is_absent: NotRequired[Tensor]  # (B, classes)
+    named_at: NotRequired[Tensor]  # (B, K), the places of the first caption's words that name a labelled object
+    named_boxes: NotRequired[Tensor]  # (B, K, 4)
 
 
 def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
@@ -49,6 +53,12 @@ def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
         captions = [list(map(sys.intern, ptb.words(caption))) for caption in captioned.captions]
         examples.append(CaptionExample(captioned.image, location, captions))
     return examples
+
+
+def in_groups(examples: Sequence[CaptionExample], size: int) -> list[CaptionExample]:
+    """Gives an image an example for each `size` of its captions, so that an epoch uses them all."""
+    starts = ((example, start) for example in examples for start in range(0, len(example.captions), size))
+    return [dataclasses.replace(example, captions=example.captions[start : start + size]) for example, start in starts]
 
 
 def batches(
@@ -71,8 +81,11 @@ def batches(
             row = record.encoding(view.is_mirrored)
         if config.regions == "proposals":
             row["proposals"] = edge_boxes.pad(view.of_boxes(record.proposals), config.num_regions)
+        objects = [
+            RegionCaption(own.text, tuple(view.of_boxes(np.array([own.box]))[0])) for own in record.objects or ()
+        ]
         chosen = random.permutation(len(example.captions))[: config.captions_per_image]
-        return row | label([example.captions[number] for number in chosen])
+        return row | label([example.captions[number] for number in chosen], objects)
 
     def make_batch(step: int) -> dict[str, np.ndarray]:
         rows = [make_row(step * config.batch_size + offset) for offset in part.rows(config.batch_size)]

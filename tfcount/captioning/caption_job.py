@@ -15,8 +15,9 @@ from tfcount.captioning import caption_records
 from tfcount.captioning.caption_records import CaptionRecord
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.image_encoder import ImageEncoder
+from tfcount.configuration.earlier_captioner import is_siglip
 from tfcount.configuration.schema import CAPTIONING
-from tfcount.formats.examples import Captioned
+from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.images.edge_boxes import EdgeBoxes
@@ -43,7 +44,9 @@ class CaptionJob:
         config: CaptionerConfig,
         proposals: ProposalFile | None = None,
         backbone_dir: Path | None = None,
+        objects: Mapping[str, Sequence[RegionCaption]] | None = None,
     ) -> None:
+        self._objects = objects or {}
         self.source, self._config, self._proposal_file, self._backbone_dir = source, config, proposals, backbone_dir
         self._images: Mapping[str, Captioned] = {captioned.image: captioned for captioned in images}
         self.num_labels = {captioned.image: len(captioned.captions) for captioned in images}
@@ -52,6 +55,11 @@ class CaptionJob:
         self._edge_boxes = EdgeBoxes(config.edge_model) if has_proposals and not proposals else None
         self.notes = dict[str, str]()
         self.features = {**config.features(), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
+        if not config.map_cells:
+            del self.features["map_cells"]
+        rounds = config.int8_records and is_siglip(config.backbone)
+        if source.features.get("int8") if isinstance(source, EarlierRecords) else rounds:
+            self.features["int8"] = True
         if has_proposals:
             self.features["proposal_source"] = "a file" if proposals else caption_records.proposal_source(config)
 
@@ -67,7 +75,8 @@ class CaptionJob:
         proposals = (
             self._proposal_file.fingerprint if self._proposal_file else self._edge_boxes and self._config.edge_model
         )
-        return [dataclasses.astuple(self._images[image]), proposals]
+        objects = [[dataclasses.astuple(own) for own in self._objects[image]]] if image in self._objects else []
+        return [dataclasses.astuple(self._images[image]), proposals, *objects]
 
     def serialize(self, image: str) -> bytes:
         found = self.source(image)
@@ -84,7 +93,8 @@ class CaptionJob:
             proposals = self._proposal_file.boxes(image, *size)[: self._num_proposals]
         elif self._edge_boxes and pixels is not None:
             proposals = self._edge_boxes(pixels, self._num_proposals)
-        return caption_records.serialize(CaptionRecord(self._images[image], encoded, size, views, proposals))
+        objects = self._objects.get(image, found.objects if isinstance(found, CaptionRecord) else None)
+        return caption_records.serialize(CaptionRecord(self._images[image], encoded, size, views, proposals, objects))
 
     def _views(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         resized = resize(pixels, self._config.image_size)
@@ -93,7 +103,8 @@ class CaptionJob:
 
     @functools.cached_property
     def _encode(self) -> Callable[[Tensor], dict[str, Tensor]]:
-        return tf.function(ImageEncoder(self._config, self._backbone_dir), autograph=False)
+        encoder = ImageEncoder(self._config, self._backbone_dir)
+        return tf.function(lambda views: encoder(views, xla=True, int8=self._config.int8_records), autograph=False)
 
 
 def stores_mirrored(config: CaptionerConfig) -> bool:

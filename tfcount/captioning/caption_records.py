@@ -3,14 +3,14 @@
 import dataclasses
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.errors import TfcountError
-from tfcount.formats.examples import Captioned
+from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.records.record_folder import RecordFolder
 
 _ARRAYS = ("feature_map", "image_code")
@@ -26,6 +26,7 @@ class CaptionRecord:
         size: The width and height of the upright original.
         views: Float16 `feature_map` and `image_code`. Their first axis is the image, then its mirror image if stored.
         proposals: `(N, 4)` in 0-1, best first. N may be 0.
+        objects: Its labelled objects, with the class name as the text, or None if it has no such labels.
     """
 
     captioned: Captioned
@@ -33,6 +34,7 @@ class CaptionRecord:
     size: tuple[int, int]
     views: dict[str, np.ndarray]
     proposals: np.ndarray
+    objects: Sequence[RegionCaption] | None = None
 
     def encoding(self, is_mirrored: bool = False) -> dict[str, np.ndarray]:
         return {name: values[int(is_mirrored)] for name, values in self.views.items()}
@@ -47,6 +49,8 @@ def serialize(record: CaptionRecord) -> bytes:
     fields["encoded"].bytes_list.value.append(record.encoded)
     fields["size"].int64_list.value.extend(record.size)
     fields["proposals"].float_list.value.extend(record.proposals.ravel().tolist())
+    if record.objects is not None:
+        fields["objects"].bytes_list.value.append(json.dumps([[own.text, *own.box] for own in record.objects]).encode())
     for name in _ARRAYS:
         fields[name].bytes_list.value.append(record.views[name].astype("<f2").tobytes())
         fields[f"{name}_shape"].int64_list.value.extend(record.views[name].shape)
@@ -64,7 +68,9 @@ def parse(serialized: bytes) -> CaptionRecord:
     proposals = np.array(fields["proposals"].float_list.value, np.float32).reshape(-1, 4)
     width, height = fields["size"].int64_list.value
     captioned = Captioned(image.decode(), captions, json.loads(image_id))
-    return CaptionRecord(captioned, encoded, (width, height), views, proposals)
+    listed = json.loads(fields["objects"].bytes_list.value[0]) if "objects" in fields else None
+    objects = listed and [RegionCaption(text, (x0, y0, x1, y1)) for text, x0, y0, x1, y1 in listed]
+    return CaptionRecord(captioned, encoded, (width, height), views, proposals, objects)
 
 
 def read(folder: RecordFolder) -> Iterator[CaptionRecord]:

@@ -38,12 +38,21 @@ class CaptionerConfig(CosineSchedule):
 
     pretrained: bool = key("False gives the backbone random weights, to try the wiring.", role=_WEIGHTS)
     colour_weight: float = key("The length of each cell's colour histogram. 0 leaves it out.", NOT_NEGATIVE, _WEIGHTS)
+    map_cells: int = key("The map is averaged to this many cells a side. 0 leaves it.", NOT_NEGATIVE, _MODEL, default=0)
+    int8_records: bool = key("Whether `prepare` runs SigLIP in 8-bit integers, which is quicker.", default=False)
     regions: Literal["grid", "proposals", "transformer"] = key("What the decoder attends to.", role=_WEIGHTS)
     pool_grid: bool = key("Whether a coarse grid averages the map's cells. The paper skips cells.", role=_MODEL)
     edge_model: str = key("A structured-edge model for EdgeBoxes. Without one, edges are gradients.", role=_MODEL)
-    image_code: Literal["backbone", "regions"] = key("What the first state is made from.", role=_WEIGHTS)
-    normalization: Literal["layer", "l2"] = key("How regions and the image code are normalised.", role=_WEIGHTS)
+    image_code: Literal["backbone", "regions", "first_region"] = key(
+        "What starts the state: the backbone's summary, the regions' mean, or that summary carried as a region.",
+        role=_WEIGHTS,
+    )
+    normalization: Literal["layer", "l2", "standard"] = key(
+        "How regions and the image code are normalised.", role=_WEIGHTS
+    )
     region_units: int = key("An MLP takes regions to this width. 0 leaves them as they are.", NOT_NEGATIVE, _WEIGHTS)
+    region_context: bool = key("Whether each region is also told the image code.", role=_WEIGHTS, default=False)
+    box_units: int = key("The width of the head that outlines words. 0 has none.", NOT_NEGATIVE, _WEIGHTS, default=0)
     feature_dropout: float = key("The dropout rate on regions and the image code.", SHARE, _MODEL)
     word_region: bool = key("Whether words are scored against regions.", role=_WEIGHTS)
     region_state: bool = key("Whether regions are scored against the state.", role=_WEIGHTS)
@@ -52,12 +61,18 @@ class CaptionerConfig(CosineSchedule):
     max_words: int = key("The longest caption. Longer ones are cut in training.", AT_LEAST_1, _MODEL)
     beam: int = key("The width of the beam search.", between(1, MAX_BEAM), _MODEL)
     length_penalty: float = key("Captions rank by `log p / length ** this`.", between(0, MAX_LENGTH_PENALTY), _MODEL)
+    sentence_rules: bool = key("Whether the search avoids slips of English grammar.", role=_MODEL, default=False)
     use_restval: bool = key('Whether the "train" split of Karpathy includes "restval".')
     flip: bool = key("Whether half of the training images are mirrored.")
     crop: float = key("The largest share to cut from each side's length. Above 0, steps run the backbone.", SHARE)
     captions_per_image: int = key("How many of an image's captions a step uses.", AT_LEAST_1)
+    every_caption: bool = key("Whether an image with more captions comes up more often, to use all.", default=False)
     objective: Literal["likelihood", "self_critical"] = key("Whether to learn people's captions, or a high CIDEr.")
     label_smoothing: float = key("The share of each word's target that is spread over all words.", SHARE)
+    box_weight: float = key(
+        "The weight of the loss on words' boxes, where records have any.", NOT_NEGATIVE, default=0.0
+    )
+    absent_weight: float = key("What naming an absent class takes from a sample's CIDEr.", NOT_NEGATIVE, default=0.0)
     temperature: float = key("Below 1, sampled captions stay nearer to what beam search would write.", POSITIVE)
     baseline: Literal["samples", "greedy"] = key("What a sample must beat: the others' mean, or the greedy caption.")
     backbone_learning_rate: float = key("Above 0, the backbone is fine-tuned at this peak rate.", NOT_NEGATIVE)
@@ -72,7 +87,8 @@ class CaptionerConfig(CosineSchedule):
     def features(self) -> dict[str, Any]:
         """Returns the values that decide what the backbone gives. A record folder's fingerprint has this order."""
         names = ("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight")
-        return {**{name: self[name] for name in names}, "cut": self.cut}
+        # Records leave out a map_cells of 0, and None is what a missing key is compared as.
+        return {**{name: self[name] for name in names}, "cut": self.cut, "map_cells": self.map_cells or None}
 
     def complete(self) -> None:
         if self.edge_model:  # The model folder names it, and may be used from anywhere.

@@ -37,9 +37,9 @@ class Ensemble:
         self._encoder_of = [backbones.index(backbone) for backbone in backbones]
         self._encoders = {index: self._encoder(members[index]) for index in set(self._encoder_of)}
         specs = [self._encoding_spec(model) for model in members]
-        self._search = _graph(
-            self._search_encodings, input_signature=[specs, tf.TensorSpec((), tf.int32), tf.TensorSpec(())]
-        )
+        inputs = [specs, tf.TensorSpec((), tf.int32), tf.TensorSpec(())]
+        self._search = _graph(self._search_encodings, input_signature=inputs)
+        self._redirected_search = _graph(self._search_encodings, [*inputs, tf.TensorSpec([None], tf.int32)])
 
     def encode(self, pixels: Tensor) -> list[Encoding]:
         """Upright pixels `(height, width, 3)` to each member's backbone features, with a batch of 1."""
@@ -52,6 +52,7 @@ class Ensemble:
         proposals: Tensor | None,
         beam: int | None = None,
         length_penalty: float | None = None,
+        redirects: Tensor | None = None,
     ) -> CaptionOutputs:
         """Captions a batch. `proposals (B, N, 4)` are best first. The defaults are the first member's."""
         config, inputs = self.members[0].config, [encoding.copy() for encoding in encodings]
@@ -59,6 +60,8 @@ class Ensemble:
             if model.config.regions == "proposals" and proposals is not None:
                 own["proposals"] = proposals[:, : model.config.num_regions]
         penalty = config.length_penalty if length_penalty is None else length_penalty
+        if redirects is not None:
+            return self._redirected_search(inputs, beam or config.beam, float(penalty), redirects)
         return self._search(inputs, beam or config.beam, float(penalty))
 
     @property
@@ -66,14 +69,17 @@ class Ensemble:
         """How many proposals each image needs. 0 if no member attends to them."""
         return max((m.config.num_regions for m in self.members if m.config.regions == "proposals"), default=0)
 
-    def _search_encodings(self, encodings: list[Encoding], beam: Tensor, penalty: Tensor) -> CaptionOutputs:
+    def _search_encodings(
+        self, encodings: list[Encoding], beam: Tensor, penalty: Tensor, *redirects: Tensor
+    ) -> CaptionOutputs:
         heads = [model.head for model in self.members]
-        return search(heads, [head.regions(own) for head, own in zip(heads, encodings, strict=True)], beam, penalty)
+        regions = [head.regions(own) for head, own in zip(heads, encodings, strict=True)]
+        return search(heads, regions, beam, penalty, *redirects)
 
     @staticmethod
     def _encoder(model: Captioner) -> tf.types.experimental.PolymorphicFunction:
         return _graph(
-            lambda pixels: model.encode_image(resize(pixels[None], model.config.image_size)),
+            lambda pixels: model.encode_image(resize(pixels[None], model.config.image_size), xla=True),
             input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
         )
 

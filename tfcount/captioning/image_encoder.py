@@ -1,4 +1,4 @@
-"""The captioner's backbones: VGG-16 from `keras.applications`, and ResNets and DINOv2 from keras-hub."""
+"""The captioner's backbones: SigLIP, VGG-16 from `keras.applications`, and ResNets and DINOv2 from keras-hub."""
 
 import contextlib
 import os
@@ -8,9 +8,12 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from tfcount.backbones import hub
+from tfcount.backbones.checkpoint import Checkpoint
+from tfcount.backbones.siglip import SiglipTower
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.errors import TfcountError, first_line
 from tfcount.images.colours import colour_map
@@ -29,9 +32,9 @@ _MIN_IMAGE_SIZE = 32
 class ImageEncoder(keras.layers.Layer):
     """Turns pixels in 0-255, `(B, image_size, image_size, 3)`, into an `Encoding`.
 
-    The code is VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map. Batch normalisation
-    always uses its stored statistics, so that no image depends on its batch. With a `colour_weight`, each cell of the
-    map also has its colour histogram, at that length.
+    The code is SigLIP's embedding, VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map.
+    Batch normalisation always uses its stored statistics, so that no image depends on its batch. With a
+    `colour_weight`, each cell of the map also has its colour histogram, at that length.
 
     Attributes:
         next_convolution: The 3x3 convolution that follows the cut, if there is one.
@@ -42,7 +45,7 @@ class ImageEncoder(keras.layers.Layer):
         if config.image_size < _MIN_IMAGE_SIZE:
             raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
         self.is_vgg, self.next_convolution = config.backbone == VGG, None
-        self.colour_weight = config.colour_weight
+        self.colour_weight, self.map_cells = config.colour_weight, config.map_cells
         if self.is_vgg:
             vgg = _vgg(config, backbone_dir)
             self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (config.cut, "fc2")])
@@ -53,11 +56,18 @@ class ImageEncoder(keras.layers.Layer):
         if not config.pretrained:
             _randomize(self.network)
         self.built = True
-        specs = self.call(keras.Input((config.image_size, config.image_size, 3)))
+        pixels = tf.TensorSpec((None, config.image_size, config.image_size, 3))
+        specs = tf.function(self.call, autograph=False).get_concrete_function(pixels).structured_outputs
         self.map_shape, self.code_shape = tuple(specs["feature_map"].shape[1:]), tuple(specs["image_code"].shape[1:])
 
-    def call(self, pixels: Tensor) -> Encoding:
-        outputs = self._run_network(ops.cast(pixels, "float32"))
+    def call(self, pixels: Tensor, xla: bool = False, int8: bool = False) -> Encoding:
+        """SigLIP alone heeds `xla` and `int8`."""
+        if isinstance(self.network, SiglipTower):
+            outputs = self.network(ops.cast(pixels, "float32"), xla=xla, int8=int8)
+        else:
+            outputs = self._run_network(ops.cast(pixels, "float32"))
+        if self.map_cells:
+            outputs["feature_map"] = _averaged(outputs["feature_map"], self.map_cells)
         if self.colour_weight:
             colours = self.colour_weight * colour_map(pixels, outputs["feature_map"].shape[1])
             outputs["feature_map"] = ops.concatenate([outputs["feature_map"], colours], axis=-1)
@@ -74,6 +84,15 @@ class ImageEncoder(keras.layers.Layer):
         tokens, side = self.network({"images": pixels}, training=False), pixels.shape[1] // self.network.patch_size
         feature_map = ops.reshape(tokens[:, -(side**2) :], (-1, side, side, tokens.shape[-1]))
         return {"feature_map": feature_map, "image_code": tokens[:, 0]}
+
+
+def _averaged(feature_map: Tensor, cells: int) -> Tensor:
+    side = feature_map.shape[1]
+    if cells >= side:
+        return feature_map
+    in_cell = np.eye(cells, dtype="f")[np.arange(side) * cells // side]
+    means = ops.cast(in_cell / in_cell.sum(axis=0), feature_map.dtype)
+    return ops.einsum("bywc,wx->byxc", ops.einsum("bhwc,hy->bywc", feature_map, means), means)
 
 
 def _vgg(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model:
@@ -93,15 +112,17 @@ def _vgg(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model:
 
 
 def _from_hub(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model:
-    import keras_hub  # Counting does without its import time.
-
     folder = hub.fetch(config.backbone, config.backbone_revision, FILES, backbone_dir)
     description = storage.read_json(folder / "config.json", dict)
+    if description.get("model_type") == "siglip":
+        return SiglipTower(Checkpoint(folder), config.image_size)
+    import keras_hub  # SigLIP does without its import time.
+
     kind = str(description.get("model_type") or description.get("architecture"))
     if not kind.startswith("dinov2") and not str(description.get("architecture")).startswith("resnet"):
         raise TfcountError(
-            f"{folder}: holds a model of the kind {kind}, not one of timm's ResNets or a DINOv2. To keep several "
-            f"backbones in one folder, put this one's files in its subfolder {Path(config.backbone).name}."
+            f"{folder}: holds a model of the kind {kind}, not a SigLIP, a DINOv2 or one of timm's ResNets. To keep "
+            f"several backbones in one folder, put this one's files in its subfolder {Path(config.backbone).name}."
         )
     if config.image_size % description.get("patch_size", 1):
         raise TfcountError(f"image_size must be a multiple of {description['patch_size']}, not {config.image_size}.")

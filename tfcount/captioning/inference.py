@@ -1,19 +1,24 @@
 """Describes photographs with a loaded captioner."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from tfcount.captioning import check as caption_check
 from tfcount.captioning.config import check_search
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.model import Captioner
-from tfcount.errors import ImageError
+from tfcount.errors import ImageError, TfcountError
 from tfcount.images import edge_boxes
 from tfcount.images.decode import ImageLike, read_image
-from tfcount.results import CaptionResult, CaptionWord
+from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord
+from tfcount.types import Witness
+
+_Counter: TypeAlias = Callable[[np.ndarray], Witness]
 
 
 class LoadedCaptioner:
@@ -23,9 +28,10 @@ class LoadedCaptioner:
         model: The Keras model. Of an ensemble, the first.
     """
 
-    def __init__(self, members: Sequence[Captioner]) -> None:
+    def __init__(self, members: Sequence[Captioner], load_counter: Callable[[], _Counter] | None = None) -> None:
+        """`load_counter` is called at the first caption that is checked."""
         self.model = members[0]
-        self._ensemble = Ensemble(members)
+        self._ensemble, self._load_counter = Ensemble(members), load_counter and functools.cache(load_counter)
 
     def caption(
         self,
@@ -34,6 +40,7 @@ class LoadedCaptioner:
         beam: int | None = None,
         length_penalty: float | None = None,
         proposals: ArrayLike | None = None,
+        check: bool = False,
     ) -> CaptionResult:
         """Writes a caption, and says where each word came from.
 
@@ -43,6 +50,8 @@ class LoadedCaptioner:
             length_penalty: Captions are ranked by `log p / length ** length_penalty`. Defaults to the model's.
             proposals: For a model that attends to object proposals: `[x0, y0, x1, y1]` boxes in pixels of the upright
                 image, best first. Defaults to those of EdgeBoxes.
+            check: Whether the shipped counter checks the things that the caption names, and their numbers. The result
+                is then a `CheckedCaption`.
 
         Raises:
             ImageError: The image cannot be read, or the proposals do not fit it.
@@ -50,15 +59,28 @@ class LoadedCaptioner:
         check_search(beam, length_penalty)
         pixels = read_image(image)
         boxes = self._proposals(pixels, proposals)
-        found = self._ensemble.search(self._ensemble.encode(pixels), boxes, beam and int(beam), length_penalty)
-        row, size = tf.nest.map_structure(lambda values: values.numpy()[0], found), np.tile(pixels.shape[1::-1], 2)
-        columns = (row["words"], (row["boxes"].astype(float) * size).round(2), row["weights"].astype(float).round(4))
-        words = [
-            CaptionWord(word.decode(), box.tolist(), float(weight)) for word, box, weight in zip(*columns, strict=True)
-        ]
-        attention = row["region_boxes"], row["attention"][: row["num_words"]]
-        score = round(float(row["score"]), 4)
-        return CaptionResult(row["caption"].decode(), score, words[: row["num_words"]], pixels, attention)
+        encodings, size = self._ensemble.encode(pixels), np.tile(pixels.shape[1::-1], 2)
+
+        def search(redirects: np.ndarray | None = None) -> caption_check.Row:
+            found = self._ensemble.search(encodings, boxes, beam and int(beam), length_penalty, redirects)
+            return tf.nest.map_structure(lambda values: values.numpy()[0], found)
+
+        def in_pixels(shares: np.ndarray) -> Any:
+            return (shares.astype(float) * size).round(2).tolist()
+
+        row = first = search()
+        if check:
+            witness = self._witness(pixels)
+            row, answered = caption_check.checked(first, search, self.model.head.vocabulary, witness)
+        texts, weights = caption_check.words_of(row), row["weights"].astype(float).round(4).tolist()
+        columns = list(zip(texts, in_pixels(row["boxes"]), weights, strict=False))
+        caption, score = row["caption"].decode(), round(float(row["score"]), 4)
+        shown = pixels, (row["region_boxes"], row["attention"][: len(texts)])
+        if not check:
+            return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown)
+        counted = {place: in_pixels(own) for place, own in caption_check.boxes_by_place(texts, witness).items()}
+        words: list[CaptionWord] = [CheckedWord(*values, counted.get(n, [])) for n, values in enumerate(columns)]
+        return CheckedCaption(caption, score, words, *shown, first["caption"].decode(), list(map(str, answered)))
 
     def regions(self, image: ImageLike, *, proposals: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The regions that the model attends to, as a batch of one for `tfcount.layers`.
@@ -73,6 +95,11 @@ class LoadedCaptioner:
         encoding, boxes = self._ensemble.encode(pixels)[0], self._proposals(pixels, proposals)
         boxes = None if boxes is None else boxes[:, : self.model.config.num_regions]
         return {name: np.asarray(v) for name, v in self.model.head.regions({**encoding, "proposals": boxes}).items()}
+
+    def _witness(self, pixels: np.ndarray) -> Witness:
+        if not self._load_counter:
+            raise TfcountError("check=True needs a captioner from tfcount.load, which brings the counter.")
+        return self._load_counter()(pixels)
 
     def _proposals(self, pixels: np.ndarray, given: ArrayLike | None) -> np.ndarray | None:
         if not (number := self._ensemble.num_proposals):

@@ -28,7 +28,7 @@ class Captioner(StoredModel[CaptionerConfig]):
     It returns a dict, in which T is the longest caption, and padding is "" or 0:
         caption, score, num_words: `(B,)`. The score is the caption's log-probability.
         words: string `(B, T)`.
-        boxes, weights: `(B, T, 4)` in 0-1 and `(B, T)`, each word's likeliest region and its probability.
+        boxes, weights: `(B, T, 4)` in 0-1 and `(B, T)`, what each word names, and its likeliest region's probability.
         attention, region_boxes: `(B, T, N)` and `(B, N, 4)`, each word's probability for every region.
 
     Attributes:
@@ -60,9 +60,11 @@ class Captioner(StoredModel[CaptionerConfig]):
         )
         return search([self.head], [regions], self.config.beam, self.config.length_penalty)
 
-    def encode_image(self, resized: Tensor) -> Encoding:
+    def encode_image(self, resized: Tensor, xla: bool = False) -> Encoding:
         """Turns resized pixels into features. They are float16, as in records, so that both give one answer."""
-        return tf.nest.map_structure(lambda values: tf.cast(values, tf.float16), self.pretrained.encoder(resized))
+        return tf.nest.map_structure(
+            lambda values: tf.cast(values, tf.float16), self.pretrained.encoder(resized, xla=xla)
+        )
 
     def input_specs(self) -> list[Any]:
         pixels = tf.TensorSpec((None, None, None, 3), tf.uint8, "pixels")

@@ -7,21 +7,26 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfcount.captioning.absent_things import AbsentThings
 from tfcount.captioning.beam_search import allowed
 from tfcount.captioning.caption_batches import CaptionBatch, CaptionExample, padded
 from tfcount.captioning.cider_reward import CiderReward
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.head import CaptionHead
+from tfcount.captioning.word_boxes import outline_loss
+from tfcount.formats.examples import Box, RegionCaption
 from tfcount.layers import joint_softmax, recurrence
 from tfcount.losses import self_critical
+from tfcount.text import coco_words
 from tfcount.text.vocabulary import END
 from tfcount.types import CaptionRegions, Tensor
 
 _LONGEST_REFERENCE = 64
+_MOST_NAMED = 3
 
 
 class Objective(Protocol):
-    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
         """One image's arrays for a batch."""
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
@@ -29,10 +34,11 @@ class Objective(Protocol):
 
 
 class Likelihood:
-    """Teacher forcing. The loss is the cross-entropy per token."""
+    """Teacher forcing. The loss is the cross-entropy per token, and that of the boxes of words that name an object."""
 
     def __init__(self, head: CaptionHead, config: CaptionerConfig, examples: Sequence[CaptionExample]) -> None:
         self._head, self._smoothing = head, config.label_smoothing
+        self._box_weight = config.box_weight if head.word_boxes else 0.0
         # Shapes are no larger than the data needs.
         rows = min(config.captions_per_image, max(len(example.captions) for example in examples))
         lengths = [min(len(caption), config.max_words) + 1 for example in examples for caption in example.captions]
@@ -40,13 +46,15 @@ class Likelihood:
         # Dividing each image by its own number of tokens would favour short captions.
         self._mean_tokens = np.mean(lengths) * np.mean([min(len(example.captions), rows) for example in examples])
 
-    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
+    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
         # A caption that is cut loses its END, so the model does not learn to stop in mid-sentence.
-        return {"token_ids": padded([[*self._head.vocabulary.encode(words), END] for words in captions], self._shape)}
+        labels = {"token_ids": padded([[*self._head.vocabulary.encode(words), END] for words in captions], self._shape)}
+        return labels | _named_objects(captions[0][: self._shape[1]], objects) if self._box_weight else labels
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         token_ids, is_real = tf.maximum(batch["token_ids"], 0), batch["token_ids"] >= 0
-        log_probs = self._head(regions, token_ids, training=True)["word_log_probs"]
+        outputs = self._head(regions, token_ids, training=True)
+        log_probs = outputs["word_log_probs"]
 
         def per_token(values: Tensor) -> Tensor:
             return tf.reduce_sum(tf.where(is_real, values, 0.0), axis=(1, 2)) / self._mean_tokens
@@ -54,7 +62,29 @@ class Likelihood:
         loss = cross_entropy = per_token(-_pick(log_probs, token_ids))
         if self._smoothing:
             loss += self._smoothing * (per_token(-tf.reduce_mean(log_probs, axis=-1)) - cross_entropy)
-        return {"loss": loss, "cross_entropy": cross_entropy}
+        if not self._box_weight:
+            return {"loss": loss, "cross_entropy": cross_entropy}
+        places = tf.maximum(batch["named_at"], 0)
+        words, attention = (tf.gather(v[:, 0], places, batch_dims=1) for v in (token_ids, outputs["word_attention"]))
+        boxes = self._head.boxes_of(regions, words, attention, training=True)
+        each = outline_loss(boxes, batch["named_boxes"], attention, regions["boxes"])
+        box_loss = tf.reduce_sum(tf.where(batch["named_at"] >= 0, each, 0.0), axis=1)
+        return {"loss": loss + self._box_weight * box_loss, "cross_entropy": cross_entropy, "box_loss": box_loss}
+
+
+def _named_objects(words: Sequence[str], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
+    """Pairs each word that names a labelled class with its largest box, which is most likely the one that is meant."""
+    places, boxes = np.full(_MOST_NAMED, -1, np.int32), np.zeros((_MOST_NAMED, 4), np.float32)
+    by_area = sorted((own for own in objects if _area(own.box) > 0), key=lambda own: _area(own.box))
+    largest = {coco_words.classes_by_name().get(own.text): own.box for own in by_area}
+    named = [mention for mention in coco_words.mentions(words) if mention.thing in largest]
+    for slot, mention in enumerate(named[:_MOST_NAMED]):
+        places[slot], boxes[slot] = mention.end - 1, largest[mention.thing]
+    return {"named_at": places, "named_boxes": boxes}
+
+
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 class SelfCritical:
@@ -70,22 +100,27 @@ class SelfCritical:
         corpus = [self._encode(example.captions) for example in examples]
         longest = max(len(reference) for references in corpus for reference in references)
         self._shape = min(config.captions_per_image, max(map(len, corpus))), min(longest, _LONGEST_REFERENCE)
-        self._reward = CiderReward(corpus)
+        self._cider, self._absent = CiderReward(corpus), AbsentThings(head.vocabulary)
 
     def _encode(self, captions: Sequence[Sequence[str]]) -> list[list[int]]:
         return [[*self._all_words.encode(words), END] for words in captions]
 
-    def label(self, captions: Sequence[Sequence[str]]) -> dict[str, np.ndarray]:
-        return {"references": padded(self._encode(captions), self._shape)}
+    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
+        labels = {"references": padded(self._encode(captions), self._shape)}
+        return labels | {"is_absent": self._absent.label(captions, objects)} if self._config.absent_weight else labels
+
+    def _reward(self, token_ids: Tensor, batch: CaptionBatch) -> Tensor:
+        cider, weight = self._cider(token_ids, batch["references"]), self._config.absent_weight
+        return cider - weight * self._absent(token_ids, batch["is_absent"]) if weight else cider
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         samples = self._config.samples
         shape = (regions["features"].shape[0], samples, self._config.max_words + 1)
         uniforms = keras.random.uniform(shape, seed=self._head.decoder.seed_generator)
         token_ids, log_probabilities = write(self._head, regions, uniforms, self._config.temperature)
-        rewards = self._reward(token_ids, batch["references"])
+        rewards = self._reward(token_ids, batch)
         if self._config.baseline == "greedy":
-            baselines = self._reward(write(self._head, regions, None)[0], batch["references"])
+            baselines = self._reward(write(self._head, regions, None)[0], batch)
         else:
             baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
         return {

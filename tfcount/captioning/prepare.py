@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.formats import caption_splits, captions
+from tfcount.formats import caption_splits, captions, labelled_objects
 from tfcount.formats.examples import Skipped
 from tfcount.formats.photographs import Photographs
 from tfcount.formats.proposal_files import ProposalFile
@@ -45,4 +45,9 @@ def make_job(
         moved = Photographs(request.images).locate(entry.image for entry in entries)
         entries = [dataclasses.replace(entry, image=moved.get(entry.image, entry.image)) for entry in entries]
     captioned, empty = captions.by_image(entries)
-    return caption_job.CaptionJob(captioned, images, config, proposals, request.backbone_dir), [*unlisted, *empty]
+    objects = None
+    if request.annotations:
+        photographs = Photographs(request.images) if request.images else None
+        objects = labelled_objects.of_images(request.annotations, (own.image for own in captioned), photographs)
+    job = caption_job.CaptionJob(captioned, images, config, proposals, request.backbone_dir, objects)
+    return job, [*unlisted, *empty]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from tfcount.captioning import caption_batches, caption_records
@@ -20,7 +21,9 @@ from tfcount.text.vocabulary import Vocabulary
 from tfcount.training import hold_out
 from tfcount.training.batching import WHOLE, BatchPart
 from tfcount.training.task import Group, Inputs, Task
-from tfcount.types import Tensor
+from tfcount.types import CaptionRegions, Tensor
+
+_IMAGES_TO_ADAPT = 512
 
 _log = logging.getLogger(__name__)
 
@@ -48,17 +51,25 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
         model.pretrained.encoder.trainable = bool(config.backbone_learning_rate)
         self._from_pixels = model.tuned_backbone or bool(config.crop) or not _hold_features(inputs.train, config)
         self._dev_from_pixels = not evaluator.can_use_features([model], inputs.dev or inputs.train)
+        if config.every_caption and config.objective == "likelihood":
+            self._train = caption_batches.in_groups(self._train, config.captions_per_image)
         objective = SelfCritical if config.objective == "self_critical" else Likelihood
         self._objective: Objective = objective(model.head, config, self._train)
         self._ensemble = Ensemble([model])
+        if config.normalization == "standard" and not inputs.start:
+            first = [self._regions(batch) for batch in self.batches(0).take(-(-_IMAGES_TO_ADAPT // config.batch_size))]
+            model.head.adapt(tf.nest.map_structure(lambda *parts: np.concatenate(parts), *first))
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
         label = self._objective.label
         return caption_batches.batches(self._train, self.config, label, self._from_pixels, first_step, part)
 
     def losses(self, batch: CaptionBatch) -> dict[str, Tensor]:
+        return self._objective.losses(self._regions(batch), batch)
+
+    def _regions(self, batch: CaptionBatch) -> CaptionRegions:
         encoding = batch | self.model.pretrained.encoder(batch["pixels"]) if self._from_pixels else batch
-        return self._objective.losses(self.model.head.regions(encoding), batch)
+        return self.model.head.regions(encoding)
 
     def evaluate(self) -> dict[str, float]:
         """The score is CIDEr-D, with the config's beam."""

@@ -23,6 +23,7 @@ from tfcount.formats.coco_results import Captions
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.io import destinations, paths
+from tfcount.results import CheckedCaption
 from tfcount.saving.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
 _string("model", "captioner", 'A model folder, or "captioner", the shipped model and the default.')
 shared_flags.define_search(FLAGS)
+flags.DEFINE_bool(
+    "check", False, "Have the counter check the things that a caption names, and their numbers.", flag_values=FLAGS
+)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with each word's box.", flag_values=FLAGS)
 _string("output", None, "Also write the captions to a .jsonl or .csv file, or a .json file of COCO results.")
 coco_flags.define_annotations(FLAGS)
@@ -42,6 +46,7 @@ shared_flags.define_proposals(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 
 _COLUMNS = ("image", "caption", "score", "words", "error")
+_CHECK_COLUMNS = ("unchecked", "changes")
 
 
 def main(arguments: command.Arguments) -> int:
@@ -56,7 +61,7 @@ def main(arguments: command.Arguments) -> int:
     if coco_flags.are_wanted(table, annotations) and table:
         writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
-        writer = output.row_writer(table, _COLUMNS, "captioned")
+        writer = output.row_writer(table, _COLUMNS + _CHECK_COLUMNS * FLAGS.check, "captioned")
     return answer_loop.run(
         _answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json, bool(table or draw)
     )
@@ -70,8 +75,11 @@ def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[
             pixels = read_image(image)
             size = pixels.shape[1::-1]
             boxes = proposals.boxes(image, *size) * (size * 2) if proposals else None
-            result = captioner().caption(pixels, beam=FLAGS.beam, length_penalty=FLAGS.length_penalty, proposals=boxes)
+            options = {name: FLAGS[name].value for name in ("beam", "length_penalty", "check")}
+            result = captioner().caption(pixels, proposals=boxes, **options)
             text = f"{image}: {result}" if len(images) > 1 else str(result)
+            if isinstance(result, CheckedCaption) and result.changes:
+                text += f" (changed {'; '.join(result.changes)})"
             yield Line({"image": image, **result.to_dict()}, text, result.draw)
         except ImageError as error:
             yield Line({"image": image, "error": str(error)})

@@ -1,7 +1,7 @@
 """Score models on records, or score anybody's answers or captions against references.
 
 Usage: tfcount evaluate [--model=M...] --data=DIR... [FLAGS]
-       tfcount evaluate --predictions=FILE --references=FILE [--json]
+       tfcount evaluate --predictions=FILE --references=FILE [--annotations=FILE] [--json]
 
 Example:
   tfcount evaluate --model=counter --model=runs/mine/model --data=records/dev
@@ -31,7 +31,7 @@ flags.DEFINE_bool("json", False, "Print one JSON object per model.", flag_values
 shared_flags.define_search(FLAGS)
 _string("report", None, "Also write one HTML page that compares the counters, with plots and their worst errors.")
 _string("images", None, "The photographs for that page. Default: the folder that the records were made from.")
-_string("annotations", None, "COCO, YOLO or Pascal VOC boxes, to measure the counters' grounding quality against.")
+_string("annotations", None, "COCO, YOLO or Pascal VOC boxes, for captions' CHAIR or counters' grounding quality.")
 _string("word_vectors", None, "The GloVe file that grounding quality compares categories with.")
 flags.DEFINE_multi_string(
     "train", [], "Training records, for the scores by subject frequency. Default: the model's own.", flag_values=FLAGS
@@ -41,6 +41,8 @@ _string("predictions", None, "A VQA or COCO result file to score, or the --outpu
 _string("references", None, "VQA's annotations, counting records, or a file of questions or of captions.")
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
+
+_FOR_BOTH = ("annotations", "backbone_dir")
 
 
 def main(arguments: command.Arguments) -> int:
@@ -53,10 +55,10 @@ def main(arguments: command.Arguments) -> int:
         tfcount.evaluate(**options, on_scores=_print)
     elif not (FLAGS.predictions and FLAGS.references):
         raise UsageError("give both --predictions and --references.")
-    elif misplaced := [name for name in options if FLAGS[name].present and name != "backbone_dir"]:
+    elif misplaced := [name for name in options if FLAGS[name].present and name not in _FOR_BOTH]:
         raise UsageError(f"--{misplaced[0]} does not go with --predictions.")
     else:
-        _print(tfcount.score_predictions(FLAGS.predictions, FLAGS.references))
+        _print(tfcount.score_predictions(FLAGS.predictions, FLAGS.references, FLAGS.annotations))
     return 0
 
 

@@ -8,7 +8,7 @@ Sources:
   boxes       --annotations=FILE|DIR [--count_crowds]
   howmany_qa  --vqa=DIR [--visual_genome=DIR] [--ids=FILE] [--region_descriptions=FILE]
   tallyqa     --questions=FILE
-  captions    --captions=FILE
+  captions    --captions=FILE [--annotations=FILE|DIR]
 
 If it is interrupted, the same command goes on from where it stopped. Inputs and --output may be URLs.
 

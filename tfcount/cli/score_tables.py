@@ -12,6 +12,10 @@ _CAPTION_COLUMNS = {
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr-D",
 }
+_CHAIR = (
+    "  CHAIRs {chair_s:.1f}%, CHAIRi {chair_i:.1f}%, captions with a wrong number {wrong_numbers:.1f}% "
+    "(images with boxes: {images_with_boxes})"
+)
 _DIFFERENCES = {"accuracy": ("Accuracy", 1), "absolute_error": ("Mean absolute error", 2), "cider": ("CIDEr-D", 3)}
 
 
@@ -35,7 +39,7 @@ def _captioning(scores: dict[str, Any]) -> str:
     values = ("-" if scores[key] is None else f"{scores[key]:.3f}" for key in _CAPTION_COLUMNS)
     rows = ("".join(f"{cell:>9}" for cell in cells) for cells in (_CAPTION_COLUMNS.values(), values))
     title = f"{_title(scores)}: {quantity(scores['images'], 'image')}, {scores['mean_words']:.1f} words per caption"
-    return "\n".join([title, *rows])
+    return "\n".join([title, *rows, *([_CHAIR.format(**scores)] if "chair_s" in scores else [])])
 
 
 def _counting(scores: dict[str, Any]) -> str:

@@ -36,9 +36,9 @@ shared_flags.define_import(FLAGS)
 def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --train for each record folder.")
-    config = configuration.load(FLAGS.config, arguments.config_overrides)
+    configuration.load(FLAGS.config, arguments.config_overrides, quiet=True)  # A bad one need not wait for TensorFlow.
     startup.import_tensorflow()
-    done = tfcount.train(config, **command.values(FLAGS, without="config"))
+    done = tfcount.train(overrides=arguments.config_overrides, **command.values(FLAGS))
     if cluster.is_chief():
         if FLAGS.init_from and done.first:
             print(f"{FLAGS.init_from}: the starting model. Dev: {describe_figures(done.first)}")

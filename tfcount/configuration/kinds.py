@@ -48,7 +48,7 @@ class Kind:
 KINDS = [
     Kind(COUNTING, "tfcount.counting.by_subject", "SubjectCounter", ("counter",)),
     Kind(COUNTING, "tfcount.counting.by_question", "QuestionCounter", ("howmany_{head}", "howmany_softcount"), "head"),
-    Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner",)),
+    Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner_flickr8k",)),
 ]
 DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's shipped model, and its config
 

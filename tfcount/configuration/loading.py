@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
-from tfcount.configuration import kinds
+from tfcount.configuration import earlier_captioner, kinds
 from tfcount.configuration.kinds import Kind
-from tfcount.configuration.schema import COUNTING, Config, Role
+from tfcount.configuration.schema import CAPTIONING, COUNTING, Config, Role
 from tfcount.errors import TfcountError, first_line
 from tfcount.types import PathLike
 from tfcount.wording import suggestion
@@ -21,6 +21,7 @@ from tfcount.wording import suggestion
 ConfigLike: TypeAlias = PathLike | Mapping[str, Any]
 
 _TESTED_REVISIONS = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
@@ -33,15 +34,26 @@ def names() -> list[str]:
     return sorted(module.name for module in modules if not module.ispkg and not module.name.startswith("_"))
 
 
-def load(source: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Config:
+def load(
+    source: ConfigLike,
+    overrides: Mapping[str, Any] | None = None,
+    stored_backbone: str | None = None,
+    quiet: bool = False,
+) -> Config:
     """Returns a checked config.
 
     Args:
         source: One of `names()`, a Python file with `get_config()`, or what that function would return.
         overrides: New values for some keys. Text is read as it is in `--config.KEY=VALUE`.
+        stored_backbone: That of the run, the model or the records that a captioner's config is to go on from.
+        quiet: Whether to keep back the notice that another config is meant.
     """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "config"
+    name = earlier_captioner.meant(name, overrides or {}, stored_backbone, quiet)
     given = _read(name) if isinstance(source, str | os.PathLike) else ConfigDict(dict(source.items())).to_dict()
+    if name.endswith(".py") and earlier_captioner.is_meant_by(given, overrides or {}, stored_backbone):
+        with earlier_captioner.imported_instead():
+            given = _read(name)
     if (task := str(given.pop("task", COUNTING))) not in kinds.DEFAULT_NAMES:
         raise TfcountError(f"{name}: task must be {' or '.join(kinds.DEFAULT_NAMES)}, not {task!r}.")
     kind = kinds.find(task, given)
@@ -49,7 +61,11 @@ def load(source: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Conf
     if unknown := sorted(given.keys() - schema):
         raise TfcountError(f"{name}: there is no config key {unknown[0]}.{_hint(unknown[0], kind)}")
     # Keys that a file does not set keep their packaged values, so it still works when a release adds a key.
-    values = {key: (value, f"{name}: {key}") for key, value in (_base_values(kind, given) | given).items()}
+    base = _base_values(kind, given)
+    backbone = (overrides or {}).get("backbone") or given.get("backbone") or stored_backbone
+    if task == CAPTIONING and earlier_captioner.is_siglip(str(backbone)):
+        base = {key: value for key, value in _read(kinds.DEFAULT_NAMES[task]).items() if key in schema}
+    values = {key: (value, f"{name}: {key}") for key, value in (base | given).items()}
     for key, value in (overrides or {}).items():
         if key in schema:
             values[key] = value if schema[key].type is str else _literal(value), f"--config.{key}"

@@ -18,9 +18,13 @@ _HEAT_CELLS = 24
 
 
 def draw_words(
-    pixels: np.ndarray, words: Sequence[str], region_boxes: np.ndarray, attention: np.ndarray
+    pixels: np.ndarray,
+    words: Sequence[str],
+    outlines: Sequence[Sequence[Sequence[float]]],
+    region_boxes: np.ndarray,
+    attention: np.ndarray,
 ) -> Image.Image:
-    """`attention (T, N)` is each word's probability for each of `region_boxes (N, 4)`, which are in 0-1."""
+    """Each word has `outlines` in pixels, and in `attention (T, N)` a probability for `region_boxes (N, 4)` in 0-1."""
     photograph, aspect = Image.fromarray(pixels), float(np.clip(pixels.shape[0] / pixels.shape[1], 0.25, 2))
     # The photograph itself takes two rows and two columns of the sheet.
     columns = min(range(4, 9), key=lambda n: abs(math.ceil((len(words) + 4) / n) * (aspect + 0.15) / n - 0.6))
@@ -41,11 +45,12 @@ def draw_words(
     sheet.paste(large, (_GAP + (width + step_x - large.width) // 2, top + (height + step_y - large.height) // 2))
     small = _fitted(large, width, height)
     places = ((row, column) for row, column in np.ndindex(rows, columns) if row >= 2 or column >= 2)
-    for word, chances, (row, column) in zip(words, attention, places, strict=False):
+    for word, boxes, chances, (row, column) in zip(words, outlines, attention, places, strict=False):
         x, y = _GAP + column * step_x, top + row * step_y
-        sheet.paste(
-            _spotlight(small, region_boxes, chances), (x + (width - small.width) // 2, y + height - small.height)
-        )
+        lit = _spotlight(small, region_boxes, chances)
+        for box in np.divide(boxes, np.tile(photograph.size, 2)) * (np.tile(lit.size, 2) - 1):
+            ImageDraw.Draw(lit).rectangle(box.tolist(), outline=_BOX_COLOUR, width=2)
+        sheet.paste(lit, (x + (width - small.width) // 2, y + height - small.height))
         label(word, (x + width / 2, y + height + _LABEL_HEIGHT / 2.2), width, _FONT_SIZE)
     return sheet
 
@@ -56,12 +61,9 @@ def _fitted(image: Image.Image, width: int, height: int) -> Image.Image:
 
 
 def _spotlight(image: Image.Image, boxes: np.ndarray, chances: np.ndarray) -> Image.Image:
-    """Dims each point by how little attention the regions over it have, and outlines the likeliest region."""
+    """Dims each point by how little attention the regions over it have."""
     centres = (np.arange(_HEAT_CELLS) + 0.5) / _HEAT_CELLS
     in_x, in_y = ((boxes[:, axis, None] <= centres) & (centres < boxes[:, axis + 2, None]) for axis in (0, 1))
     heat = np.einsum("n,ny,nx->yx", chances, in_y, in_x).astype(np.float32)
     light = np.asarray(Image.fromarray(heat / max(heat.max(), 1e-9)).resize(image.size, Image.Resampling.BILINEAR))
-    lit = Image.fromarray((np.asarray(image) * (_DARKEST + (1 - _DARKEST) * light[..., None])).astype(np.uint8))
-    corners = boxes[chances.argmax()] * (np.tile(image.size, 2) - 1)
-    ImageDraw.Draw(lit).rectangle(corners.tolist(), outline=_BOX_COLOUR, width=2)
-    return lit
+    return Image.fromarray((np.asarray(image) * (_DARKEST + (1 - _DARKEST) * light[..., None])).astype(np.uint8))

@@ -21,6 +21,7 @@ class PrepareRequest:
     proposals: Path | None
     backbone_dir: Path | None
     count_crowds: bool = False
+    annotations: Path | None = None
 
     @property
     def labels_path(self) -> Path:

@@ -60,7 +60,7 @@ class EarlierRecords(Generic[_Value]):
 
     def __init__(self, folder: RecordFolder, parse: Callable[[bytes], _Value]) -> None:
         self.path, self._folder, self._parse = folder.path, folder, parse
-        self._shards = folder.manifest["shards"]
+        self._shards, self.features = folder.manifest["shards"], folder.features
         self._shard_of = {image: index for index, shard in enumerate(self._shards) for image in shard["images"]}
         self._loaded: dict[str, bytes] = {}
 

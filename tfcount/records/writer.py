@@ -77,7 +77,7 @@ def _build(
     with storage.writing(output):
         partial.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(partial / _LOCK, output):
-        _claim(partial, fingerprint)
+        _claim(partial, fingerprint, job.features.get("backbone"))
         shards = _write_shards(job, images, partial, write_shards)
         skipped = [*skipped, *(Skipped(**entry) for shard in shards for entry in shard.pop("skipped"))]
         if not any(shard["images"] for shard in shards):
@@ -124,11 +124,11 @@ def _is_free(output: Path, is_built_in_place: bool) -> bool:
     return not any(output.iterdir())
 
 
-def _claim(partial: Path, fingerprint: str) -> None:
+def _claim(partial: Path, fingerprint: str, backbone: str | None) -> None:
     note = partial / record_folder.JOB
     if all(file == note for file in partial.glob("[!.]*")):  # No shard was finished, so there is nothing to lose.
-        storage.write_json(note, {"fingerprint": fingerprint})
-    elif not note.exists() or storage.read_json(note) != {"fingerprint": fingerprint}:
+        storage.write_json(note, {"fingerprint": fingerprint, "backbone": backbone})
+    elif not note.exists() or storage.read_json(note, dict).get("fingerprint") != fingerprint:
         raise TfcountError(f"{partial}: holds an unfinished run on other inputs. Remove it, or name another output.")
     _remove(partial, ".*.partial")  # What a killed run was writing may be what fills the disk.
 

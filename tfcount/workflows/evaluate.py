@@ -19,6 +19,8 @@ from tfcount.types import PathLike
 if TYPE_CHECKING:
     from tfcount.records.record_folder import RecordFolder
 
+_GROUNDING_NEEDS = "grounding quality needs both --annotations and --word_vectors."
+
 _log = logging.getLogger(__name__)
 
 
@@ -62,8 +64,8 @@ def evaluate(
         raise UsageError("--write_predictions takes the answers of one --model.")
     if page and (page.suffix.lower() not in (".html", ".htm") or page == predictions):
         raise UsageError(f"--report must be a file of its own that ends in .html, not {page.name!r}.")
-    if bool(annotations) != bool(word_vectors):
-        raise UsageError("grounding quality needs both --annotations and --word_vectors.")
+    if word_vectors and not annotations:
+        raise UsageError(_GROUNDING_NEEDS)
     if images and not page:
         raise UsageError("--images is for the gallery of --report.")
     labels = [paths.parse(file) for file in (annotations, word_vectors) if file]
@@ -83,11 +85,14 @@ def evaluate(
     own = own * len(models) if len(own) == 1 else own
     if records.manifest["task"] == COUNTING:
         _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)
+        if annotations and not word_vectors:
+            raise UsageError(_GROUNDING_NEEDS)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
         each = _score_counters(models, own, training, labels, predictions, page, paths.optional(images), files)
     else:
-        _refuse("counters", records, report=report, annotations=annotations, train=train)
-        each = evaluator.evaluate(models, own, list(map(str, ensemble)), beam, length_penalty, predictions, files)
+        _refuse("counters", records, report=report, word_vectors=word_vectors, train=train)
+        members, boxes = list(map(str, ensemble)), paths.optional(annotations)
+        each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes)
     found = []
     for scores in each:
         on_scores(scores)
@@ -95,19 +100,24 @@ def evaluate(
     return found
 
 
-def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, Any]:
+def score_predictions(
+    predictions: PathLike, references: PathLike, annotations: PathLike | None = None
+) -> dict[str, Any]:
     """Scores any model's counts or captions, and returns the keys that `tfcount evaluate --json` prints.
 
     Args:
         predictions: A VQA or COCO result file, or the `--output` of `tfcount count` or `tfcount caption`.
         references: VQA's annotations, counting records, or a file of questions or of captions.
+        annotations: Labelled boxes, for the CHAIR of captions.
 
     Raises:
         TfcountError: A file cannot be read, or a prediction has no reference.
     """
     predicted, true = paths.parse(predictions), paths.parse(references)
     if not vqa_results.holds_answers(predicted):
-        return caption_files.score(predicted, true)
+        return caption_files.score(predicted, true, paths.optional(annotations))
+    if annotations:
+        raise UsageError("--annotations does not go with --predictions of counts.")
     if not true.is_dir():
         return vqa_files.score(predicted, true)
     startup.import_tensorflow()

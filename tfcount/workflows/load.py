@@ -10,6 +10,7 @@ from tfcount.captioning.ensemble import open_members
 from tfcount.captioning.inference import LoadedCaptioner
 from tfcount.configuration.schema import Config
 from tfcount.counting.inference import LoadedCounter
+from tfcount.counting.witness import CounterWitness
 from tfcount.errors import TfcountError
 from tfcount.io import paths
 from tfcount.models import Captioner, Counter
@@ -52,10 +53,15 @@ def load(
     if isinstance(ensemble, str | Path):
         raise TypeError(f"ensemble must be a list of models, not {ensemble!r}.")
     files, path = paths.local(backbone_dir, "backbone_dir"), paths.parse(model)
+
+    def load_counter() -> CounterWitness:
+        return CounterWitness(ModelFolder.open("counter", Config).load(Counter, files))
+
     if ensemble:
-        return LoadedCaptioner([folder.load(Captioner, files) for folder in open_members([model, *ensemble])])
+        members = [folder.load(Captioner, files) for folder in open_members([model, *ensemble])]
+        return LoadedCaptioner(members, load_counter)
     if path.suffix == ".keras" and path.is_file():
         loaded = stored_model.read_keras_file(path, files)
     else:
         loaded = ModelFolder.open(model, Config).load(stored_model.StoredModel, files)
-    return LoadedCounter(loaded) if isinstance(loaded, Counter) else LoadedCaptioner([loaded])
+    return LoadedCounter(loaded) if isinstance(loaded, Counter) else LoadedCaptioner([loaded], load_counter)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfcount import configuration, startup
 from tfcount.captioning import prepare as captioning
+from tfcount.configuration import earlier_captioner
 from tfcount.configuration.kinds import DEFAULT_NAMES
 from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.counting import prepare as counting
@@ -72,7 +73,7 @@ def prepare(
 
     Args:
         source: "questions", "boxes", "howmany_qa", "tallyqa" or "captions".
-        config: A config's name, its file, or a dict of the keys that differ from the shipped model's.
+        config: A config's name, its file, or a dict of keys, with packaged values for the rest.
         overrides: New values for some of the config's keys.
         beam: Apache Beam's pipeline options, which may be none, to run as such a pipeline.
 
@@ -88,7 +89,8 @@ def prepare(
             raise UsageError("TensorFlow Datasets has its own images, in $TFDS_DATA_DIR. Leave out --images.")
     elif bool(images) == bool(features):
         raise UsageError("give either --images or --features.")
-    if (loaded := configuration.load(config, overrides)).task != task:
+    stored = _stored_backbone(paths.parse(output), paths.optional(features)) if task == CAPTIONING else None
+    if (loaded := configuration.load(config, overrides, stored)).task != task:
         raise UsageError(f"`prepare {source}` needs a config for {task}, such as --config={DEFAULT_NAMES[task]}.")
     folders = [paths.optional(images), paths.optional(features), paths.local(backbone_dir, "backbone_dir")]
     if beam is not None:  # Its workers may start in another folder.
@@ -102,6 +104,7 @@ def prepare(
         region_descriptions=paths.optional(region_descriptions),
         backbone_dir=folders[2],
         count_crowds=count_crowds,
+        annotations=paths.optional(annotations),
         **{name: paths.optional(value) for name, value in extras.items()},
     )
     write_shards, target = None if beam is None else _beam_writer(beam), paths.parse(output)
@@ -123,13 +126,19 @@ def _check_source(source: str, given: set[str]) -> tuple[str, str]:
     if source not in SOURCES:
         raise UsageError(f"name one source: {' or '.join(SOURCES)}.")
     task, labels_name = SOURCES[source]
-    if given - _ONLY_FOR.keys() != {labels_name}:
+    if given - _ONLY_FOR.keys() - ({"annotations"} if source == "captions" else set()) != {labels_name}:
         what = {"howmany_qa": "folder", "boxes": "file or folder"}.get(source, "file")
         raise UsageError(f"`prepare {source}` reads one {what}, named with --{labels_name}.")
     for name, owner in _ONLY_FOR.items():
         if name in given and source != owner:
             raise UsageError(f"--{name} is for `prepare {owner}`.")
     return task, labels_name
+
+
+def _stored_backbone(output: Path, features: Path | None) -> str | None:
+    """Returns the backbone of the records that are reused, or of those that are there already, whole or in part."""
+    backbone = earlier_captioner.backbone_in((features or output) / "manifest.json", "features")
+    return backbone or earlier_captioner.backbone_of_unfinished(output)
 
 
 def _check_output(output: Path) -> None:

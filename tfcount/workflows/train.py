@@ -12,7 +12,7 @@ from typing import Any
 import keras
 
 from tfcount import configuration, startup
-from tfcount.configuration import kinds
+from tfcount.configuration import earlier_captioner, kinds
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, UsageError
 from tfcount.io import paths
@@ -48,7 +48,7 @@ def train(
     """Trains a model. If it is interrupted, the same call goes on from the last checkpoint.
 
     Args:
-        config: A config's name, its file, or a dict of the keys that differ from the shipped model's.
+        config: A config's name, its file, or a dict of keys, with packaged values for the rest.
         train: One or more record folders.
         workdir: The folder for checkpoints, TensorBoard logs and the best model.
         dev: Record folders to choose the best model on. Defaults to a share of the training images.
@@ -60,11 +60,14 @@ def train(
         TfcountError: An input cannot be used, or the workdir holds another run.
     """
     startup.share_gpu()
-    loaded, path = configuration.load(config, overrides), paths.parse(workdir)
+    path = paths.parse(workdir)
+    loaded = configuration.load(config, overrides, _stored_backbone(path, init_from, paths.one_or_more(train)))
     folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
     if not folders[0]:
         raise UsageError("give --train.")
-    start = None if init_from is None else _starting_model(init_from, loaded)
+    # Those weights are no longer shipped. The run's own model has their vocabulary, and its checkpoint the rest.
+    is_orphan = init_from == "captioner" and earlier_captioner.began_with_earlier_weights(path / "run.json")
+    start = None if init_from is None else _starting_model(path / "model" if is_orphan else init_from, loaded)
     inputs = Inputs(loaded, folders[0], folders[1], start, paths.local(backbone_dir, "backbone_dir"))
     task_class = kinds.of(loaded).task_class
     task_class.check(inputs)
@@ -72,7 +75,7 @@ def train(
     data = {
         "--train": [records.manifest["fingerprint"] for records in inputs.train],
         "--dev": [records.manifest["fingerprint"] for records in inputs.dev],
-        "--init_from": start and start.fingerprint(),
+        "--init_from": earlier_captioner.SHIPPED_WEIGHTS if is_orphan else start and start.fingerprint(),
     }
     with _claimed(path, loaded, data) as claimed, replicas.started(loaded, data) as devices:
         keras.utils.set_random_seed(loaded.seed)
@@ -84,6 +87,15 @@ def train(
     if progress.step and not progress.best_step and cluster.is_chief():
         _log.warning("Training did not improve the dev score, so the starting model is kept.")
     return Trained(**vars(progress), model=path / "model")
+
+
+def _stored_backbone(workdir: Path, init_from: PathLike | None, train: Sequence[PathLike]) -> str | None:
+    """Returns the backbone of the run that is resumed, or else of the starting model, or else of the records."""
+    if backbone := earlier_captioner.backbone_in(workdir / "run.json", "config"):
+        return backbone
+    if init_from is not None:
+        return ModelFolder.open(init_from, Config).config.backbone
+    return earlier_captioner.backbone_in(paths.parse(train[0]) / "manifest.json", "features") if train else None
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ PHOTOGRAPHS is a folder of at least 100. Without --python, PyTorch is installed 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("photographs", type=Path)
     parser.add_argument("--parts", nargs="+", choices=rows.PARTS, default=rows.PARTS)
     parser.add_argument("--python", type=Path, help="a Python that has torch, torchvision, transformers and pillow")
+    parser.add_argument("--captioner", type=os.path.abspath, help="a model of captioner_flickr8k_self_critical")
     arguments = parser.parse_args()
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
@@ -60,7 +62,8 @@ def main() -> None:
     print("| Work | tfcount | Beside it | Ratio | Share of the machine's GFLOP/s |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
         for part in arguments.parts:
-            before, found = gflops(multiplier), list(rows.PARTS[part](rows.Bench(python, images, Path(folder))))
+            bench = rows.Bench(python, images, Path(folder), arguments.captioner)
+            before, found = gflops(multiplier), list(rows.PARTS[part](bench))
             rate = (before + gflops(multiplier)) / 2
             for row in found:
                 print(f"| {' | '.join(cells(row, rate))} |", flush=True)

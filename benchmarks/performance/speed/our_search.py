@@ -19,8 +19,8 @@ from tfcount.io.weights import named_weights
 IMAGES = 100
 
 
-def main(images: str, path: str) -> None:
-    model, folder = tfcount.load("captioner").model, Path(path)
+def main(images: str, path: str, captioner: str) -> None:
+    model, folder = tfcount.load(captioner).model, Path(path)
     ensemble = Ensemble([model])
     rows = [ensemble.encode(read_image(image))[0] for image in list_images(Path(images))[:IMAGES]]
     features = {name: np.stack([row[name] for row in rows]) for name in rows[0]}

@@ -24,7 +24,7 @@ from tfcount.training.task import Inputs
 # Each captioner's config, its number of words, and the shapes of its stored features
 CAPTIONERS = {
     "full_captioner": ("coco_grid", 9000, {"feature_map": (14, 14, 512), "image_code": (4096,)}),
-    "shipped_captioner": ("captioner", 2538, {"feature_map": (16, 16, 448), "image_code": (384,)}),
+    "small_captioner": ("captioner_flickr8k", 2538, {"feature_map": (16, 16, 448), "image_code": (384,)}),
 }
 
 

@@ -24,11 +24,12 @@ SAME = 2e-3  # The most that a loss or a gradient's length may differ, relativel
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """`python` has PyTorch, and `folder` is for scratch files."""
+    """`python` has PyTorch, and `folder` is for scratch files. `captioner` is a model for the beam search."""
 
     python: Path
     images: list[Path]
     folder: Path
+    captioner: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,8 +130,11 @@ def _fed(ours: Side, steps: int) -> list[list[float]]:
 
 
 def search(bench: Bench) -> Iterator[Row]:
+    if not bench.captioner:
+        print("Beam search is left out, since it needs --captioner.", file=sys.stderr)
+        return
     (folder := bench.folder / "search").mkdir()
-    with Side(sys.executable, "our_search", bench.images[0].parent, folder) as ours:
+    with Side(sys.executable, "our_search", bench.images[0].parent, folder, bench.captioner) as ours:
         ours.ask(do="search")
         with Side(bench.python, "their_side", "search", folder) as theirs:
             replies = [[ours.ask(do="search"), theirs.ask(do="search")] for _ in range(3)]
@@ -158,7 +162,7 @@ PARTS = {
     "saved_model": saved_model,
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),
-    "shipped_captioner": train_step("shipped_captioner", "The same at the shipped size", turns=5),
+    "small_captioner": train_step("small_captioner", "The same at the size of `captioner_flickr8k`", turns=5),
     "counter_step": counter_step,
     "search": search,
 }

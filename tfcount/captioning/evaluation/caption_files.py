@@ -7,7 +7,7 @@ from typing import Any
 
 from tfcount.captioning.evaluation import caption_scores
 from tfcount.errors import TfcountError
-from tfcount.formats import captions
+from tfcount.formats import captions, labelled_objects
 from tfcount.formats.examples import Captioned
 from tfcount.formats.image_names import Finder
 from tfcount.io import storage
@@ -22,7 +22,7 @@ def write(path: Path, written: Iterable[tuple[Captioned, str]]) -> None:
     storage.write_json(path, rows)
 
 
-def score(predictions: Path, references: Path) -> dict[str, Any]:
+def score(predictions: Path, references: Path, annotations: Path | None = None) -> dict[str, Any]:
     """Like coco-caption, it scores the images that have a prediction, and weights n-grams by their references."""
     predicted = captions.read_entries(predictions, ids_as_names=True)  # First, since it may hold no captions at all
     images, _ = captions.by_image(captions.read_entries(references, ids_as_names=True))
@@ -41,5 +41,7 @@ def score(predictions: Path, references: Path) -> dict[str, Any]:
         _log.warning(
             "Scored only %d of the %d images in %s. The rest have no prediction.", len(pairs), len(images), references
         )
+    objects = labelled_objects.of_images(annotations, pairs) if annotations else {}
     scores = caption_scores.score(list(pairs.values()), with_meteor=True)
+    scores |= caption_scores.against_objects([(by_name[name], pair[0]) for name, pair in pairs.items()], objects)
     return {"predictions": str(predictions), "references": str(references), **scores}

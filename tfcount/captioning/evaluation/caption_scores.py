@@ -1,11 +1,12 @@
 """Scores captions against references, from any model. Does not import TensorFlow."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfcount.errors import TfcountError
-from tfcount.measures import caption_measures
+from tfcount.formats.examples import Captioned, RegionCaption
+from tfcount.measures import caption_measures, chair
 from tfcount.measures.meteor import meteor
 from tfcount.text import ptb
 
@@ -38,6 +39,14 @@ def score(pairs: Sequence[tuple[str, Sequence[str]]], with_meteor: bool = False)
         except TfcountError as error:
             _log.info("%s", error)
     return scores
+
+
+def against_objects(
+    written: Sequence[tuple[Captioned, str]], objects: Mapping[str, Sequence[RegionCaption]]
+) -> dict[str, Any]:
+    """Returns CHAIR over the images that have labelled `objects`, or nothing if none has."""
+    known = [(text, i.captions, [own.text for own in objects[i.image]]) for i, text in written if i.image in objects]
+    return {**chair.chair(known), "images_with_boxes": len(known)} if known else {}
 
 
 def cider_of_each(pairs: Sequence[tuple[str, Sequence[str]]]) -> list[float]:

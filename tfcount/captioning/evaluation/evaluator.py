@@ -1,7 +1,7 @@
 """Runs captioners over records, and scores their captions."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from tfcount.captioning.ensemble import Ensemble, open_members
 from tfcount.captioning.evaluation import caption_files, caption_scores
 from tfcount.captioning.model import Captioner
 from tfcount.errors import TfcountError
-from tfcount.formats.examples import Captioned
+from tfcount.formats import labelled_objects
+from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.measures import statistics
@@ -32,6 +33,7 @@ def evaluate(
     length_penalty: float | None = None,
     predictions: Path | None = None,
     backbone_dir: Path | None = None,
+    annotations: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Yields each model's scores on its own folder in `data`, with `ensemble` joined to each. All are checked first."""
     groups = [open_members([model, *ensemble]) for model in models]
@@ -43,6 +45,7 @@ def evaluate(
         for folder in folders:
             if folder.config.regions == "proposals":
                 caption_records.check_proposals(records, folder.config)
+    objects = labelled_objects.of_images(annotations, data[0].images()) if annotations else _stored_objects(data[0])
     first: tuple[str, list[float]] | None = None
     for model, folders, records in zip(models, groups, data, strict=True):
         members = [folder.load(Captioner, backbone_dir) for folder in folders]
@@ -53,6 +56,7 @@ def evaluate(
         if predictions:
             caption_files.write(predictions, written)
         scores = caption_scores.score([(caption, image.captions) for image, caption in written], with_meteor=True)
+        scores |= caption_scores.against_objects(written, objects)
         name, difference = "+".join([model, *ensemble]), None
         if len(models) > 1:
             written.sort(key=lambda pair: pair[0].image)
@@ -62,6 +66,10 @@ def evaluate(
                 difference = {"against": first[0], "cider": tested}
             first = first or (name, each)
         yield {"model": name, "data": str(records.path), **scores, "difference": difference}
+
+
+def _stored_objects(folder: RecordFolder) -> Mapping[str, Sequence[RegionCaption]]:
+    return {own.captioned.image: own.objects for own in caption_records.read(folder) if own.objects is not None}
 
 
 def can_use_features(models: Sequence[Captioner], folders: Sequence[RecordFolder]) -> bool:

@@ -1,0 +1,69 @@
+"""The counter's objections, with a search that picks the first of some captions that the redirects leave standing."""
+
+import numpy as np
+import pytest
+
+from tfcount.captioning import check
+from tfcount.text import coco_words, subject
+from tfcount.text.vocabulary import UNKNOWN, Vocabulary
+from tfcount.types import Sighting
+
+VOCABULARY = Vocabulary().extended(["a two three some man dog dogs puppy cat hot with on bench desk trees".split()], 1)
+NONE, DOUBT = ([], 0.0), ([], 0.45)
+
+
+def run(captions, **seen):
+    def witness(noun):
+        scores, next_score = seen.get(noun.replace(" ", "_"), ([0.99], 0.0))
+        return Sighting(np.zeros((len(scores), 4)), np.array(scores), next_score)
+
+    def search(redirects):
+        ids = next(ids for text in captions if UNKNOWN not in (ids := redirects[VOCABULARY.encode(text.split())]))
+        return {"words": [VOCABULARY.words[index].encode() for index in ids], "num_words": len(ids)}
+
+    row, answered = check.checked(search(np.arange(len(VOCABULARY))), search, VOCABULARY, witness)
+    return " ".join(check.words_of(row)), list(map(str, answered))
+
+
+def test_an_absent_thing_goes_under_all_of_its_names():
+    captions = ["a man with a dog", "a man with a puppy", "a man with a cat", "a man on a bench"]
+    assert run(captions, dog=NONE, puppy=NONE, cat=NONE) == ("a man on a bench", ['"dog": the counter found none'])
+
+
+def test_a_hot_dog_s_absence_does_not_rule_out_a_dog():
+    assert run(["a hot dog", "a dog"], hot_dog=NONE)[0] == "a dog"
+
+
+def test_a_number_is_put_right_or_dropped():
+    captions = ["two dogs", "some dogs"]
+    assert run(captions, dogs=([0.99] * 3, 0.0)) == ("three dogs", ['"two dogs": the counter found 3'])
+    assert run(captions, dogs=([0.99] * 12, 0.0))[0] == "some dogs"
+    unsure = [0.99, 0.99, 0.99, 0.51], 0.45
+    assert run(captions, dogs=unsure) == ("some dogs", ['"two dogs": the counter found at least 3'])
+
+
+def test_the_number_of_something_else_is_not_changed_with_it():
+    assert run(["two dogs with two trees"], dogs=([0.99] * 3, 0.0)) == ("two dogs with two trees", [])
+
+
+def test_the_counter_understands_every_name():
+    assert all(subject.understand(name)[0] for name in coco_words.classes_by_name())
+
+
+@pytest.mark.parametrize(
+    ("caption", "seen"),
+    [
+        ("a dog", {"dog": DOUBT}),
+        ("a desk", {"desk": NONE}),  # It finds a dining table, which is that word's class.
+        ("two dogs", {"dogs": ([0.99], 0.49)}),
+        ("two dogs", {"dogs": ([0.99, 0.99, 0.51], 0.0)}),
+        ("two dogs", {"dogs": ([0.99, 0.99], 0.0)}),
+    ],
+)
+def test_an_unsure_or_agreeing_counter_changes_nothing(caption, seen):
+    assert run([caption, "a man"], **seen) == (caption, [])
+
+
+def test_a_caption_stays_if_no_other_is_better():
+    captions = ["a dog", "a cat", "a bench", "a man", "a desk"]
+    assert run(captions, dog=NONE, cat=NONE, bench=NONE, man=NONE, person=NONE) == ("a dog", [])

@@ -1,0 +1,153 @@
+"""The shipped kind of captioner in small: from boxes to outlines and an export, and beside earlier commands."""
+
+import json
+
+import numpy as np
+import pytest
+
+import tfcount
+from tests.conftest import BY_HEART
+from tests.support import tiny_backbones
+from tfcount import configuration
+from tfcount.configuration import earlier_captioner
+from tfcount.images.decode import read_image
+from tfcount.measures import box_matching
+from tfcount.records.record_folder import RecordFolder
+from tfcount.text.vocabulary import UNKNOWN
+
+BALLS = {"green": [16, 10, 58, 50], "yellow": [32, 10, 74, 50]}
+
+
+@pytest.fixture(scope="module")
+def small(small_captioner, tmp_path_factory):
+    backbone = tiny_backbones.write_siglip(tmp_path_factory.mktemp("tower"))
+    changes = {"backbone": str(backbone), "pretrained": True, "map_cells": 2, "region_units": 16, "box_units": 16}
+    return small_captioner | changes
+
+
+@pytest.fixture(scope="module")
+def run(small, scenes, tmp_path_factory):
+    path = tmp_path_factory.mktemp("siglip")
+    sizes = {colour: read_image(scenes / f"{colour}.png").shape for colour in BALLS}
+    instances = {
+        "images": [{"id": c, "file_name": f"{c}.png", "width": s[1], "height": s[0]} for c, s in sizes.items()],
+        "annotations": [{"image_id": c, "category_id": 1, "bbox": [*box[:2], 42, 40]} for c, box in BALLS.items()],
+        "categories": [{"id": 1, "name": "sports ball"}],
+    }
+    (path / "instances.json").write_text(json.dumps(instances))
+    inputs = {"captions": scenes / "captions.csv", "annotations": path / "instances.json", "images": scenes}
+    records = tfcount.prepare("captions", config="captioner", overrides=small, output=path / "records", **inputs).path
+    tfcount.train("captioner", overrides=small | BY_HEART, train=records, dev=records, workdir=path / "run")
+    return path
+
+
+def test_a_word_outlines_its_object_more_finely_than_the_grid(run, scenes):
+    captioner = tfcount.load(run / "run")
+    for colour, box in BALLS.items():
+        ball = captioner.caption(scenes / f"{colour}.png").words[-1]
+        assert ball.word == "ball" and box_matching.matches([ball.box], [box]) == 1
+        np.testing.assert_allclose(ball.box, box, atol=5)
+
+
+def test_records_with_boxes_are_scored_by_chair(run):
+    (scores,) = tfcount.evaluate(run / "run", data=run / "records")
+    assert (scores["images_with_boxes"], scores["chair_s"]) == (2, 0) and scores["cider"] > 5
+
+
+def test_a_word_that_is_redirected_is_not_written(run, scenes):
+    captioner = tfcount.load(run / "run")
+    ensemble, words = captioner._ensemble, captioner.model.head.vocabulary
+    encodings, redirects = ensemble.encode(read_image(scenes / "green.png")), np.arange(len(words), dtype=np.int32)
+    green, yellow, ball = words.encode(["green", "yellow", "ball"])
+    assert ensemble.search(encodings, None, redirects=redirects)["caption"] == b"a green ball"
+    redirects[[green, ball]] = yellow, UNKNOWN
+    written = ensemble.search(encodings, None, redirects=redirects)["caption"].numpy()[0]
+    assert written.startswith(b"a yellow") and b"ball" not in written
+
+
+def test_it_exports(run, tmp_path):
+    """An export is loaded again, and each signature compared with the model, before it is kept."""
+    assert (tfcount.export_model(run / "run", tmp_path / "served").path / "saved_model.pb").exists()
+
+
+def test_it_goes_on_with_self_critical_training(run, small, tmp_path):
+    options = {"train": run / "records", "dev": run / "records", "init_from": run / "run", "overrides": small}
+    assert tfcount.train("captioner_self_critical", workdir=tmp_path, **options).best["score"] > 5
+
+
+@pytest.mark.parametrize(
+    ("overrides", "stored", "is_earlier"),
+    [
+        ({}, None, False),
+        ({"num_regions": "16", "image_size": "256"}, "google/siglip-base-patch16-224", False),
+        ({"regions": "proposals", "num_regions": "50"}, None, False),
+        ({}, "facebook/dinov2-small", True),
+        ({"backbone": "vgg16"}, None, True),
+        ({"num_regions": "36"}, None, False),
+        ({"num_regions": "36", "regions": "transformer"}, None, True),
+        ({"num_regions": "64"}, None, True),
+        ({"num_regions": "64"}, "google/siglip-base-patch16-224", True),
+        ({"image_size": "280"}, None, True),
+    ],
+)
+@pytest.mark.parametrize("name", earlier_captioner.CONFIGS)
+def test_a_command_for_the_earlier_config_gets_it(name, overrides, stored, is_earlier):
+    config = configuration.load(name, overrides, stored)
+    assert (config == configuration.load(earlier_captioner.CONFIGS[name], overrides)) == is_earlier
+
+
+def test_a_user_s_config_can_still_start_from_the_shipped_model():
+    mine, shipped = {"task": "captioning", "learning_rate": 1e-4}, configuration.load("captioner")
+    assert configuration.load(mine, None, shipped.backbone).inherited() == shipped.inherited()
+    assert configuration.load(mine).backbone == "facebook/dinov2-small"
+
+
+def test_a_run_that_began_with_the_earlier_shipped_weights_resumes(tiny_captioner, train_small, tmp_path):
+    train_small("captioner", tiny_captioner, tmp_path, region_units=16)
+    description = json.loads((tmp_path / "run.json").read_text())
+    description["data"]["--init_from"] = earlier_captioner.SHIPPED_WEIGHTS
+    (tmp_path / "run.json").write_text(json.dumps(description))
+    train_small("captioner", "captioner", tmp_path, region_units=16, max_steps=6)
+    assert (tmp_path / "checkpoints/step-000000006.safetensors").exists()
+
+
+def test_the_command_resumes_an_earlier_run_that_named_no_backbone(cli, scene_records, small_captioner, tmp_path):
+    flags = [f"--config.{key}={value}" for key, value in small_captioner.items() if key != "backbone"]
+    command = "train", f"--train={scene_records}", f"--dev={scene_records}", f"--workdir={tmp_path}", *flags
+    assert cli(*command, "--config=captioner_flickr8k", f"--config.backbone={small_captioner['backbone']}").status == 0
+    resumed = cli(*command, "--config=captioner", f"--config.backbone={small_captioner['backbone']}")
+    assert resumed.status == 0 and resumed.err.count("So `captioner_flickr8k` is used") == 1
+    assert f"the backbone is {small_captioner['backbone']}" in cli(*command, "--config=captioner").err
+
+
+def test_averaged_maps_do_not_serve_a_model_on_the_whole_map(run, small):
+    wanted = configuration.load("captioner", small | {"map_cells": 0}).features()
+    assert "map_cells=2" in RecordFolder.open(run / "records").mismatch(wanted)
+
+
+@pytest.mark.parametrize(("note", "backbone"), [({}, "facebook/dinov2-small"), ({"backbone": "vgg16"}, "vgg16")])
+def test_unfinished_records_keep_their_backbone(tmp_path, note, backbone):
+    (tmp_path / "r.partial").mkdir()
+    (tmp_path / "r.partial/job.json").write_text(json.dumps({"fingerprint": "0", **note}))
+    assert earlier_captioner.backbone_of_unfinished(tmp_path / "r") == backbone
+    assert earlier_captioner.backbone_of_unfinished(tmp_path / "new") is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "stored", "base"),
+    [
+        ({"batch_size": 64}, None, "captioner"),
+        ({"batch_size": 64}, "facebook/dinov2-small", "captioner_flickr8k"),
+        ({"backbone": "timm/resnet18.a1_in1k", "num_regions": 49}, None, "captioner_flickr8k"),
+        ({"num_regions": 64}, None, "captioner_flickr8k"),
+    ],
+)
+def test_a_file_that_imports_the_config_gets_the_one_that_it_was_written_for(tmp_path, changes, stored, base):
+    lines = (
+        "from tfcount.configs import captioner",
+        "def get_config():",
+        f"  return captioner.get_config().to_dict() | {changes}",
+    )
+    (file := tmp_path / "mine.py").write_text("\n".join(lines))
+    assert configuration.load(file, None, stored) == configuration.load(base, changes)
+    assert "siglip" in configuration.load("captioner").backbone

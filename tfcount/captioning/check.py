@@ -1,0 +1,104 @@
+"""Searches again for a caption when the counter is sure that it names an absent thing, or gives a wrong number."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfcount.text import coco_words
+from tfcount.text.coco_words import Mention
+from tfcount.text.vocabulary import UNKNOWN, Vocabulary
+from tfcount.types import Witness
+
+# These are on the counter's scores. docs/results/captioner.md says how they were chosen.
+ABSENT_BELOW = 0.35
+COUNTED_ABOVE = 0.6
+UNCOUNTED_BELOW = 0.4
+
+_SEARCHES = 3
+_NUMBER_WORDS = {1: "a"} | {number: word for word, number in coco_words.NUMBERS.items() if number <= 5}
+
+Row = dict[str, Any]  # One image's `CaptionOutputs`, as arrays
+
+
+@dataclasses.dataclass(frozen=True)
+class Objection:
+    """The caption says `said` of `mention`, and the counter is sure that there are `count`, or at least that many."""
+
+    mention: Mention
+    said: str
+    count: int
+    is_exact: bool = True
+
+    def __str__(self) -> str:
+        return f'"{self.said}": the counter found {"" if self.is_exact else "at least "}{self.count or "none"}'
+
+
+def checked(
+    first: Row, search: Callable[[np.ndarray], Row], vocabulary: Vocabulary, witness: Witness
+) -> tuple[Row, list[Objection]]:
+    """Returns the first caption with the fewest objections, and the objections that it no longer has.
+
+    `search` takes the id of the word that is to get each word's probability.
+    """
+    redirects = np.arange(len(vocabulary), dtype=np.int32)
+    best = first
+    original = fewest = latest = objections(words_of(first), witness)
+    for _ in range(_SEARCHES):
+        if not latest:
+            break
+        for objection in latest:
+            for word, instead in _redirects(objection).items():
+                source, target = vocabulary.encode([word, instead])
+                redirects[source] = UNKNOWN if source == UNKNOWN else target
+        latest = objections(words_of(row := search(redirects)), witness)
+        if len(latest) < len(fewest) and _unchecked_numbers(row) <= _unchecked_numbers(first):
+            best, fewest = row, latest
+    return best, [own for own in original if str(own) not in map(str, fewest)]
+
+
+def objections(words: Sequence[str], witness: Witness) -> list[Objection]:
+    found = []
+    for mention in coco_words.mentions(words):
+        name = " ".join(words[mention.start : mention.end])
+        seen = witness(name)
+        if all(not len(own.scores) and own.next_score < ABSENT_BELOW for own in (seen, witness(mention.thing))):
+            found.append(Objection(mention, name, 0))
+        elif mention.number and len(seen.scores) not in (0, mention.number):
+            is_exact = seen.scores.min() > COUNTED_ABOVE and seen.next_score < UNCOUNTED_BELOW
+            if (sure := int(np.sum(seen.scores > COUNTED_ABOVE))) > mention.number or is_exact:
+                found.append(Objection(mention, f"{_word_for(mention.number)} {name}", sure, bool(is_exact)))
+    return found
+
+
+def boxes_by_place(words: Sequence[str], witness: Witness) -> dict[int, np.ndarray]:
+    """Returns the boxes that the counter is sure of, for each word that is part of a thing's name."""
+    seen = ((own, witness(" ".join(words[own.start : own.end]))) for own in coco_words.mentions(words))
+    return {place: s.boxes[s.scores > COUNTED_ABOVE] for own, s in seen for place in range(own.start, own.end)}
+
+
+def words_of(row: Row) -> list[str]:
+    return [word.decode() for word in row["words"][: row["num_words"]]]
+
+
+def _unchecked_numbers(row: Row) -> set[str]:
+    """A redirect changes a number word everywhere, so also in "two trees", of which the counter was not asked."""
+    words = words_of(row)
+    of_things = [_word_for(own.number) for own in coco_words.mentions(words) if own.number]
+    return {word for word in coco_words.NUMBERS if words.count(word) > of_things.count(word)}
+
+
+def _redirects(objection: Objection) -> dict[str, str]:
+    """Maps words to those that take their place. "" is in no vocabulary, and so rules a word out."""
+    if objection.count and objection.mention.number:
+        return {
+            _word_for(objection.mention.number): _NUMBER_WORDS.get(objection.count, "") if objection.is_exact else ""
+        }
+    names = {name for name, thing in coco_words.classes_by_name().items() if thing == objection.mention.thing}
+    first, _, last = objection.said.rpartition(" ")
+    return dict.fromkeys(names if last in names else {*names, first}, "")  # "hot", and not "dog"
+
+
+def _word_for(number: int) -> str:
+    return next(word for word, own in coco_words.NUMBERS.items() if own == number)
