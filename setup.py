@@ -31,7 +31,7 @@ setup(
     package_data={
         "tfcount": ["py.typed"],
         "tfcount.saving": ["shipped/*/*"],
-        "tfcount.counting.by_subject": ["*.safetensors"],
+        "tfcount.counting": ["*.safetensors"],
         "tfcount.counting.report": ["*.html"],
     },
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},

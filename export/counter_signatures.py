@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tfcount.export import signature_parts
 from tfcount.export.graph_decode import decode_batch
@@ -24,13 +23,8 @@ class CounterSignatures:
             lambda readings: model.encode_question(readings), [signature_parts.strings("readings")], autograph=False
         )
         self._parse = tf.function(model.parse, [signature_parts.strings("questions")], autograph=False)
-        limit = model.answer_width(max_count)
-        self._blanks = {
-            "count": -1,
-            "boxes": np.zeros((limit, 4), np.float32),
-            "scores": np.zeros(limit, np.float32),
-            "capped": False,
-        }
+        self._blanks = model.blank_answer(max_count)
+        self._specs = {name: tf.TensorSpec.from_tensor(tf.constant(blank)) for name, blank in self._blanks.items()}
 
     def all(self) -> dict[str, Signature]:
         images, question = signature_parts.strings("image_bytes"), signature_parts.strings("question")
@@ -50,7 +44,7 @@ class CounterSignatures:
 
     def many_questions(self, image_bytes: Tensor, questions: Tensor) -> Outputs:
         shape = tf.shape(questions)
-        with tf.control_dependencies([_same_length(image_bytes, questions)]):
+        with tf.control_dependencies([same_length(image_bytes, questions)]):
             images = decode_batch(image_bytes, self._model.config.image_size)
         image_of = tf.repeat(tf.range(shape[0]), shape[1])
 
@@ -67,7 +61,7 @@ class CounterSignatures:
         return {name: tf.reshape(values, [shape[0], shape[1], *values.shape[1:]]) for name, values in outputs.items()}
 
     def from_regions(self, features: Tensor, boxes: Tensor, region_mask: Tensor, question: Tensor) -> Outputs:
-        with tf.control_dependencies([_same_length(features, question)]):
+        with tf.control_dependencies([same_length(features, question)]):
             is_real, error = signature_parts.check_regions(tf.identity(features), boxes, region_mask)
         # A patch whose box lies off the image still bears on the others. The server's padding is one repeated value.
         is_real |= region_mask & tf.reduce_any(features != features[..., :1], axis=-1)
@@ -76,12 +70,9 @@ class CounterSignatures:
             """A region's evidence compares it with all the others, so padding is taken out first."""
             index, queries = row
             own_features, own_boxes = (tf.boolean_mask(v[index], is_real[index])[None] for v in (features, boxes))
-            patches = self._model.describe(own_features, own_boxes)
-            outputs = self._count(patches, queries[None])
-            return {name: values[0] for name, values in outputs.items()}
+            return self._count_one(self._model.describe(own_features, own_boxes), queries)
 
-        specs = {name: tf.TensorSpec.from_tensor(tf.constant(blank)) for name, blank in self._blanks.items()}
-        return self._answer(question, error, lambda *columns: tf.map_fn(count_one, columns, fn_output_signature=specs))
+        return self._answer(question, error, lambda *columns: self._each(count_one, columns))
 
     def _answer(self, questions: Tensor, input_error: Tensor, count: Callable[[Tensor, Tensor], Outputs]) -> Outputs:
         """`count` takes the indices of the rows that can be answered, and their queries."""
@@ -89,17 +80,26 @@ class CounterSignatures:
         readings = parts.pop("reading")
 
         def compute(indices: Tensor) -> Outputs:
-            distinct, which = tf.unique(tf.gather(readings, indices))
-            return count(indices, tf.gather(self._encode_questions(distinct), which))
+            return count(indices, self._encode_all(tf.gather(readings, indices)))
 
         error = tf.where(input_error == "", parts["error"], input_error)
         return {**parts, **signature_parts.where_no_error(error, compute, self._blanks)}
+
+    def _encode_all(self, readings: Tensor) -> Tensor:
+        distinct, which = tf.unique(readings)
+        return tf.gather(self._encode_questions(distinct), which)
+
+    def _each(self, count: Callable[[Any], Outputs], rows: Any) -> Outputs:
+        return tf.map_fn(count, rows, fn_output_signature=self._specs, parallel_iterations=1)
+
+    def _count_one(self, patches: Outputs, query: Tensor) -> Outputs:
+        return {name: values[0] for name, values in self._count(patches, query[None]).items()}
 
     def _count(self, patches: Outputs, queries: Tensor) -> Outputs:
         outputs = self._model.answer(patches, queries, self._max_count)
         return {name: values for name, values in outputs.items() if name in self._blanks}
 
 
-def _same_length(images: Tensor, questions: Tensor) -> tf.Operation:
+def same_length(images: Tensor, questions: Tensor) -> tf.Operation:
     message = "Each image needs its own question, or row of questions."
     return tf.debugging.assert_equal(tf.shape(images)[0], tf.shape(questions)[0], message)

@@ -4,7 +4,7 @@ import tensorflow as tf
 from tfcount.export import image_headers
 
 from tfcount.images import levels
-from tfcount.images.resize import resize
+from tfcount.images.resize import resize_one
 from tfcount.types import Tensor
 
 
@@ -33,7 +33,7 @@ def decode_batch(contents: Tensor, size: int) -> dict[str, Tensor]:
     def read(content: Tensor) -> dict[str, Tensor]:
         pixels, error = decode(content)
         scale = tf.cast(tf.gather(tf.shape(pixels), [1, 0, 1, 0]), tf.float32)
-        return {"resized": resize(pixels, size), "error": error, "scale": scale}
+        return {"resized": resize_one(pixels, size), "error": error, "scale": scale}
 
     outputs = {
         "resized": tf.TensorSpec((size, size, 3), tf.uint8),

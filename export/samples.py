@@ -26,15 +26,16 @@ class Sample:
     scale: tuple[int, ...] = (1, 1, 1, 1)
 
 
-def for_counter(counter: LoadedCounter, max_count: int | None) -> dict[str, Sample]:
+def for_counter(counter: LoadedCounter, max_count: int | None, zoom: str | int = "auto") -> dict[str, Sample]:
     photograph = _photograph()
     takes_photographs = counter.model.takes_photographs
     given = None if takes_photographs and not counter.model.config.is_blind else _regions(counter)
-    results = counter.count(photograph, _QUESTIONS, max_count=max_count, regions=given)
+    results = counter.count(photograph, _QUESTIONS, max_count=max_count, regions=given, zoom=zoom)
     counts, boxes = [result.count for result in results], [result.boxes for result in results]
     image, question = _strings([photograph]), _strings([_QUESTIONS[0]])
     regions = given or counter.regions(photograph)
-    samples = {"from_regions": Sample({**regions, "question": question}, counts[:1], boxes[:1], _SIZE * 2)}
+    whole = counter.count(photograph, _QUESTIONS[0], max_count=max_count, regions=given, zoom="off")
+    samples = {"from_regions": Sample({**regions, "question": question}, [whole.count], [whole.boxes], _SIZE * 2)}
     if not takes_photographs:
         return samples
     return {

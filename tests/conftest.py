@@ -18,6 +18,7 @@ from tfcount.captioning import caption_job, image_encoder
 from tfcount.cli.main import main
 from tfcount.counting import box_questions, question_job
 from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.by_view.model import ViewCounter
 from tfcount.counting.region_sources import PatchMaker
 from tfcount.formats import captions
 from tfcount.images.decode import read_file
@@ -54,10 +55,28 @@ def tiny_model(tiny_config, tmp_path_factory):
     """The folder of a model that counts as much as it may."""
     keras.utils.set_random_seed(0)
     model = SubjectCounter(tiny_config)
-    model.encode_rivals()
+    model.set_up_region_stage()
     model.head.irlc.stop_logit.assign(-100)
     path = tmp_path_factory.mktemp("models") / "tiny"
     model_folder.save(model, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_view_config_file(tiny_config_file):
+    values = {"view_regions": 12, "max_count": 200, "word_buckets": 64, "learning_rate": 0.02, "warmup_steps": 2}
+    path = tiny_config_file.with_name("tiny_view.py")
+    path.write_text(f"{tiny_config_file.read_text().rstrip()} | {values!r}\n")
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_view_model(tiny_view_config_file, tmp_path_factory):
+    """The folder of a model of the shipped kind, which finds a few objects in any view."""
+    keras.utils.set_random_seed(0)
+    model = ViewCounter(configuration.load(tiny_view_config_file), with_backbone=False)
+    model.set_up_region_stage()
+    model.save_folder(path := tmp_path_factory.mktemp("models") / "tiny_view")
     return path
 
 

@@ -14,6 +14,7 @@ from tfcount.errors import TfcountError
 
 NO_STEPS = "Only an IRLC counts in steps, and this model has another head."
 _NOTEBOOK_SIZE = 800
+_SURE = 0.5  # Below this confidence, the text gives a range.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,13 +23,19 @@ class CountResult:
 
     Attributes:
         question: The question as it was asked.
-        subject: What the model looked for, such as "red car".
-        ignored: The part of the question that the count does not reflect, such as "on the bench", or "".
+        subject: What the model looked for, such as "red car", or "cat, dog" for a list.
+        ignored: The part of the question that the count does not reflect, such as "from France", or "".
         count: How many it found.
         boxes: `[x0, y0, x1, y1]` for each, in the order counted, in pixels of the upright image. A head that
             picks nothing, such as SoftCount or UpDown, gives every region that has a weight, heaviest first.
-        scores: For each box, in 0-1, how strongly the model preferred counting it to stopping, or else its weight.
+        scores: For each box, in 0-1, the chance that it is a further object that the question asks for. Other models
+            than the shipped kind give how strongly they preferred counting it to stopping, or else its weight.
         capped: Whether the limit ended the count, so that the answer is "at least `count`".
+        confidence: The probability that `count` is exactly right. This and the next three are None from a model that
+            cannot give them.
+        low: The start of a range that holds the true count nine times in ten.
+        high: Its end.
+        labels: For each box, which of the question's kinds of thing it was counted as.
     """
 
     question: str
@@ -41,19 +48,36 @@ class CountResult:
     _image: dataclasses.InitVar[np.ndarray]
     _is_weighted: dataclasses.InitVar[bool] = False
     _steps: dataclasses.InitVar[Steps | None] = None
+    confidence: float | None = None
+    low: int | None = None
+    high: int | None = None
+    labels: list[str] | None = None
 
     def __post_init__(self, _image: np.ndarray, _is_weighted: bool, _steps: Steps | None) -> None:
         # Kept for drawing, and not as fields, so that `dataclasses.asdict` gives values that JSON can hold.
         self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps)
 
     def __str__(self) -> str:
-        return f"{self.subject or 'count'}: {'at least ' if self.capped else ''}{self.count}"
+        by_kind = (f"{kind} {(self.labels or []).count(kind)}" for kind in self._kinds())
+        return self._total() + (f" [{', '.join(by_kind)}]" if len(self._kinds()) > 1 else "")
+
+    def _total(self) -> str:
+        number = f"at least {self.count}" if self.capped else str(self.count)
+        if not self.capped and self.confidence is not None and self.confidence < _SURE:
+            number = f"about {number}" + (f" ({self.low} to {self.high})" if self.low != self.high else "")
+        return f"{self.subject or 'count'}: {number}"
+
+    def _kinds(self) -> list[str]:
+        return [] if self.labels is None else list(dict.fromkeys(self.subject.split(", ")))
 
     def draw(self) -> Image.Image:
-        """The upright photograph, with the boxes numbered in the order counted, or else shaded by their weights."""
+        """The upright photograph, with the question, the answer and the boxes. A head that picks none shades them."""
         if self.__dict__["_is_weighted"]:
             return draw_weights(self.__dict__["_image"], self.boxes, self.scores, str(self))
-        return draw_boxes(self.__dict__["_image"], self.boxes, str(self))
+        notes = [self.question, *([f'Ignored "{self.ignored}"'] if self.ignored else [])]
+        if self.confidence is not None and not self.capped:
+            notes.append(f"{self.confidence:.0%} sure of the exact count, likely {self.low} to {self.high}")
+        return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, self._kinds(), self.labels or ())
 
     def draw_steps(self) -> Image.Image:
         """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their chance to be next."""
@@ -62,8 +86,8 @@ class CountResult:
         return draw_steps(self.__dict__["_image"], self.__dict__["_steps"], str(self))
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes, as values that JSON can hold."""
-        return dataclasses.asdict(self)
+        """The attributes that the model gave, as values that JSON can hold."""
+        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
 
     def _repr_png_(self) -> bytes:
         return _png(self.draw())

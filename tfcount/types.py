@@ -48,6 +48,15 @@ class Counted(TypedDict):
     capped: Tensor  # bool (B,)
 
 
+class Assessed(Counted):
+    """What a counter that looks closer adds. `Counter.answer_closely` gives these for one question."""
+
+    labels: Tensor  # string (B, limit), padded with ""
+    confidence: Tensor  # (B,), the probability that `count` is exactly right
+    low: Tensor  # int32 (B,)
+    high: Tensor  # int32 (B,)
+
+
 class CountOutputs(Counted):
     """What a whole counter returns. Where there is an `error`, the count is -1."""
 

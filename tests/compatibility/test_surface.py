@@ -8,7 +8,7 @@ import pytest
 import tfcount
 from tests.compatibility import observe
 from tests.compatibility.releases import assert_holds, cases
-from tfcount.configuration import earlier_captioner
+from tfcount.configuration import earlier_captioner, earlier_counter
 
 
 def assert_takes_the_same_calls(function, frozen):
@@ -65,7 +65,8 @@ def test_a_verb_has_its_flags(release, name, frozen):
 def test_a_config_has_its_keys_and_values(release, name, frozen):
     # A shipped model's config follows that model. It keeps its keys, and its earlier values keep another name.
     assert frozen.keys() <= observe.config_values(name).keys()
-    today = observe.config_values(earlier_captioner.CONFIGS.get(name, name))
+    with earlier_counter.standing_in():
+        today = observe.config_values(earlier_captioner.CONFIGS.get(name, name))
     assert_holds(today, frozen)
     # An override is parsed by the type of the value that it replaces.
     assert {key: type(today[key]) for key in frozen} == {key: type(value) for key, value in frozen.items()}

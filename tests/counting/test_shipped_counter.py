@@ -11,7 +11,7 @@ import tfcount
 from tests.conftest import ROOT
 from tfcount import configuration
 from tfcount.configuration.schema import Config
-from tfcount.counting.by_subject import common_subjects
+from tfcount.counting import common_subjects
 from tfcount.saving.model_folder import ModelFolder
 
 COINS = ROOT / "examples/coins.jpg"

@@ -24,11 +24,28 @@ def are_wanted(table: Path | None, annotations: Path | None) -> bool:
 
 
 def detections(
-    requests: Sequence[Request], annotations: Path | None, size_of: Callable[[str], Sequence[int]]
+    requests: Sequence[Request],
+    annotations: Path | None,
+    size_of: Callable[[str], Sequence[int]],
+    reads_lists: Callable[[], bool],
 ) -> Detections:
     from tfcount.counting.box_questions import question_about  # Slow to import
 
-    return Detections(requests, annotations, size_of, _subject_of, question_about)
+    return Detections(
+        requests,
+        annotations,
+        size_of,
+        _subject_of,
+        question_about,
+        lambda question: _kinds_in(question) if reads_lists() else (),
+    )
+
+
+def _kinds_in(question: str) -> list[str]:
+    from tfcount.text import whole_question
+
+    kinds = whole_question.parse_all([question])["subject"][0].split(whole_question.BETWEEN_SUBJECTS)
+    return kinds if len(kinds) > 1 else []
 
 
 def _subject_of(question: str) -> str:

@@ -7,6 +7,7 @@ Example:
   tfcount count street.jpg "How many people are there?" "cars" --draw=drawings
 """
 
+import contextlib
 import functools
 import logging
 import os
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from absl import flags
+from tqdm import tqdm
 
 from tfcount import startup
 from tfcount.cli import answer_loop, coco_flags, command, drawings, output, shared_flags
@@ -28,7 +30,7 @@ from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.questions import Request, read_requests
 from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.io import destinations, paths
-from tfcount.results import NO_STEPS
+from tfcount.results import NO_STEPS, CountResult
 from tfcount.saving.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -36,8 +38,9 @@ if TYPE_CHECKING:
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("model", "counter", 'A model folder, "counter" (the default), or "counter_fast".')
+_string("model", "counter", 'A model folder, "counter" (the default), "counter_fast" or "counter_v1".')
 flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model's limit.", 1, flag_values=FLAGS)
+shared_flags.define_zoom(FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
 _string(
     "output", None, "Also write the answers to a .jsonl or .csv file, or the boxes to a .json file of COCO results."
@@ -52,6 +55,7 @@ shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 
 _COLUMNS = ("image", "question", "subject", "ignored", "count", "capped", "boxes", "scores", "error")
+_LATER_COLUMNS = ("confidence", "low", "high", "labels")  # At the end, so that the others keep their places
 
 _log = logging.getLogger("tfcount")
 
@@ -59,6 +63,7 @@ _log = logging.getLogger("tfcount")
 def main(arguments: command.Arguments) -> int:
     if FLAGS.steps and not FLAGS.draw:
         raise UsageError("--steps needs --draw.")
+    shared_flags.check_zoom(FLAGS.zoom)
     requests, folder = _requests(arguments.positional)
     table, draw, annotations = map(paths.optional, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
     inputs = [folder / request.image for request in requests]
@@ -67,13 +72,22 @@ def main(arguments: command.Arguments) -> int:
     drawing_paths = drawings.paths_for(draw, names) if draw else []
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     read = functools.lru_cache(1)(lambda image: read_image(folder / image))
+    model = functools.cache(_model_folder)
     if coco_flags.are_wanted(table, annotations) and table:
-        detections = coco_flags.detections(requests, annotations, lambda image: read(image).shape[1::-1])
+        detections = coco_flags.detections(
+            requests, annotations, lambda image: read(image).shape[1::-1], lambda: model().config.reads_qualifiers
+        )
         writer = output.coco_writer(table, detections, "counted")
     else:
-        writer = output.row_writer(table, _COLUMNS, "counted")
+        writer = output.row_writer(table, _COLUMNS + _LATER_COLUMNS, "counted")
     return answer_loop.run(
-        _answers(requests, read), len(requests), "question", writer, drawing_paths, FLAGS.json, bool(table or draw)
+        _answers(requests, read, model),
+        len(requests),
+        "question",
+        writer,
+        drawing_paths,
+        FLAGS.json,
+        bool(table or draw),
     )
 
 
@@ -102,9 +116,10 @@ def _check_questions(questions: Sequence[str]) -> None:
             raise UsageError(f"{question} is a file, not a question. Name one image or one folder first.")
 
 
-def _answers(requests: Sequence[Request], read: Callable[[str], np.ndarray]) -> Iterator[Line]:
+def _answers(
+    requests: Sequence[Request], read: Callable[[str], np.ndarray], folder: Callable[[], ModelFolder[CounterConfig]]
+) -> Iterator[Line]:
     """Nothing slow is loaded until an input turns out to need it."""
-    folder = functools.cache(_model_folder)
     counter = functools.cache(lambda: _load_counter(folder()))
     files = _feature_files(paths.parse(FLAGS.features), requests) if FLAGS.features else None
     names_image, warned = len({request.image for request in requests}) > 1, set()
@@ -115,18 +130,44 @@ def _answers(requests: Sequence[Request], read: Callable[[str], np.ndarray]) -> 
             pixels = read(request.image)
             _check_question(request.question, folder)
             regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
-            result = counter().count(pixels, request.question, max_count=FLAGS.max_count, regions=regions)
+            options = {"max_count": FLAGS.max_count, "regions": regions, "zoom": FLAGS.zoom}
+            with _views_bar(request.image) as on_progress:
+                result = counter().count(pixels, request.question, **options, on_progress=on_progress)
         except (ImageError, QuestionError) as error:
             message = f"{request.where}: {error}" if request.where else str(error)
             yield Line({"image": request.image, "question": request.question, "error": message})
             continue
-        if result.ignored and request.question not in warned:
+        if request.question not in warned:
             warned.add(request.question)
-            _log.warning('Ignored "%s": %s.', result.ignored, folder().config.why_ignored(result.subject))
+            _warn_of_wording(result, folder().config)
         text = f"{request.image}: {result}" if names_image else str(result)
         yield Line(
             {"image": request.image, **result.to_dict()}, text, result.draw_steps if FLAGS.steps else result.draw
         )
+
+
+@contextlib.contextmanager
+def _views_bar(image: str) -> Iterator[Callable[[int, int], None]]:
+    """Shows a bar from the first closer view on, so that an everyday photograph has none."""
+    with contextlib.ExitStack() as stack:
+        bar = functools.cache(
+            lambda: stack.enter_context(tqdm(desc=Path(image).name, unit="view", leave=False, disable=None))
+        )
+
+        def show(done: int, total: int) -> None:
+            bar().total, bar().n = total, done
+            bar().refresh()
+
+        yield show
+
+
+def _warn_of_wording(result: CountResult, config: CounterConfig) -> None:
+    from tfcount.text import whole_question
+
+    if whole_question.looks_foreign(result.question):
+        _log.warning('"%s" does not look like English, so its count is a guess. Ask in English.', result.question)
+    elif result.ignored:
+        _log.warning('Ignored "%s": %s.', result.ignored, config.why_ignored(result.subject))
 
 
 def _feature_files(path: Path, requests: Sequence[Request]) -> FeatureFiles:
@@ -147,9 +188,11 @@ def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
 def _check_question(question: str, folder: Callable[[], ModelFolder[CounterConfig]]) -> None:
     """Refuses a question that the model would, before its backbone is loaded."""
     startup.import_tensorflow()
-    from tfcount.text import how_many, subject
+    from tfcount.text import how_many, subject, whole_question
 
-    if not how_many.has_phrase(question) or folder().config.needs_subject:
+    if folder().config.reads_qualifiers:
+        whole_question.understand(question)
+    elif not how_many.has_phrase(question) or folder().config.needs_subject:
         subject.understand(question)
 
 
@@ -163,6 +206,7 @@ def _load_counter(folder: ModelFolder[CounterConfig]) -> "LoadedCounter":
     from tfcount.counting.region_sources import FILES
 
     from_files = folder.features.get("regions") == FILES
+    shared_flags.check_zoom(FLAGS.zoom, folder.config)
     if FLAGS.steps and folder.config.head_name != "irlc":
         raise TfcountError(f"--steps: {NO_STEPS}")
     if FLAGS.features and not from_files:

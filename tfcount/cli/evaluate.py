@@ -30,7 +30,8 @@ flags.DEFINE_multi_string(
 flags.DEFINE_bool("json", False, "Print one JSON object per model.", flag_values=FLAGS)
 shared_flags.define_search(FLAGS)
 _string("report", None, "Also write one HTML page that compares the counters, with plots and their worst errors.")
-_string("images", None, "The photographs for that page. Default: the folder that the records were made from.")
+_string("images", None, "The photographs, for that page and for closer views. Default: those of the records.")
+shared_flags.define_zoom(FLAGS)
 _string("annotations", None, "COCO, YOLO or Pascal VOC boxes, for captions' CHAIR or counters' grounding quality.")
 _string("word_vectors", None, "The GloVe file that grounding quality compares categories with.")
 flags.DEFINE_multi_string(
@@ -48,6 +49,7 @@ _FOR_BOTH = ("annotations", "backbone_dir")
 def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --model for each model.")
+    shared_flags.check_zoom(FLAGS.zoom)
     options = command.values(FLAGS, without="json predictions references")
     if not (FLAGS.predictions or FLAGS.references):
         if not FLAGS.data:

@@ -24,6 +24,7 @@ flags.DEFINE_string("output", None, "The folder of versions. Its name is the ser
 flags.DEFINE_bool("xla", False, "Compile the backbone with XLA, which the server must then allow.", flag_values=FLAGS)
 flags.DEFINE_integer("max_count", None, "Where a counter stops. Default: the model's limit.", 1, flag_values=FLAGS)
 flags.DEFINE_integer("beam", None, "A captioner's beam. Default: the model's.", 1, MAX_BEAM, flag_values=FLAGS)
+shared_flags.define_zoom(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 
@@ -31,6 +32,7 @@ shared_flags.define_import(FLAGS)
 def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise UsageError(f"unexpected {arguments.positional[0]!r}. Name the model with --model.")
+    shared_flags.check_zoom(FLAGS.zoom)
     startup.import_tensorflow()
     done = tfcount.export_model(**command.values(FLAGS))
     print(f"{done.path}: {', '.join(done.signatures)}")

@@ -1,7 +1,7 @@
 """Turn labelled questions, boxes or captions into records for training and evaluation.
 
 Usage: tfcount prepare SOURCE --config=C --output=DIR (--images=DIR | --features=PATH) [--split=S]
-                       [--beam [-- BEAM_OPTION...]]
+                       [--augment=KIND:N,...] [--beam [-- BEAM_OPTION...]]
 
 Sources:
   questions   --questions=FILE
@@ -30,7 +30,11 @@ from tfcount.wording import quantity
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("questions", None, "A CSV, xlsx or JSON table with image, question and count, and optionally answers.")
+_string(
+    "questions",
+    None,
+    "A CSV, xlsx or JSON table with image, question and count, and optionally answers, points or true_boxes.",
+)
 _string("annotations", None, "A COCO instances file, a YOLO folder or its data.yaml, or a folder of Pascal VOC files.")
 flags.DEFINE_bool(
     "count_crowds", False, "Count each COCO entry with iscrowd as one object, as CVAT's masks need.", flag_values=FLAGS
@@ -50,6 +54,12 @@ _string("output", None, "The record folder to write.")
 _string("images", None, "The folder of photographs.")
 _string("features", None, "A record folder with these images' features, or bottom-up TSV or .npz files.")
 _string("split", None, "Use only the images that this file lists, or only the split with this name.")
+_string(
+    "augment",
+    None,
+    "For a counter: write scenes that are made from the photographs, and not the photographs. Give the number of "
+    "each kind, as in crops:500,mosaics:100,copies:500,blanks:20.",
+)
 shared_flags.define_proposals(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 flags.DEFINE_bool("beam", False, 'Run as an Apache Beam pipeline. Its options follow a bare "--".', flag_values=FLAGS)

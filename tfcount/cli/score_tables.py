@@ -45,6 +45,7 @@ def _captioning(scores: dict[str, Any]) -> str:
 def _counting(scores: dict[str, Any]) -> str:
     groups = {"all": scores}
     groups |= {name: group for name, group in scores.items() if name in ("plain", "qualified")}
+    groups |= {f"with {name}": group for name, group in scores.get("by_qualifier", {}).items()}
     groups |= {f"true count {count}": group for count, group in scores["by_count"].items()}
     for group in (scores.get("by_subject_frequency") or {}).values():
         groups[f"subject {times_trained(group)}"] = group
@@ -59,6 +60,14 @@ def _notes(scores: dict[str, Any]) -> Iterator[str]:
     accuracy, rmse, vqa = (scores["intervals"][key] for key in ("accuracy", "rmse", "vqa_accuracy"))
     if accuracy:
         yield "95% intervals: accuracy {:.1f}-{:.1f}%, RMSE {:.2f}-{:.2f}".format(*accuracy, *rmse)
+    if scores["relative_error"] is not None:
+        yield "Mean absolute error {absolute_error:.2f}, mean relative error {relative_error:.1f}%".format(**scores)
+    if calibration := scores.get("calibration"):
+        pairs = ("{confidence:.0f}% / {accuracy:.0f}%".format(**fifth) for fifth in calibration["fifths"])
+        yield f"Confidence / accuracy, by fifths: {', '.join(pairs)}"
+        yield "The range holds the true count for {coverage:.1f}%, at a median width of {median_width:g}".format(
+            **calibration
+        )
     if scores["unanswered"]:
         what = "Questions that name nothing to count" if "model" in scores else "Answers that are no count"
         yield f"{what}, scored as wrong: {scores['unanswered']}"

@@ -3,6 +3,8 @@
 from absl import flags
 
 from tfcount.captioning.config import MAX_BEAM, MAX_LENGTH_PENALTY
+from tfcount.counting.config import CounterConfig, parse_zoom
+from tfcount.errors import UsageError
 
 
 def define_config(flag_values: flags.FlagValues) -> None:
@@ -51,3 +53,15 @@ def define_proposals(flag_values: flags.FlagValues) -> None:
         "For a captioner on object proposals: a JSON Lines file with each image and its boxes. Default: EdgeBoxes.",
         flag_values=flag_values,
     )
+
+
+def define_zoom(flag_values: flags.FlagValues) -> None:
+    text = "auto (the default) looks closer where objects are small or many, off never does, and N cuts N by N parts."
+    flags.DEFINE_string("zoom", "auto", text, flag_values=flag_values)
+
+
+def check_zoom(zoom: str, config: CounterConfig | None = None) -> None:
+    try:
+        parse_zoom(zoom, config)
+    except ValueError as error:
+        raise UsageError(f"--{error}") from None

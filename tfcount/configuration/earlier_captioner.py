@@ -44,12 +44,12 @@ def is_meant_by(given: Mapping[str, Any], overrides: Mapping[str, Any], stored_b
 
 
 @contextlib.contextmanager
-def imported_instead() -> Iterator[None]:
-    """Makes the modules of the `captioner` configs give their earlier values for a while."""
-    modules = {name: vars(importlib.import_module(f"tfcount.configs.{name}")) for name in (*CONFIGS, *CONFIGS.values())}
-    present = {name: modules[name]["get_config"] for name in CONFIGS}
+def imported_instead(renamed: Mapping[str, str] = CONFIGS) -> Iterator[None]:
+    """Makes the modules of some configs give their earlier values, which have other names now, for a while."""
+    modules = {name: vars(importlib.import_module(f"tfcount.configs.{name}")) for name in (*renamed, *renamed.values())}
+    present = {name: modules[name]["get_config"] for name in renamed}
     try:
-        for name, earlier in CONFIGS.items():
+        for name, earlier in renamed.items():
             modules[name]["get_config"] = modules[earlier]["get_config"]
         yield
     finally:
@@ -58,24 +58,26 @@ def imported_instead() -> Iterator[None]:
 
 
 def is_siglip(backbone: str) -> bool:
-    return "siglip" in str(_read(Path(backbone).expanduser() / "config.json").get("model_type", backbone)).lower()
+    return (
+        "siglip" in str(read_if_whole(Path(backbone).expanduser() / "config.json").get("model_type", backbone)).lower()
+    )
 
 
 def backbone_in(file: Path, section: str) -> str | None:
     """Returns the backbone that a description names."""
-    found = _read(file).get(section)
+    found = read_if_whole(file).get(section)
     return found.get("backbone") if isinstance(found, dict) else None
 
 
 def backbone_of_unfinished(output: Path) -> str | None:
     """An unfinished record folder that does not name its backbone was begun when DINOv2 was the default."""
     beside = output if paths.is_url(output) else Path(f"{output.resolve()}.partial")
-    note = _read(beside / "job.json") or _read(output / "job.json")
+    note = read_if_whole(beside / "job.json") or read_if_whole(output / "job.json")
     return note.get("backbone", "facebook/dinov2-small") if note else None
 
 
 def began_with_earlier_weights(run_file: Path) -> bool:
-    data = _read(run_file).get("data")
+    data = read_if_whole(run_file).get("data")
     return isinstance(data, dict) and data.get("--init_from") == SHIPPED_WEIGHTS
 
 
@@ -89,7 +91,7 @@ def _misfit(overrides: Mapping[str, str]) -> str | None:
     return None
 
 
-def _read(file: Path) -> dict[str, Any]:
+def read_if_whole(file: Path) -> dict[str, Any]:
     """A file that is missing or damaged says nothing here. Its own reader reports it."""
     with contextlib.suppress(TfcountError, OSError):
         return storage.read_json(file, dict)

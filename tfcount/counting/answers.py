@@ -1,9 +1,14 @@
 """From a head's outputs to what every counter answers."""
 
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
 import tensorflow as tf
 
-from tfcount.types import Counted, CountOutputs, HeadOutputs, ParsedQuestions, Tensor
+from tfcount.types import Assessed, Counted, CountOutputs, HeadOutputs, ParsedQuestions, Tensor
 
+PER_BOX = ("boxes", "scores", "labels")
 _DETAILS = ("indices", "logits", "interactions", "count_logits")
 
 
@@ -37,15 +42,30 @@ def from_head(outputs: HeadOutputs, boxes: Tensor, limit: int, width: int) -> De
     }
 
 
-def with_errors(parts: ParsedQuestions, answers: Counted) -> CountOutputs:
-    """Returns a whole model's outputs, which are blank where the question has an error."""
-    understood = parts["error"] == ""
-    return {
-        "subject": parts["subject"],
-        "ignored": parts["ignored"],
-        "error": parts["error"],
-        "count": tf.where(understood, answers["count"], -1),
-        "boxes": tf.where(understood[:, None, None], answers["boxes"], 0.0),
-        "scores": tf.where(understood[:, None], answers["scores"], 0.0),
-        "capped": understood & answers["capped"],
+def blank(width: int, is_assessed: bool = False) -> dict[str, Any]:
+    """Returns one row's outputs where there is an error."""
+    boxes, scores = np.zeros((width, 4), np.float32), np.zeros(width, np.float32)
+    assessed = {"labels": np.full(width, b"", object), "confidence": np.float32(0), "low": -1, "high": -1}
+    return {"count": -1, "boxes": boxes, "scores": scores, "capped": False, **(assessed if is_assessed else {})}
+
+
+def padded(answer: Assessed, width: int) -> Assessed:
+    """Pads one answer's boxes, scores and labels to `width`."""
+
+    def pad(values: Tensor, blank: Tensor) -> Tensor:
+        return tf.ensure_shape(tf.concat([values, tf.constant(blank)[answer["count"] :]], axis=0), blank.shape)
+
+    blanks, own = blank(width, is_assessed=True), dict(answer)
+    return cast(Assessed, own | {name: pad(own[name], blanks[name]) for name in PER_BOX})
+
+
+def with_errors(parts: ParsedQuestions, answers: Counted, blanks: Mapping[str, Any]) -> CountOutputs:
+    """Returns a whole model's outputs, which are `blanks` where the question has an error."""
+    understood, own = parts["error"] == "", dict(answers)
+    counted = {
+        name: tf.where(tf.reshape(understood, (-1, *[1] * np.ndim(value))), own[name], tf.constant(value))
+        for name, value in blanks.items()
     }
+    return cast(
+        CountOutputs, {"subject": parts["subject"], "ignored": parts["ignored"], "error": parts["error"], **counted}
+    )

@@ -7,7 +7,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfcount.counting.config import check_limit
+from tfcount.counting.closer_views import CloserViews, Window
+from tfcount.counting.config import check_limit, parse_zoom
 from tfcount.counting.model import NEEDS_REGIONS, Counter
 from tfcount.counting.stages import Answer, Stages
 from tfcount.drawing.shaded_regions import Steps
@@ -16,8 +17,6 @@ from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
 from tfcount.results import CountResult
 from tfcount.types import Regions, Tensor
-
-_RARE_SUBJECT = "rare subject"
 
 
 class LoadedCounter:
@@ -32,8 +31,8 @@ class LoadedCounter:
     def __init__(self, model: Counter[Any, Any], *, is_short_lived: bool = False, may_round: bool = True) -> None:
         """The first count gets everything ready for later ones, unless this `is_short_lived`."""
         self.model, self._is_short_lived = model, is_short_lived
-        self._stages, self._reader = Stages(model, may_round), LastFile()
-        self._last_image: tuple[np.ndarray, Regions] | None = None
+        self._stages, self._reader = Stages.of(model, may_round), LastFile()
+        self._last_image: tuple[np.ndarray, Regions, dict[Window, Tensor]] | None = None
 
     @overload
     def count(  # type: ignore[overload-overlap]
@@ -43,6 +42,8 @@ class LoadedCounter:
         *,
         max_count: int | None = None,
         regions: Mapping[str, ArrayLike] | None = None,
+        zoom: str | int = "auto",
+        on_progress: Callable[[int, int], object] | None = None,
     ) -> CountResult: ...
 
     @overload
@@ -53,6 +54,8 @@ class LoadedCounter:
         *,
         max_count: int | None = None,
         regions: Mapping[str, ArrayLike] | None = None,
+        zoom: str | int = "auto",
+        on_progress: Callable[[int, int], object] | None = None,
     ) -> list[CountResult]: ...
 
     def count(
@@ -62,6 +65,8 @@ class LoadedCounter:
         *,
         max_count: int | None = None,
         regions: Mapping[str, ArrayLike] | None = None,
+        zoom: str | int = "auto",
+        on_progress: Callable[[int, int], object] | None = None,
     ) -> CountResult | list[CountResult]:
         """Answers one question, or a list of them.
 
@@ -70,22 +75,26 @@ class LoadedCounter:
             question: "How many dogs are there?", "count the dogs", or just "dogs".
             max_count: Where to stop counting. Defaults to the model's limit.
             regions: The image's `features (N, D)` and `boxes (N, 4)` in 0-1, which a model that was trained on feature
-                files needs. What `regions` returns will do too.
+                files needs. What `regions` returns will do too. They are counted as one view.
+            zoom: "auto" looks closer where it needs to, "off" never does, and a number N cuts N by N parts.
+            on_progress: Is told, before each closer view, how many views are done and how many are known to be needed.
 
         Raises:
             ImageError: The image cannot be read.
             QuestionError: A question does not ask for a count of something.
         """
         check_limit(max_count)
+        parts = parse_zoom(zoom, self.model.config)
         questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
         for text in questions:
             self._understand(text)
         limit = max_count and int(max_count)
         if regions is None:
-            pixels, described = self._encode(image, lambda: self._rehearse(questions[:1], limit))
+            pixels, described, encoded = self._encode(image, lambda: self._rehearse(questions[:1], limit))
+            closer = CloserViews(pixels.shape[1::-1], lambda: pixels, parts, on_progress, encoded)
         else:
-            pixels, described = self._reader.read(image), self._given(regions)
-        results = [result_of(text, self._stages.answer(described, text, limit), pixels) for text in questions]
+            pixels, described, closer = self._reader.read(image), self._given(regions), None
+        results = [result_of(text, self._stages.answer(described, text, limit, closer), pixels) for text in questions]
         return results[0] if isinstance(question, str) else results
 
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
@@ -102,22 +111,28 @@ class LoadedCounter:
             region_mask: `(1, N)`.
             question: `(1, Q)`, the subject as a vector.
         """
-        queries = None if question is None else lambda: self._stages.queries(self._understand(question)["reading"])
+        queries = None if question is None else lambda: self._stages.subject_queries(self._subject(question))
         regions = self.model.offered_regions(self._encode(image)[1], queries)
         names = ("features", "evidence", "boxes", "region_mask", "question")
         return {name: regions[name].numpy() for name in names if name in regions}
 
     def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
-        self._stages.rehearse(questions if self._is_short_lived else [_RARE_SUBJECT], max_count)
+        self._stages.rehearse(questions if self._is_short_lived else [], max_count, not self._is_short_lived)
 
-    def _encode(self, image: ImageLike, first_time: Callable[[], None] = lambda: None) -> tuple[np.ndarray, Regions]:
+    def _subject(self, question: str) -> str:
+        """A list's regions are its first kind's."""
+        return self._understand(question)["subject"].partition(", ")[0]
+
+    def _encode(
+        self, image: ImageLike, first_time: Callable[[], None] = lambda: None
+    ) -> tuple[np.ndarray, Regions, dict[Window, Tensor]]:
         """The first image waits for a compiler, which leaves Python free for `first_time`."""
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         pixels, last = self._reader.read(image), self._last_image
         if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
             features = self._stages.features(pixels) if last else _beside(first_time, self._stages.features, pixels)
-            last = self._last_image = pixels, self._stages.describe(features)
+            last = self._last_image = pixels, self._stages.describe(features), {}
         return last
 
     def _given(self, regions: Mapping[str, ArrayLike]) -> Regions:
@@ -157,4 +172,6 @@ def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:
         picks = details["indices"][: len(boxes)].tolist()
         steps = Steps(details["region_boxes"], details["logits"], details["interactions"], picks)
     values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
-    return CountResult(*values, pixels, not answer.is_picked, steps)
+    confidence, low, high = answer.certainty or (None, None, None)
+    certainty = (confidence and round(confidence, 4), low, high)
+    return CountResult(*values, pixels, not answer.is_picked, steps, *certainty, answer.labels)

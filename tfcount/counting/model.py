@@ -16,7 +16,7 @@ from tfcount.losses import IRLCLoss
 from tfcount.metrics import CountAccuracy, CountRMSE
 from tfcount.saving.stored_model import StoredModel
 from tfcount.text import subject
-from tfcount.types import HeadOutputs, ParsedQuestions, Regions, Tensor
+from tfcount.types import Assessed, HeadOutputs, ParsedQuestions, Regions, Tensor
 
 NEEDS_REGIONS = "This model was trained on feature files, and cannot make its regions from a photograph."
 
@@ -37,9 +37,12 @@ class Counter(StoredModel[_Config], Generic[_Config, _Image]):
         scores: `(B, max_count)`, in 0-1, padded with 0.
         capped: bool `(B,)`.
         subject, ignored, error: strings `(B,)`.
+        labels: strings `(B, max_count)`, padded with "". This and the next are from the shipped kind of counter alone.
+        confidence, low, high: `(B,)`, as in a `CountResult`.
     """
 
     region_maker: ClassVar[type[RegionMaker[Any]]]  # What fills this kind's records
+    stages_class: ClassVar[Any] = None  # A subclass of `Stages`, if this kind needs one
     feature_width: int
     takes_photographs: bool
 
@@ -84,8 +87,24 @@ class Counter(StoredModel[_Config], Generic[_Config, _Image]):
         return subject.parse_one(lambda questions: self.parse(tf.constant(questions)), question)
 
     def known_queries(self) -> Mapping[str, np.ndarray]:
-        """Returns what `encode_question` would give for some readings, where that was computed ahead of time."""
+        """Returns what `encode_subjects` would give for some subjects, where that was computed ahead of time."""
         return {}
+
+    def encode_subjects(self, subjects: Tensor) -> Tensor:
+        """Is for a kind whose readings say more than their subjects."""
+        return self.encode_question(subjects)
+
+    def answer_closely(
+        self,
+        reading: Tensor,
+        whole: _Image,
+        pixels: Tensor,
+        encode_image: Callable[[Tensor], Tensor],
+        zoom: Tensor,
+        max_count: int | None = None,
+    ) -> Assessed:
+        """Answers one question about `pixels`, which `whole` describes. It is for a config that `looks_closer`."""
+        raise NotImplementedError
 
     def blank_features(self) -> Tensor | None:
         """Returns features like one image's, if the later stages should be traced while the first image is encoded."""
@@ -96,6 +115,9 @@ class Counter(StoredModel[_Config], Generic[_Config, _Image]):
         return image
 
     # What all counters share
+
+    def blank_answer(self, max_count: int | None = None) -> dict[str, Any]:
+        return answers.blank(self.answer_width(max_count), self.config.looks_closer)
 
     def answer(self, image: _Image, queries: Tensor, max_count: int | None = None) -> Detailed:
         return self.to_answer(*self.run_head(image, queries, max_count), max_count)
@@ -110,7 +132,7 @@ class Counter(StoredModel[_Config], Generic[_Config, _Image]):
             image = self.describe(self.encode_image(resize(given, self.config.image_size)))
         parts = self.parse(questions)
         outputs, boxes = self.run_head(image, self.encode_question(parts["reading"]), training=bool(training))
-        answer = answers.with_errors(parts, self.to_answer(outputs, boxes))
+        answer = answers.with_errors(parts, self.to_answer(outputs, boxes), answers.blank(self.answer_width()))
         return {**answer, "head_outputs": outputs, "region_boxes": boxes} if training or for_loss else answer
 
     def input_specs(self) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ from tfcount.records.request import PrepareRequest
 if TYPE_CHECKING:
     from tfcount.records.shards import Job
 
+_log = logging.getLogger(__name__)
+
 
 def make_job(
     request: PrepareRequest, config: CounterConfig, check_output: Callable[[], None]
@@ -31,10 +34,16 @@ def make_job(
     check_output()
     from tfcount.counting import question_job, subject_check
     from tfcount.formats import region_descriptions
+    from tfcount.records import writer
 
     if config.needs_subject:
-        subject_check.check(questions, request.labels)
+        subject_check.check(questions, request.labels, config.reads_qualifiers)
     maker = kinds.of(config).model_class.region_maker(config, request.backbone_dir)
+    if request.augment and request.images:
+        from tfcount.counting.scenes import scene_job
+
+        scenes = scene_job.SceneJob(questions, scene_job.parse_numbers(request.augment), request.images, maker)
+        return scenes, [*skipped, *(Skipped("image not usable", cause) for cause in scenes.skipped)]
     regions = maker.from_features(request.features) if request.features else maker.from_photographs(request.images)
     if request.source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
         find = functools.cache(Finder(regions.source.names()))  # These sources cannot know how the images are laid out.
@@ -45,7 +54,11 @@ def make_job(
         phrases, undescribed = region_descriptions.read(
             request.region_descriptions, images, request.visual_genome, request.images
         )
-    return question_job.QuestionJob(questions, regions, phrases), [*skipped, *undescribed, *regions.skipped]
+    job = question_job.QuestionJob(questions, regions, phrases)
+    if (earlier := job.without_marks()) and writer.was_begun_by(earlier, request.output):
+        _log.warning("%s was prepared without the table's boxes or points. To use them, name another.", request.output)
+        job = earlier
+    return job, [*skipped, *undescribed, *regions.skipped]
 
 
 def _read_questions(request: PrepareRequest, config: CounterConfig) -> tuple[list[Question], list[Skipped]]:

@@ -1,6 +1,6 @@
 """What `prepare` writes for counting: each image's questions, with its regions."""
 
-import collections
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,16 +24,31 @@ class QuestionJob:
     ) -> None:
         self.source, self.features, self._captions = regions.source, regions.features, captions or {}
         self.notes = {"photographs": regions.photographs} if regions.photographs else {}
-        self._questions = collections.defaultdict(list)
+        self._questions = dict[str, list[Question]]()
         for question in questions:
-            self._questions[question.image].append(question)
+            self._questions.setdefault(question.image, []).append(question)
         self.num_labels = {image: len(group) for image, group in self._questions.items()}
 
     def inputs(self, image: str) -> list[Any]:
-        labels = [dataclasses.astuple(question) for question in self._questions[image]]
+        questions = self._questions[image]
+        labels = [(q.image, q.text, q.count, q.answers, q.boxes, q.question_id) for q in questions]
+        marks = [(at, question.marks) for at, question in enumerate(questions) if question.marks is not None]
         if "regions" in self.features:
-            return [*labels, *(dataclasses.astuple(caption) for caption in self._captions.get(image, ()))]
-        return [label[:-1] for label in labels]  # Folders of format 1 have a fingerprint without the questions' ids.
+            return [*labels, *(dataclasses.astuple(caption) for caption in self._captions.get(image, ())), *marks]
+        return [*(label[:-1] for label in labels), *marks]  # Format 1's fingerprint is without the questions' ids.
 
     def serialize(self, image: str) -> bytes:
-        return question_records.serialize(self.source(image), self._questions[image], self._captions.get(image, ()))
+        regions = self.source(image)
+        questions = [question.located(regions.size) for question in self._questions[image]]
+        return question_records.serialize(regions, questions, self._captions.get(image, ()))
+
+    def without_marks(self) -> "QuestionJob | None":
+        """Returns the job as a release that read no marks had it, or None if it has none."""
+        if all(question.marks is None for own in self._questions.values() for question in own):
+            return None
+        job = copy.copy(self)
+        job._questions = {
+            image: [dataclasses.replace(question, marks=None) for question in own]
+            for image, own in self._questions.items()
+        }
+        return job

@@ -39,6 +39,9 @@ def serialize(regions: ImageRegions, questions: Sequence[Question], captions: Se
         fields["answers"].bytes_list.value.append(json.dumps(question.answers).encode())
         fields["num_boxes"].int64_list.value.append(-1 if question.boxes is None else len(question.boxes))
         fields["boxes"].float_list.value.extend(value for box in question.boxes or () for value in box)
+        if any(other.points is not None for other in questions):
+            fields["num_points"].int64_list.value.append(-1 if question.points is None else len(question.points))
+            fields["points"].float_list.value.extend(value for point in question.points or () for value in point)
     for caption in captions:
         fields["captions"].bytes_list.value.append(caption.text.encode(errors="replace"))
         fields["caption_boxes"].float_list.value.extend(caption.box)
@@ -51,9 +54,11 @@ def parse(serialized: bytes) -> QuestionRecord:
     all_boxes, ids = _boxes(fields["boxes"]), map(json.loads, fields["question_ids"].bytes_list.value)
     texts, all_answers = (fields[name].bytes_list.value for name in ("questions", "answers"))
     counts, box_counts = (fields[name].int64_list.value for name in ("counts", "num_boxes"))
+    all_points, point_counts = _boxes(fields["points"], 2), iter(fields["num_points"].int64_list.value)
     for text, count, answers, num_boxes in zip(texts, counts, all_answers, box_counts, strict=True):
-        boxes = None if num_boxes < 0 else tuple(itertools.islice(all_boxes, num_boxes))
-        questions.append(Question(image, text.decode(), count, tuple(json.loads(answers)), boxes, next(ids, None)))
+        boxes, points = _next(all_boxes, num_boxes), _next(all_points, next(point_counts, -1))
+        label = (count, tuple(json.loads(answers)), boxes, next(ids, None), points)
+        questions.append(Question(image, text.decode(), *label))
     phrases = (text.decode() for text in fields["captions"].bytes_list.value)
     return QuestionRecord(
         image, _regions(fields), questions, [*map(RegionCaption, phrases, _boxes(fields["caption_boxes"]))]
@@ -87,5 +92,9 @@ def _regions(fields: Any) -> ImageRegions:
     )
 
 
-def _boxes(field: Any) -> Iterator[Any]:
-    return map(tuple, np.reshape(field.float_list.value, (-1, 4)).tolist())
+def _boxes(field: Any, width: int = 4) -> Iterator[Any]:
+    return map(tuple, np.reshape(field.float_list.value, (-1, width)).tolist())
+
+
+def _next(places: Iterator[Any], number: int) -> tuple[Any, ...] | None:
+    return None if number < 0 else tuple(itertools.islice(places, number))

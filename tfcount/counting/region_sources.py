@@ -81,9 +81,11 @@ class RegionMaker(Generic[_Config]):
             EarlierRecords(folder, self._from_record), self.description_from(folder), folder.photographs
         )
 
-    def _from_photograph(self, path: Path) -> ImageRegions:
-        pixels = read_image(path)
+    def from_pixels(self, pixels: np.ndarray) -> ImageRegions:
         return self.refine(ImageRegions(self.encode(pixels).astype(np.float16), size=pixels.shape[1::-1]))
+
+    def _from_photograph(self, path: Path) -> ImageRegions:
+        return self.from_pixels(read_image(path))
 
     def _from_record(self, serialized: bytes) -> ImageRegions:
         return self.refine(question_records.parse_regions(serialized))

@@ -7,22 +7,25 @@ import tensorflow as tf
 
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Question
-from tfcount.text import subject
+from tfcount.text import subject, whole_question
 from tfcount.wording import quantity
 
 _log = logging.getLogger(__name__)
 
 
-def check(questions: Sequence[Question], source: str) -> None:
+def check(questions: Sequence[Question], source: str, reads_qualifiers: bool = False) -> None:
     """Refuses classes that have no subject of their own. Of people's questions, a few never have one."""
     texts = list(dict.fromkeys(question.text for question in questions))
-    found = subject.parse(tf.constant(texts, tf.string))["subject"].numpy()
-    subjects = {text: value.decode() for text, value in zip(texts, found, strict=True)}
+    found = (whole_question if reads_qualifiers else subject).parse(tf.constant(texts, tf.string))
+    subjects, readings = (
+        {text: own.decode() for text, own in zip(texts, found[part].numpy(), strict=True)}
+        for part in ("subject", "reading")
+    )
     owners: dict[str, str] = {}
     for text in dict.fromkeys(question.text for question in questions if question.boxes is not None):
         if not subjects[text]:
             problem = f'"{text}" names nothing to count'
-        elif (owner := owners.setdefault(subjects[text], text)) != text:
+        elif (owner := owners.setdefault(readings[text], text)) != text:
             problem = f'"{owner}" and "{text}" both count every {subjects[text]}'
         else:
             continue

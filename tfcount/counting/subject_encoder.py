@@ -27,3 +27,7 @@ class SubjectEncoder(keras.layers.Layer):
         filled = [before + subjects + after for before, after in (prompt.split("{}") for prompt in self.prompts)]
         queries = self.tower(self.tokenizer(tf.reshape(tf.stack(filled, axis=1), (-1,))))
         return tf.reshape(queries, (-1, len(self.prompts), self.width))
+
+    def without_prompts(self, texts: Tensor) -> Tensor:
+        """Returns `(B, width)`. It leaves a longer text all of the tower's few tokens."""
+        return tf.ensure_shape(self.tower(self.tokenizer(texts)), (None, self.width))

@@ -1,5 +1,6 @@
-"""Draws numbered boxes and a caption on a photograph."""
+"""Draws the counted boxes and the answer on a photograph."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -20,33 +21,64 @@ _COLOURS = (
     ("#0072B2", "white"),
     ("#CC79A7", "black"),
 )
+_MOST_NUMBERED = 60  # More numbers would hide the objects.
+_SMALLEST_FONT = 9
 
 
-def draw_boxes(pixels: np.ndarray, boxes: Sequence[Sequence[float]], caption: str) -> Image.Image:
-    """Returns an image of the same size, with `boxes` (in pixels) numbered from 1 and `caption` in its lower left."""
+def draw_boxes(
+    pixels: np.ndarray,
+    boxes: Sequence[Sequence[float]],
+    caption: str,
+    notes: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    labels: Sequence[str] = (),
+) -> Image.Image:
+    """Returns an image of the same size, with `boxes` (in pixels), and `caption` in its lower left under any `notes`.
+
+    The boxes are numbered from 1 where there is room. With several `kinds`, each box has the colour of its label.
+    """
     image = Image.fromarray(pixels)
-    canvas = ImageDraw.Draw(image)
-    scale = (image.width * image.height) ** 0.5
-    font_size, line_width = max(11, round(scale / 32)), max(2, round(scale / 220))
-    for index, box in enumerate(boxes):
-        canvas.rectangle(ordered(box), outline=_COLOURS[index % len(_COLOURS)][0], width=line_width)
+    canvas, scale = ImageDraw.Draw(image), (image.width * image.height) ** 0.5
+    sides = [min(abs(x1 - x0), abs(y1 - y0)) for x0, y0, x1, y1 in boxes]
+    usual_side = float(np.median(sides)) if sides else scale
+    text_size = max(11, round(scale / 32))
+    number_size = min(text_size, max(_SMALLEST_FONT, round(usual_side / 3)))
+    line_width = max(1, min(max(2, round(scale / 220)), round(usual_side / 12)))
+    is_by_kind = len(kinds) > 1
+    colours = [_COLOURS[(kinds.index(labels[at]) if is_by_kind else at) % len(_COLOURS)] for at in range(len(boxes))]
+    for box, (colour, _) in zip(boxes, colours, strict=True):
+        canvas.rectangle(ordered(box), outline=colour, width=line_width)
 
-    def size_of(text: str) -> tuple[float, float]:
+    def size_of(text: str, font_size: int) -> tuple[float, float]:
         height = 1.25 * font_size
         return max(canvas.textlength(*lettered(text, font_size)) + height / 2, height), height
 
-    def label(text: str, place: _Rectangle, background: str, ink: str) -> None:
+    def label(text: str, font_size: int, place: _Rectangle, background: str, ink: str) -> None:
         text, font = lettered(text, font_size)
         canvas.rectangle(place, fill=background)
         canvas.text(((place[0] + place[2]) / 2, (place[1] + place[3]) / 2), text, ink, font, anchor="mm")
 
-    width, height = size_of(caption)
-    taken = [(0.0, image.height - height, width, float(image.height))]
-    label(caption, taken[0], "black", "white")
-    for index, box in enumerate(boxes):
-        taken.append(_place_label(box, size_of(str(index + 1)), image.size, taken))
-        label(str(index + 1), taken[-1], *_COLOURS[index % len(_COLOURS)])
+    note_size, plain = max(_SMALLEST_FONT, round(0.7 * text_size)), ("black", "white")
+    lines = [(line, text_size, plain) for line in _wrapped(caption, image.width, text_size)]
+    if is_by_kind:
+        legend = (f"{kind}: {list(labels).count(kind)}" for kind in kinds)
+        lines[:0] = [(text, note_size, _COLOURS[at % len(_COLOURS)]) for at, text in enumerate(legend)]
+    lines[:0] = [(line, note_size, plain) for note in notes for line in _wrapped(note, image.width, note_size)]
+    taken, bottom = list[_Rectangle](), float(image.height)
+    for text, font_size, shades in reversed(lines):
+        width, height = size_of(text, font_size)
+        taken.append((0.0, bottom - height, width, bottom))
+        label(text, font_size, taken[-1], *shades)
+        bottom -= height
+    if len(boxes) <= _MOST_NUMBERED:
+        for number, (box, shades) in enumerate(zip(boxes, colours, strict=True), 1):
+            taken.append(_place_label(box, size_of(str(number), number_size), image.size, taken))
+            label(str(number), number_size, taken[-1], *shades)
     return image
+
+
+def _wrapped(text: str, width: int, font_size: int) -> list[str]:
+    return textwrap.wrap(text, max(20, round(1.8 * width / font_size)), max_lines=3, placeholder=" ...") or [""]
 
 
 def ordered(box: Sequence[float]) -> _Rectangle:

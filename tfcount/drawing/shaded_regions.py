@@ -14,6 +14,7 @@ from tfcount.drawing.numbered_boxes import draw_boxes, ordered
 _PINK, _BLUE = (255, 64, 160), (0, 114, 255)
 _MOST_OPACITY = 0.55  # So that the object shows through
 _PANEL, _GAP, _TITLE, _COLUMNS = 420, 8, 26, 4
+_MOST_PANELS = 24  # A longer count shows steps at even intervals.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,17 +49,18 @@ def draw_steps(pixels: np.ndarray, steps: Steps, answer: str) -> Image.Image:
     scale = _PANEL / max(pixels.shape[:2])
     width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
     photograph, boxes = Image.fromarray(pixels).resize((width, height)), steps.boxes * ((width, height) * 2)
-    panels, cell = len(steps.picks) + 1, (max(width, _PANEL * 2 // 3) + _GAP, height + _TITLE + _GAP)
+    shown = np.unique(np.linspace(0, len(steps.picks), _MOST_PANELS).round().astype(int)).tolist()
+    panels, cell = len(shown), (max(width, _PANEL * 2 // 3) + _GAP, height + _TITLE + _GAP)
     size = (min(panels, _COLUMNS) * cell[0] + _GAP, math.ceil(panels / _COLUMNS) * cell[1] + _TITLE)
     sheet, font = Image.new("RGB", size, "white"), ImageFont.load_default(15)
     canvas = ImageDraw.Draw(sheet)
     answer, answer_font = lettered(answer, 15)
     canvas.text((_GAP, _TITLE / 2), answer, "black", answer_font, anchor="lm", stroke_width=0.3)
-    for step, chances in enumerate(steps.chances()):
+    for place, (step, chances) in enumerate(own for own in enumerate(steps.chances()) if own[0] in shown):
         panel = _shade(photograph, boxes, chances[:-1])
         for box in boxes[list(steps.picks[:step])]:
             ImageDraw.Draw(panel).rectangle(ordered(box), outline=_BLUE, width=3)
-        x, y = _GAP + step % _COLUMNS * cell[0], _TITLE + step // _COLUMNS * cell[1]
+        x, y = _GAP + place % _COLUMNS * cell[0], _TITLE + place // _COLUMNS * cell[1]
         title = f"{step} counted; chance of stopping {chances[-1]:.0%}"
         canvas.text((x, y + _TITLE / 2), title, "black", font, anchor="lm")
         sheet.paste(panel, (x, y + _TITLE))

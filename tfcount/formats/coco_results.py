@@ -1,5 +1,6 @@
 """Turns rows of answers and of captions into the entries of a COCO result file."""
 
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ class Detections:
     """Makes an entry for each counted box. It finds every id at once, so that a misfit is refused before any work.
 
     `subject_of` gives what a question counts, or empty text. `question_about` asks about a class by its name.
+    `kinds_in` gives each kind of thing in a question that lists several.
     """
 
     def __init__(
@@ -25,6 +27,7 @@ class Detections:
         size_of: Callable[[str], Sequence[int]],
         subject_of: Callable[[str], str],
         question_about: Callable[[str], str],
+        kinds_in: Callable[[str], Sequence[str]] = lambda question: (),
     ) -> None:
         ids, images, questions = CocoIds(annotations), dict[str, str](), dict[str, str]()
         for request in requests:
@@ -32,12 +35,23 @@ class Detections:
                 images.setdefault(request.image, request.where)
                 questions.setdefault(request.question, request.where)
         self._images = ids.images(images)
-        self._categories = ids.categories(questions, subject_of, question_about)
+        listed = {kind: where for question, where in questions.items() for kind in kinds_in(question)}
+        self._categories = ids.categories(questions | listed, subject_of, question_about)
         self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
 
     def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
-        if (category := self._categories.get(row["question"])) is None:  # The paper's models answer these too.
-            _log.warning('"%s" names no class, so its boxes are not in the COCO results.', row["question"])
+        found = list(zip(row["boxes"], row["scores"], row.get("labels") or itertools.repeat(""), strict=False))
+        if len(kinds := row["subject"].split(", ")) == 1 or "labels" not in row:
+            return self._entries(row, row["question"], row["subject"], found)
+        return [
+            entry
+            for kind in kinds
+            for entry in self._entries(row, kind, kind, [one for one in found if one[2] == kind])
+        ]
+
+    def _entries(self, row: dict[str, Any], asked: str, subject: str, found: Sequence[Any]) -> list[dict[str, Any]]:
+        if (category := self._categories.get(asked)) is None:  # The paper's models answer these too.
+            _log.warning('"%s" names no class, so its boxes are not in the COCO results.', asked)
             return []
         image = self._images[row["image"]].id
         if (image, category) in self._written:  # COCOeval would take a second phrasing's boxes for false ones.
@@ -51,9 +65,9 @@ class Detections:
                 "bbox": [round(value, 2) for value in (x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down)],
                 "score": score,
                 "file_name": row["image"],
-                "subject": row["subject"],
+                "subject": subject,
             }
-            for (x0, y0, x1, y1), score in zip(row["boxes"], row["scores"], strict=True)
+            for (x0, y0, x1, y1), score, _ in found
         ]
 
     def _scale(self, image: str) -> tuple[float, float]:

@@ -2,10 +2,16 @@
 
 import collections
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
+from tfcount.errors import ImageError
+
 Box = tuple[float, float, float, float]
+Point = tuple[float, float]
+
+_OVERHANG = 0.1  # How far outside its image a mark may lie, as a share of the side
 
 
 def box_in_fractions(x: float, y: float, width: float, height: float, image_width: float, image_height: float) -> Box:
@@ -26,6 +32,8 @@ class Question:
         answers: What each of several people answered, where the source has that.
         boxes: One `(x0, y0, x1, y1)` in 0-1 for each object counted, or None where the source gives only the count.
         question_id: Its id in VQA's result files. One of Visual Genome's has a prefix, since the two sources share ids.
+        points: One `(x, y)` in 0-1 on each object counted, where the source has those and no boxes.
+        marks: A table's boxes or points, in pixels. `located` turns them into `boxes` or `points`.
     """
 
     image: str
@@ -34,6 +42,33 @@ class Question:
     answers: tuple[str, ...] = ()
     boxes: tuple[Box, ...] | None = None
     question_id: int | str | None = None
+    points: tuple[Point, ...] | None = None
+    marks: tuple[tuple[float, ...], ...] | None = None
+
+    @property
+    def has_places(self) -> bool:
+        """Whether the label says where the objects are."""
+        return any(places is not None for places in (self.boxes, self.points, self.marks))
+
+    def fits(self, size: Sequence[int]) -> bool:
+        """Whether the marks lie in an image of this width and height."""
+        return bool(np.all(np.abs(self._marked_points(size) - 0.5) <= 0.5 + _OVERHANG))
+
+    def located(self, size: Sequence[int] | None) -> "Question":
+        """Returns the question without `marks`, given its upright image's width and height."""
+        if not self.marks:
+            return self if self.marks is None else dataclasses.replace(self, boxes=(), marks=None)
+        if not size:
+            raise ImageError(f"{self.image}: its features do not say its size, which marks need. Give --images.")
+        if not self.fits(size):
+            raise ImageError(f'{self.image}: a mark of "{self.text}" lies outside its {size[0]}x{size[1]} pixels.')
+        places = tuple(map(tuple, np.clip(self._marked_points(size), 0, 1).reshape(self.count, -1).tolist()))
+        return dataclasses.replace(self, marks=None, **{"boxes" if len(places[0]) == 4 else "points": places})  # type: ignore[arg-type]
+
+    def _marked_points(self, size: Sequence[int]) -> np.ndarray:
+        """Marks that are all within one pixel of the corner are taken to be in 0-1 already."""
+        points = np.reshape(self.marks or (), (-1, 2))
+        return np.asarray(points / (size if points.max(initial=0) > 1 else 1))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""Reads tables of questions: rows of `image` and `question`, with `count` and `answers` where they are labelled."""
+"""Reads tables of questions: rows of `image` and `question`, with their labels where they have any."""
 
 import contextlib
 import dataclasses
+import math
 from pathlib import Path
 
 from tfcount.errors import TfcountError
@@ -11,9 +12,11 @@ from tfcount.formats.tables import lint
 from tfcount.formats.tables.rows import Row, convert_all, list_in, quote, without_failures
 from tfcount.formats.tables.table_file import read_rows
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
+from tfcount.wording import quantity
 
 MAX_TRUE_COUNT = 1_000_000
 _COLUMNS = ("image", "question")
+_MARKS = {"true_boxes": (4, "[[x0, y0, x1, y1], ...]"), "points": (2, "[[x, y], ...]")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,11 +72,37 @@ def from_row(row: Row) -> Question:
     row.check_usable("question_id")
     with contextlib.suppress(ValueError):  # Only result files need it.
         question_id = row.identifier("question_id")
-    return Question(row.image(), row.text("question"), _count(row), _answers(row), question_id=question_id)
+    image, text, marks = row.image(), row.text("question"), _marks(row)
+    count = _count(row, marks)
+    if marks is not None and len(marks) != count:
+        raise ValueError(f'"count" is {count}, but the row marks {quantity(len(marks), "object")}.')
+    return Question(image, text, count, _answers(row), question_id=question_id, marks=marks)
 
 
-def _count(row: Row) -> int:
+def _marks(row: Row) -> tuple[tuple[float, ...], ...] | None:
+    """A column of that name that holds no list, such as a game's points, is the user's own."""
+    for column, (width, form) in _MARKS.items():
+        cell = row.fields.get(column)
+        if not isinstance(cell, list) and not str(cell).lstrip().startswith(("[", "(")):
+            continue
+        marks = list_in(cell)
+        if not isinstance(marks, list) or not all(_is_mark(mark, width) for mark in marks):
+            raise ValueError(f'"{column}" must be a list of pixels such as {form}, not {quote(cell)}.')
+        return tuple(tuple(map(float, mark)) for mark in marks)
+    return None
+
+
+def _is_mark(mark: object, width: int) -> bool:
+    if not isinstance(mark, list | tuple) or len(mark) != width:
+        return False
+    are_numbers = all(type(value) in (int, float) and abs(value) < 1e9 and math.isfinite(value) for value in mark)
+    return are_numbers and (width == 2 or (mark[0] < mark[2] and mark[1] < mark[3]))
+
+
+def _count(row: Row, marks: tuple[object, ...] | None) -> int:
     value = row.fields.get("count", row.fields.get("answer"))
+    if value in (None, "") and marks is not None:
+        return len(marks)
     if value is None or value == "":
         raise ValueError('"count" is missing or empty.')
     if (count := counts.in_cell(str(value))) is None or count > MAX_TRUE_COUNT:

@@ -4,16 +4,36 @@ import tensorflow as tf
 
 from tfcount.types import Tensor
 
+_STRIP_PIXELS = 4_000_000
+
 
 def resize(pixels: Tensor, size: int) -> Tensor:
     """Squeezes uint8 `(..., height, width, 3)` to `(..., size, size, 3)`, within two levels of Pillow's bicubic.
 
     Like Pillow, it goes one axis at a time and rounds to uint8 in between. Both at once differs by up to 24 levels.
     """
-    for shape in ([tf.shape(pixels)[-3], size], [size, size]):
-        resized = tf.image.resize(pixels, shape, method="bicubic", antialias=True)
-        pixels = tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8)
-    return pixels
+    return _to_shape(_to_shape(pixels, tf.shape(pixels)[-3], size), size, size)
+
+
+def resize_one(pixels: Tensor, size: int) -> Tensor:
+    """Does the same for one photograph, `(height, width, 3)`, in strips, so that a large one is never all in floats."""
+    height = tf.shape(pixels)[0]
+    rows = tf.maximum(_STRIP_PIXELS // tf.shape(pixels)[1], 1)
+
+    def add_strip(top: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
+        strip = pixels[top : top + rows]
+        return top + rows, tf.concat([done, _to_shape(strip, tf.shape(strip)[0], size)], axis=0)
+
+    start, shapes = (0, tf.zeros((0, size, 3), tf.uint8)), (tf.TensorShape(()), tf.TensorShape((None, size, 3)))
+    _, narrowed = tf.while_loop(lambda top, _: top < height, add_strip, start, shapes, parallel_iterations=1)
+    return _to_shape(narrowed, size, size)
+
+
+def _to_shape(pixels: Tensor, height: Tensor, width: int) -> Tensor:
+    resized = tf.image.resize(pixels, [height, width], method="bicubic", antialias=True)
+    return tf.ensure_shape(
+        tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8), (*resized.shape[:-2], width, 3)
+    )
 
 
 def check_pixels(pixels: Tensor) -> None:

@@ -30,10 +30,12 @@ def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         second that the first covers. All are 0 for a box without area.
     """
     first, second = first[..., :, None, :], second[..., None, :, :]
-    shared = ops.maximum(
-        ops.minimum(first[..., 2:], second[..., 2:]) - ops.maximum(first[..., :2], second[..., :2]), 0.0
-    )
-    intersection, first_area, second_area = shared[..., 0] * shared[..., 1], areas(first), areas(second)
+
+    def shared(axis: int) -> Tensor:  # Broadcasting over a last axis of 2 would take several times as long.
+        end = ops.minimum(first[..., axis + 2], second[..., axis + 2])
+        return ops.maximum(end - ops.maximum(first[..., axis], second[..., axis]), 0.0)
+
+    intersection, first_area, second_area = shared(0) * shared(1), areas(first), areas(second)
     return (
         intersection / ops.maximum(first_area + second_area - intersection, _TINY_AREA),
         intersection / ops.maximum(first_area, _TINY_AREA),

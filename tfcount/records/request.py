@@ -22,6 +22,8 @@ class PrepareRequest:
     backbone_dir: Path | None
     count_crowds: bool = False
     annotations: Path | None = None
+    augment: str | None = None
+    output: Path = Path()
 
     @property
     def labels_path(self) -> Path:

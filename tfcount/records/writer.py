@@ -48,6 +48,13 @@ def check_output(output: Path) -> None:
             pass
 
 
+def was_begun_by(job: Job, output: Path) -> bool:
+    """Says whether `output` holds this job's records, whole or in part."""
+    notes = (output / record_folder.MANIFEST, record_folder.partial_path(output) / record_folder.JOB)
+    stored = [storage.read_json(note, dict).get("fingerprint") for note in notes if note.is_file()]
+    return bool(stored) and _fingerprint(job, job.source.order(job.num_labels)) in stored
+
+
 def write_records(
     job: Job, skipped: Sequence[Skipped], output: Path, write_shards: ShardWriter = write_here
 ) -> record_folder.RecordFolder:

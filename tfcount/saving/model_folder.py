@@ -18,7 +18,7 @@ from tfcount.wording import suggestion
 if TYPE_CHECKING:
     from tfcount.saving.stored_model import StoredModel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"
@@ -28,6 +28,7 @@ SUBJECTS = "subjects.json"
 SHIPPED: dict[str, tuple[str, dict[str, Any]]] = {
     "counter": ("counter", {}),
     "counter_fast": ("counter", {"int8": True}),
+    "counter_v1": ("counter_v1", {}),
     "captioner": ("captioner", {}),
 }
 

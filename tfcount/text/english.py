@@ -3,53 +3,53 @@
 from tfcount.text import nouns
 
 
-def _any_of(words: str) -> str:
+def any_of(words: str) -> str:
     """A pattern for any of these words. An underscore stands for a space."""
     return "(?:" + "|".join(words.split()).replace("_", " ") + ")"
 
 
 # The patterns see words that each have one space in front, and one more space at the end of the text.
-POLITE = _any_of(
+POLITE = any_of(
     "please kindly can could would will you i i'd want need like to just now hi hello hey ok okay try help me "
     "let's lets"
 )
-DETERMINER = _any_of("the a an this that these those my your his her its our their all any some every each both")
+DETERMINER = any_of("the a an this that these those my your his her its our their all any some every each both")
 ASKS = (
     r" (?:how ?man[yi]|(?:number|amount|count|quantity|total|num|no) of)"
     rf"|^(?: {POLITE})* (?:count|counting|tally)(?: up)?| count(?: up)? {DETERMINER}"
 )
-PREAMBLE = _any_of(
+PREAMBLE = any_of(
     "what what's whats is are the a total exact exactly about around roughly approximately approximate tell give show "
     "me us find say count estimate do know wonder so and overall look at"
 )
-VERB = _any_of(
+VERB = any_of(
     "is are was were am be been being do does did has have had can could will would shall should may might must "
     "isn't aren't don't doesn't can't cannot r"
 )
-QUESTION_WORD = _any_of("what what's whats which who who's whose whom where where's when why how how's whether")
-COMMAND = _any_of("tell show name list give find read write draw please")
-NEVER_A_NOUN = _any_of("describe explain identify caption translate summari[sz]e detect locate hi hello hey thanks?")
-PRONOUN = _any_of("i i'm you we he she it it's they them there there's that's")
-PREPOSITION = _any_of(
+QUESTION_WORD = any_of("what what's whats which who who's whose whom where where's when why how how's whether")
+COMMAND = any_of("tell show name list give find read write draw please")
+NEVER_A_NOUN = any_of("describe explain identify caption translate summari[sz]e detect locate hi hello hey thanks?")
+PRONOUN = any_of("i i'm you we he she it it's they them there there's that's")
+PREPOSITION = any_of(
     "in on at with without within inside outside into onto near nearby next beside besides behind under underneath "
     "beneath below above over atop around across along alongside against among between by from to for through "
     "toward towards per except excluding including not"
 )
-SEEN = _any_of("shown visible pictured depicted displayed seen present appear appears showing photographed here exist")
-IDLE_ADJECTIVE = _any_of("of total separate individual visible actual more")
-PARTICIPLE = _any_of(
+SEEN = any_of("shown visible pictured depicted displayed seen present appear appears showing photographed here exist")
+IDLE_ADJECTIVE = any_of("of total separate individual visible actual more")
+PARTICIPLE = any_of(
     "sitting standing walking running lying laying sleeping playing eating drinking grazing flying swimming riding "
     "skiing surfing waiting looking watching hanging parked seated facing crossing"
 )
-CLAUSE = _any_of(
+CLAUSE = any_of(
     "that which who whose where when if total altogether please wearing holding carrying using wear wears "
     "holds carries follows sits"
 )
 PLURAL = rf"(?:[a-z_-]+[^\sisu']s|skis|taxis|kiwis|{nouns.IRREGULAR_PLURALS})"
-UNCHANGING = _any_of("sheep fish deer cattle")
-DIFFERENT = _any_of("different distinct unique")
-KINDS = _any_of("kinds? types? sorts? varieties variety species breeds? brands? flavou?rs? colou?rs? shades? styles?")
-PICTURE = _any_of("picture pic photo photograph image img scene shot frame view snapshot")
+UNCHANGING = any_of("sheep fish deer cattle")
+DIFFERENT = any_of("different distinct unique")
+KINDS = any_of("kinds? types? sorts? varieties variety species breeds? brands? flavou?rs? colou?rs? shades? styles?")
+PICTURE = any_of("picture pic photo photograph image img scene shot frame view snapshot")
 FILLER = (
     rf"(?:(?:in|on|within|inside|of|from)(?: {DETERMINER})? {PICTURE}"
     rf"|does {DETERMINER} {PICTURE} (?:have|show|contain)"

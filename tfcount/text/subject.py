@@ -11,6 +11,7 @@ from tfcount.errors import QuestionError
 from tfcount.text import english as en
 from tfcount.text import nouns
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
+from tfcount.text.patterns import matches, replace, tidy
 from tfcount.types import ParsedQuestions, Tensor
 
 _BATCH = 4096
@@ -22,25 +23,11 @@ NO_SUBJECT = 'The question does not say what to count. Ask, for example, "How ma
 
 def parse(questions: Tensor) -> ParsedQuestions:
     """Reads strings `(B,)`. The `reading` of each is its subject."""
-    questions = tf.strings.unicode_transcode(questions, "UTF-8", "UTF-8")
-    too_long = tf.strings.length(questions, unit="UTF8_CHAR") > MAX_QUESTION_LENGTH
-    words = _ask_first(_words(tf.where(too_long, "", questions)))
-
-    asks = _matches(words, f".*(?:{en.ASKS}) .*")
-    before = tf.where(asks, _replace(words, f"(?:{en.ASKS}) .*", " "), " ")
-    request = tf.where(asks, _replace(words, f"^.*?(?:{en.ASKS}) ", " "), words)
-    request = _replace(request, f"^(?: (?:{en.DETERMINER}|{en.IDLE_ADJECTIVE}|number|amount|how many))+ ", " ")
-    with_kinds = f"^((?: {en.DIFFERENT})?(?: {en.KINDS} of)?)(?: {en.DETERMINER})*( .*)"
-    kinds, request = _replace(request, with_kinds, r"\1 "), _replace(request, with_kinds, r"\2")
-    phrase, rest = _split_noun_phrase(request)
-
-    before = _replace(before, f"^(?: (?:{en.POLITE}|{en.PREAMBLE}|{en.FILLER}|{en.DETERMINER}|{en.PICTURE}))+ $", " ")
-    rest = _replace(_replace(rest, f"(?: {en.FILLER}| in this)+ $", " "), f"^(?: {en.FILLER})+ ", " ")
-    subject, ignored = _singular(_tidy(phrase)), _tidy(before + kinds + rest)
-
-    error = tf.where(_matches(subject, r".*\p{L}.*"), "", NO_SUBJECT)
-    error = tf.where(tf.where(asks, _asks_for_a_label(words), _is_sentence(words)), NOT_A_COUNT, error)
-    error = tf.where(too_long, TOO_LONG, tf.where(_matches(questions, r"[\s\p{Z}?]*"), EMPTY, error))
+    words = ask_first(to_words(readable(questions)))
+    before, request = split_ask(words)
+    kinds, phrase, rest = split_request(request)
+    subject, ignored = singular(tidy(phrase)), tidy(before + kinds + rest)
+    error = why_refused(questions, subject, is_request(words))
     subject, ignored = (tf.where(error == "", text, "") for text in (subject, ignored))
     return {"subject": subject, "ignored": ignored, "reading": subject, "error": error}
 
@@ -83,76 +70,108 @@ def _parse_all(questions: Sequence[str], part: str) -> list[str]:
 _parse_in_graph = tf.function(parse, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
 
 
-def _words(questions: Tensor) -> Tensor:
-    text = _replace(tf.strings.lower(questions, "utf-8"), r"[\x{2018}\x{2019}`]", "'")
-    text = _replace(_replace(text, "&", " and "), r"\(e?s\)", "")
-    text = _replace(text, rf"\b({en.PLURAL}) *[,/] *({en.PLURAL})\b", r"\1 and \2")
-    text = _replace(" " + text + " ", r"[^\p{L}\p{M}\p{N}'-]+", " ")
-    text = _replace(_replace(text, " ['-]+", " "), "['-]+ ", " ")
-    text = _replace(_replace(text, " +", " "), en.PLURAL_MODIFIER, r" \1_\2 ")
-    text = _replace(text, f"_({en.ENDS_PHRASE}|{en.PARTICIPLE}|of|and|or) ", r" \1 ")  # "sports are" is no compound.
-    return _replace(_replace(text, en.CAN, r" \1_\2 "), en.PHRASAL, r" \1_\2 ")
+# The steps of `parse`. Between them, each word has one space in front, and the text one more at its end.
 
 
-def _ask_first(words: Tensor) -> Tensor:
+def readable(questions: Tensor) -> Tensor:
+    """Mends bytes that are not UTF-8, and empties a question that is too long."""
+    return tf.where(_is_too_long(questions), "", tf.strings.unicode_transcode(questions, "UTF-8", "UTF-8"))
+
+
+def split_ask(words: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns what comes before "how many", unless it is mere politeness, and what comes after."""
+    before = tf.where(asks(words), replace(words, f"(?:{en.ASKS}) .*", " "), " ")
+    before = replace(before, f"^(?: (?:{en.POLITE}|{en.PREAMBLE}|{en.FILLER}|{en.DETERMINER}|{en.PICTURE}))+ $", " ")
+    return before, tf.where(asks(words), replace(words, f"^.*?(?:{en.ASKS}) ", " "), words)
+
+
+def split_request(request: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Splits "different kinds of the red cars are on the road" into "different kinds of", "red cars", "on the road"."""
+    request = replace(request, f"^(?: (?:{en.DETERMINER}|{en.IDLE_ADJECTIVE}|number|amount|how many))+ ", " ")
+    with_kinds = f"^((?: {en.DIFFERENT})?(?: {en.KINDS} of)?)(?: {en.DETERMINER})*( .*)"
+    kinds, request = replace(request, with_kinds, r"\1 "), replace(request, with_kinds, r"\2")
+    phrase, rest = _split_noun_phrase(request)
+    return kinds, phrase, replace(replace(rest, f"(?: {en.FILLER}| in this)+ $", " "), f"^(?: {en.FILLER})+ ", " ")
+
+
+def asks(words: Tensor) -> Tensor:
+    return matches(words, f".*(?:{en.ASKS}) .*")
+
+
+def is_request(words: Tensor) -> Tensor:
+    """Says whether the words ask for a count, outright or by naming a thing."""
+    return ~tf.where(asks(words), _asks_for_a_label(words), _is_sentence(words))
+
+
+def why_refused(questions: Tensor, subject: Tensor, is_request: Tensor) -> Tensor:
+    error = tf.where(is_request, tf.where(matches(subject, r".*\p{L}.*"), "", NO_SUBJECT), NOT_A_COUNT)
+    is_empty = matches(readable(questions), r"[\s\p{Z}?]*")
+    return tf.where(_is_too_long(questions), TOO_LONG, tf.where(is_empty, EMPTY, error))
+
+
+def _is_too_long(questions: Tensor) -> Tensor:
+    characters = tf.strings.length(tf.strings.unicode_transcode(questions, "UTF-8", "UTF-8"), unit="UTF8_CHAR")
+    return characters > MAX_QUESTION_LENGTH
+
+
+def to_words(questions: Tensor) -> Tensor:
+    text = replace(tf.strings.lower(questions, "utf-8"), r"[\x{2018}\x{2019}`]", "'")
+    text = replace(replace(text, "&", " and "), r"\(e?s\)", "")
+    text = replace(text, rf"\b({en.PLURAL}) *[,/] *({en.PLURAL})\b", r"\1 and \2")
+    text = replace(" " + text + " ", r"[^\p{L}\p{M}\p{N}'-]+", " ")
+    text = replace(replace(text, " ['-]+", " "), "['-]+ ", " ")
+    text = replace(replace(text, " +", " "), en.PLURAL_MODIFIER, r" \1_\2 ")
+    text = replace(text, f"_({en.ENDS_PHRASE}|{en.PARTICIPLE}|of|and|or) ", r" \1 ")  # "sports are" is no compound.
+    return replace(replace(text, en.CAN, r" \1_\2 "), en.PHRASAL, r" \1_\2 ")
+
+
+def ask_first(words: Tensor) -> Tensor:
     """Turns "what is the dog count" and "dogs: how many" round."""
-    is_bare = _matches(words, f"(?: (?:{en.POLITE}|{en.PREAMBLE}|{en.FILLER}))* how many ")
-    words = tf.where(is_bare, words, _replace(words, "^( .+) how many $", r" how many\1 "))
-    is_request = _matches(words, f".* (?:how many|{en.PRONOUN}|to|please|the) count |.* how many .*")
-    return tf.where(is_request, words, _replace(words, "^(?: what is| what's)?( .+) count $", r" how many\1 "))
+    is_bare = matches(words, f"(?: (?:{en.POLITE}|{en.PREAMBLE}|{en.FILLER}))* how many ")
+    words = tf.where(is_bare, words, replace(words, "^( .+) how many $", r" how many\1 "))
+    is_in_order = matches(words, f".* (?:how many|{en.PRONOUN}|to|please|the) count |.* how many .*")
+    return tf.where(is_in_order, words, replace(words, "^(?: what is| what's)?( .+) count $", r" how many\1 "))
 
 
 def _asks_for_a_label(words: Tensor) -> Tensor:
     """Tells "the number of the bus" from "the number of the buses"."""
-    is_of_one_thing = _matches(words, ".* (?:number|total|amount|no) of (?:the|this|that) .*")
-    return is_of_one_thing & ~_matches(words, f".* (?:how many|{en.PLURAL}|{en.UNCHANGING}) .*")
+    is_of_one_thing = matches(words, ".* (?:number|total|amount|no) of (?:the|this|that) .*")
+    return is_of_one_thing & ~matches(words, f".* (?:how many|{en.PLURAL}|{en.UNCHANGING}) .*")
 
 
 def _is_sentence(words: Tensor) -> Tensor:
     """Tells "What colour is the bus?" from a bare noun phrase, such as "people who are sitting"."""
-    main_clause = _replace(words, f"(.) (?:that|which|who|whose) {en.VERB} .*", r"\1 ")
-    main_clause = _replace(main_clause, f"([^ ])(?: {en.FILLER})+ $", r"\1 ")
-    main_clause = _replace(main_clause, f"^(?: (?:{en.DETERMINER}|of))+ ", " ")
+    main_clause = replace(words, f"(.) (?:that|which|who|whose) {en.VERB} .*", r"\1 ")
+    main_clause = replace(main_clause, f"([^ ])(?: {en.FILLER})+ $", r"\1 ")
+    main_clause = replace(main_clause, f"^(?: (?:{en.DETERMINER}|of))+ ", " ")
     patterns = (
         f" {en.COMMAND} .+| {en.NEVER_A_NOUN} .*| (?:help|yes|no) ",
         f".* (?:{en.QUESTION_WORD}|{en.PRONOUN}) .*|.* {en.VERB} .+",
         " [^ ]+ (?:the|this|these|my) .+",  # "crop the image"
         f" [^ ]*[^s ] of (?:the|this|these|my) .+| {en.KINDS} of .+",  # "age of the coins"
     )
-    return _matches(main_clause, "|".join(patterns)) & ~_matches(words, "(?: a)? can (?:of .*)?")
+    return matches(main_clause, "|".join(patterns)) & ~matches(words, "(?: a)? can (?:of .*)?")
 
 
 def _split_noun_phrase(request: Tensor) -> tuple[Tensor, Tensor]:
     """Cuts at the first word that cannot be part of what is counted."""
-    request = _replace(request, "^ can ($|of |are |is |can )", r" can_ \1")
+    request = replace(request, "^ can ($|of |are |is |can )", r" can_ \1")
     cuts = (
         rf"()( {en.ENDS_PHRASE} )",
         rf"([^ ])( {en.PARTICIPLE} (?:$|{en.ENDS_PHRASE} |{en.DETERMINER} ))",
         rf"( {en.UNCHANGING})( (?:and|or) )",
     )
     for cut in cuts:
-        request = _replace(request, cut, r"\1|\2")
+        request = replace(request, cut, r"\1|\2")
     # A plural ends the phrase too ("~"), but not in "slices of pizza" or "Adidas shoes".
-    request = _replace(request, rf"\b({en.PLURAL}) ", r"\1~ ")
-    request = _replace(_replace(request, f"~ (of |{en.PLURAL}[~|])", r" \1"), "~", "|")
-    request = _replace(request, rf" of ((?:{en.DETERMINER} )?{en.PICTURE}|the same) ", r"| of \1 ")
-    request = _replace(request, r"( (?:of|and|or))\|", r"|\1")
-    return _replace(request, r"\|.*", " "), _replace(_replace(request + "|", r"^[^|]*", ""), r"\|", "")
+    request = replace(request, rf"\b({en.PLURAL}) ", r"\1~ ")
+    request = replace(replace(request, f"~ (of |{en.PLURAL}[~|])", r" \1"), "~", "|")
+    request = replace(request, rf" of ((?:{en.DETERMINER} )?{en.PICTURE}|the same) ", r"| of \1 ")
+    request = replace(request, r"( (?:of|and|or))\|", r"|\1")
+    return replace(request, r"\|.*", " "), replace(replace(request + "|", r"^[^|]*", ""), r"\|", "")
 
 
-def _singular(phrases: Tensor) -> Tensor:
+def singular(phrases: Tensor) -> Tensor:
     """Makes the noun that is counted singular: "red car", "box of carrots"."""
-    head, complement = _replace(phrases, " of .*", ""), _replace(phrases, "^.*?( of .*)?$", r"\1")
+    head, complement = replace(phrases, " of .*", ""), replace(phrases, "^.*?( of .*)?$", r"\1")
     return nouns.singular(head) + complement
-
-
-def _tidy(words: Tensor) -> Tensor:
-    return tf.strings.strip(_replace(words, "[_ ]+", " "))
-
-
-def _matches(text: Tensor, pattern: str) -> Tensor:
-    return tf.strings.regex_full_match(text, pattern)
-
-
-def _replace(text: Tensor, pattern: str, replacement: str) -> Tensor:
-    return tf.strings.regex_replace(text, pattern, replacement)

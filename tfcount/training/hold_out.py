@@ -8,12 +8,14 @@ import numpy as np
 
 from tfcount.errors import TfcountError
 
+MADE_FROM = "#scene-"  # In the name of a made scene, it follows the name of a photograph.
+
 _Example = TypeVar("_Example")
 
 
 def lot(image: str) -> float:
     """Returns a number in 0-1 from the name alone, so that an image falls on the same side in every record folder."""
-    return zlib.crc32(image.encode()) / 2**32
+    return zlib.crc32(image.partition(MADE_FROM)[0].encode()) / 2**32
 
 
 def split(

@@ -10,6 +10,7 @@ from tfcount.captioning.config import check_search
 from tfcount.captioning.evaluation import caption_files
 from tfcount.configuration.kinds import DEFAULT_NAMES
 from tfcount.configuration.schema import COUNTING
+from tfcount.counting.config import parse_zoom
 from tfcount.counting.evaluation import vqa_files
 from tfcount.errors import TfcountError, UsageError
 from tfcount.formats import vqa_results
@@ -38,6 +39,7 @@ def evaluate(
     beam: int | None = None,
     length_penalty: float | None = None,
     backbone_dir: PathLike | None = None,
+    zoom: str | int = "auto",
     on_scores: Callable[[dict[str, Any]], object] = lambda scores: None,
 ) -> list[dict[str, Any]]:
     """Returns each model's scores, with the keys that `tfcount evaluate --json` prints.
@@ -66,8 +68,6 @@ def evaluate(
         raise UsageError(f"--report must be a file of its own that ends in .html, not {page.name!r}.")
     if word_vectors and not annotations:
         raise UsageError(_GROUNDING_NEEDS)
-    if images and not page:
-        raise UsageError("--images is for the gallery of --report.")
     labels = [paths.parse(file) for file in (annotations, word_vectors) if file]
     inputs = [
         *(paths.parse(folder) / "manifest.json" for folder in folders),
@@ -88,9 +88,17 @@ def evaluate(
         if annotations and not word_vectors:
             raise UsageError(_GROUNDING_NEEDS)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
-        each = _score_counters(models, own, training, labels, predictions, page, paths.optional(images), files)
+        each = _score_counters(models, own, training, labels, predictions, page, paths.optional(images), files, zoom)
     else:
-        _refuse("counters", records, report=report, word_vectors=word_vectors, train=train)
+        _refuse(
+            "counters",
+            records,
+            report=report,
+            word_vectors=word_vectors,
+            train=train,
+            images=images,
+            zoom=parse_zoom(zoom) or None,
+        )
         members, boxes = list(map(str, ensemble)), paths.optional(annotations)
         each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes)
     found = []
@@ -136,6 +144,7 @@ def _score_counters(
     page: Path | None,
     images: Path | None,
     backbone_dir: Path | None,
+    zoom: str | int,
 ) -> Iterator[dict[str, Any]]:
     from tfcount.counting import question_records
     from tfcount.counting.evaluation import evaluator
@@ -150,7 +159,9 @@ def _score_counters(
     found = photographs if photographs and photographs.is_dir() else None
     probe = Probe(grounding_files[0], grounding_files[1], names, found) if grounding_files else None
     evaluations = []
-    for evaluation in evaluator.evaluate(models, data, backbone_dir, probe, question_records.subjects(training)):
+    for evaluation in evaluator.evaluate(
+        models, data, backbone_dir, probe, question_records.subjects(training), images, zoom
+    ):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
             vqa_results.write(predictions, answers)

@@ -8,13 +8,14 @@ import tfcount
 from tfcount.captioning.config import check_search
 from tfcount.captioning.inference import LoadedCaptioner
 from tfcount.configuration.schema import COUNTING, Config
-from tfcount.counting.config import check_limit
+from tfcount.counting.config import CounterConfig, check_limit, parse_zoom
 from tfcount.counting.inference import LoadedCounter
 from tfcount.errors import TfcountError
 from tfcount.export import samples, serving_files, signature_parts, versions
 from tfcount.export.captioner_signatures import CaptionerSignatures
 from tfcount.export.check import check
 from tfcount.export.counter_signatures import CounterSignatures
+from tfcount.export.view_signatures import ViewSignatures
 from tfcount.io import paths, storage
 from tfcount.models import Captioner, Counter
 from tfcount.saving.model_folder import ModelFolder
@@ -39,6 +40,7 @@ def export_model(
     max_count: int | None = None,
     beam: int | None = None,
     backbone_dir: PathLike | None = None,
+    zoom: str | int = "auto",
 ) -> Exported:
     """Writes a SavedModel for TF Serving, which takes a photograph's file, and checks it against the Python model.
 
@@ -49,6 +51,7 @@ def export_model(
         max_count: Where a counter stops. Defaults to the model's limit.
         beam: A captioner's beam. Defaults to the model's.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+        zoom: How a counter looks closer, as in `LoadedCounter.count`.
 
     Raises:
         TfcountError: The model cannot be loaded, the output cannot be written, or the check fails.
@@ -64,14 +67,25 @@ def export_model(
     misplaced, value = ("beam", beam) if task == COUNTING else ("max_count", max_count)
     if value:
         raise TfcountError(f"--{misplaced} is not for {model}, a model for {task}.")
+    parts = parse_zoom(zoom, folder.config if isinstance(folder.config, CounterConfig) else None)
+    if parts and task != COUNTING:
+        raise TfcountError(f"--zoom is not for {model}, a model for {task}.")
     versions.check_output(target, task)
     with storage.writing(target):
         target.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(target / ".lock", target):
         if task == COUNTING:
             counter = folder.load(Counter, files)
-            signatures = CounterSignatures(counter, xla, max_count).all()
-            requests = samples.for_counter(LoadedCounter(counter, may_round=False), max_count)  # As the export computes
+            looks_closer = counter.config.looks_closer
+            own = (
+                ViewSignatures(counter, xla, max_count, parts)
+                if looks_closer
+                else CounterSignatures(counter, xla, max_count)
+            )
+            signatures = own.all()
+            requests = samples.for_counter(
+                LoadedCounter(counter, may_round=False), max_count, zoom
+            )  # As exports compute
         else:
             captioner = folder.load(Captioner, files)
             signatures = CaptionerSignatures(captioner, xla, beam).all()
@@ -83,7 +97,7 @@ def export_model(
             inputs = {signature: sample.inputs for signature, sample in requests.items()}
             serving_files.write_warmup(saved_model, serving_files.model_name(target), inputs)
             description = {"tfcount": tfcount.__version__, "task": task, "weights": folder.fingerprint()}
-            options = {"xla": xla, "max_count": max_count, "beam": beam}
+            options = {"xla": xla, "max_count": max_count, "beam": beam, "zoom": zoom}
             storage.write_json(saved_model / versions.DESCRIPTION, description | options)
             _log.info("Checking it in a fresh process.")
             check(saved_model, requests)

@@ -20,7 +20,9 @@ from tfcount.types import PathLike
 
 
 @overload
-def load(model: Literal["counter", "counter_fast"] = ..., *, backbone_dir: PathLike | None = None) -> LoadedCounter: ...
+def load(
+    model: Literal["counter", "counter_fast", "counter_v1"] = ..., *, backbone_dir: PathLike | None = None
+) -> LoadedCounter: ...
 
 
 @overload
@@ -39,7 +41,7 @@ def load(
     """Loads a counter or a captioner. Its backbone is fetched from Hugging Face on first use, and cached.
 
     Args:
-        model: "counter", "counter_fast" or "captioner", the path or URL of a model folder, or a `.keras` file.
+        model: "counter", "counter_fast", "counter_v1" or "captioner", a model folder's path or URL, or a `.keras` file.
         ensemble: Further captioners with the same vocabulary, whose word probabilities are averaged with `model`'s.
         backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
 
@@ -55,7 +57,7 @@ def load(
     files, path = paths.local(backbone_dir, "backbone_dir"), paths.parse(model)
 
     def load_counter() -> CounterWitness:
-        return CounterWitness(ModelFolder.open("counter", Config).load(Counter, files))
+        return CounterWitness(ModelFolder.open("counter_v1", Config).load(Counter, files))
 
     if ensemble:
         members = [folder.load(Captioner, files) for folder in open_members([model, *ensemble])]

@@ -66,6 +66,7 @@ def prepare(
     backbone_dir: PathLike | None = None,
     beam: Sequence[str] | None = None,
     count_crowds: bool = False,
+    augment: str | None = None,
 ) -> Prepared:
     """Writes records for `train` and `evaluate`. If it is interrupted, the same call goes on from where it stopped.
 
@@ -89,6 +90,8 @@ def prepare(
             raise UsageError("TensorFlow Datasets has its own images, in $TFDS_DATA_DIR. Leave out --images.")
     elif bool(images) == bool(features):
         raise UsageError("give either --images or --features.")
+    if augment and (task != COUNTING or features):
+        raise UsageError("--augment makes scenes for a counter, from --images.")
     stored = _stored_backbone(paths.parse(output), paths.optional(features)) if task == CAPTIONING else None
     if (loaded := configuration.load(config, overrides, stored)).task != task:
         raise UsageError(f"`prepare {source}` needs a config for {task}, such as --config={DEFAULT_NAMES[task]}.")
@@ -104,6 +107,8 @@ def prepare(
         region_descriptions=paths.optional(region_descriptions),
         backbone_dir=folders[2],
         count_crowds=count_crowds,
+        augment=augment,
+        output=paths.parse(output),
         annotations=paths.optional(annotations),
         **{name: paths.optional(value) for name, value in extras.items()},
     )

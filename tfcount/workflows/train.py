@@ -12,8 +12,9 @@ from typing import Any
 import keras
 
 from tfcount import configuration, startup
-from tfcount.configuration import earlier_captioner, kinds
+from tfcount.configuration import earlier_captioner, earlier_counter, kinds
 from tfcount.configuration.schema import Config
+from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError, UsageError
 from tfcount.io import paths
 from tfcount.records.record_folder import RecordFolder
@@ -61,7 +62,10 @@ def train(
     """
     startup.share_gpu()
     path = paths.parse(workdir)
-    loaded = configuration.load(config, overrides, _stored_backbone(path, init_from, paths.one_or_more(train)))
+    loaded = _config(config, overrides, path, init_from, paths.one_or_more(train))
+    if init_from in earlier_counter.RENAMED and earlier_counter.is_its_config(loaded) and not _is_earlier(init_from):
+        earlier_counter.announce("This run's config")
+        init_from = earlier_counter.NAME
     folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
     if not folders[0]:
         raise UsageError("give --train.")
@@ -87,6 +91,28 @@ def train(
     if progress.step and not progress.best_step and cluster.is_chief():
         _log.warning("Training did not improve the dev score, so the starting model is kept.")
     return Trained(**vars(progress), model=path / "model")
+
+
+def _config(
+    source: configuration.ConfigLike,
+    overrides: Mapping[str, Any] | None,
+    workdir: Path,
+    init_from: PathLike | None,
+    train: Sequence[PathLike],
+) -> Config:
+    """Returns the config that `source` meant when the run that is resumed, or the starting model, was made."""
+    backbone = _stored_backbone(workdir, init_from, train)
+    loaded, resumed = configuration.load(source, overrides, backbone), earlier_counter.config_of_run(workdir)
+    is_earlier = earlier_counter.is_its_config(resumed) if resumed else init_from is not None and _is_earlier(init_from)
+    if is_earlier and isinstance(loaded, CounterConfig) and loaded.looks_closer:
+        earlier_counter.announce(str(workdir if resumed else init_from))
+        with earlier_counter.standing_in():
+            return configuration.load(source, overrides, backbone)
+    return loaded
+
+
+def _is_earlier(model: PathLike) -> bool:
+    return earlier_counter.is_its_config(ModelFolder.open(model, Config).config)
 
 
 def _stored_backbone(workdir: Path, init_from: PathLike | None, train: Sequence[PathLike]) -> str | None:

@@ -36,7 +36,7 @@ def main(case: str, path: str, *changes: str) -> None:
         records = [generated_records.proposals(folder / "records", config, width=2048, vocabulary_size=9000)]
         task, mean_tokens = QuestionCounterTask(Inputs(config, records, records)), None
     elif case == "counter":
-        config = configuration.load("counter", overrides)
+        config = configuration.load("counter_v1", overrides)
         records = [generated_records.patches(folder / "records", config)]
         task, mean_tokens = SubjectCounterTask(Inputs(config, records, records)), None
         task.fill_cache(folder / "cache")

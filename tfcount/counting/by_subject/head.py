@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from tfcount.counting.by_subject.config import SubjectCounterConfig
-from tfcount.counting.by_subject.top_regions import SubjectRegions
+from tfcount.counting.top_regions import SubjectRegions
 from tfcount.layers import IRLC, GatedTanh, RegionScorer, geometry
 from tfcount.types import HeadOutputs, Shape, Tensor
 

@@ -1,4 +1,4 @@
-"""The shipped kind of counter."""
+"""The kind of counter that `counter_v1` is."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,22 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from tfcount.backbones import owlvit
 from tfcount.counting.answers import Detailed
-from tfcount.counting.by_subject import common_subjects
 from tfcount.counting.by_subject.config import SubjectCounterConfig
 from tfcount.counting.by_subject.head import SubjectHead
-from tfcount.counting.by_subject.top_regions import Patches, SubjectRegions, TopRegions, evidence_width
-from tfcount.counting.model import Counter
-from tfcount.counting.region_sources import PatchMaker
-from tfcount.counting.subject_encoder import SubjectEncoder
+from tfcount.counting.detector_model import DetectorCounter
+from tfcount.counting.top_regions import Patches, SubjectRegions, evidence_width
 from tfcount.io.weights import named_weights
 from tfcount.layers import geometry
 from tfcount.losses import IRLCLoss
-from tfcount.saving.stored_model import Pretrained
 from tfcount.text import subject
 from tfcount.types import HeadOutputs, ParsedQuestions, Tensor
 
@@ -29,32 +23,19 @@ _REGIONS_PER_OBJECT = 1.6
 
 
 @keras.saving.register_keras_serializable(package="tfcount")
-class SubjectCounter(Counter[SubjectCounterConfig, Patches]):
-    """Counts, with IRLC, among the regions that OWL-ViT finds for a question's subject.
-
-    Args:
-        with_backbone: False saves loading the image tower, for a model that will only be given its features.
-    """
-
-    region_maker = PatchMaker
+class SubjectCounter(DetectorCounter[SubjectCounterConfig]):
+    """Counts, with IRLC, among the regions that OWL-ViT finds for a question's subject."""
 
     def __init__(
         self, config: SubjectCounterConfig, backbone_dir: Path | None = None, with_backbone: bool = True, **kwargs: Any
     ) -> None:
-        super().__init__(config, **kwargs)
-        files = self._files = owlvit.fetch(config, backbone_dir)
-        self.pretrained, self.takes_photographs = Pretrained(), with_backbone
-        if with_backbone:
-            self.pretrained.image_tower = owlvit.ImageTower(files, config.image_size)
-        self.region_stage = TopRegions(files, config.image_size, len(config.rival_classes))
-        self.num_patches = owlvit.num_patches(files, config.image_size)
-        self.feature_width = files.config["vision_config"]["hidden_size"]
+        super().__init__(config, backbone_dir, with_backbone, **kwargs)
         self.head = SubjectHead(config, name="head")
         self.head.build(
             {
                 "features": (None, None, self.feature_width),
                 "evidence": (None, None, evidence_width(len(config.prompts))),
-                "question": (None, files.config["projection_dim"]),
+                "question": (None, self.region_stage.rivals.shape[1]),
             }
         )
         self.built = True
@@ -67,22 +48,7 @@ class SubjectCounter(Counter[SubjectCounterConfig, Patches]):
         return {"subject": found, "ignored": ignored, "reading": found}
 
     def encode_question(self, readings: Tensor) -> Tensor:
-        if not hasattr(self.pretrained, "subject_encoder"):  # Loaded late, since `known_queries` often do without it
-            with tf.init_scope():
-                self.pretrained.subject_encoder = SubjectEncoder(self._files, self.config.prompts)
-        return self.pretrained.subject_encoder(readings)
-
-    def known_queries(self) -> Mapping[str, np.ndarray]:
-        return common_subjects.read(self.config)
-
-    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
-        return tf.cast(self.pretrained.image_tower(resized, xla=xla, int8=may_round and self.config.int8), tf.float16)
-
-    def blank_features(self) -> Tensor:
-        return tf.zeros((self.num_patches, self.feature_width), tf.float16)
-
-    def describe(self, features: Tensor, boxes: Tensor | None = None) -> Patches:
-        return self.region_stage.describe_patches(features, boxes)
+        return self.encode_subjects(readings)
 
     def select_regions(self, patches: Patches, queries: Tensor, max_count: int | None = None) -> SubjectRegions:
         """A high limit brings more regions than the config asks for, so that they do not run out first."""
@@ -93,12 +59,6 @@ class SubjectCounter(Counter[SubjectCounterConfig, Patches]):
 
     def offered_regions(self, image: Patches, queries: Callable[[], Tensor] | None) -> Mapping[str, Tensor]:
         return self.select_regions(image, queries()) if queries else image
-
-    def call(self, inputs: tuple[Any, Tensor], training: bool = False, for_loss: bool = False) -> Mapping[str, Any]:
-        if isinstance(given := inputs[0], Mapping) and "region_mask" in given:
-            message = "Each patch's evidence compares it with all the others, so this counter takes no padding."
-            tf.debugging.assert_equal(given["region_mask"], True, message)
-        return super().call(inputs, training, for_loss)
 
     def run_head(
         self, image: Patches, queries: Tensor, max_count: int | None = None, training: bool = False
@@ -128,10 +88,6 @@ class SubjectCounter(Counter[SubjectCounterConfig, Patches]):
         """
         effects = tf.where(geometry.overlaps(boxes, boxes)[0] == 0, tf.abs(outputs["interactions"]), 0)
         return self.config.apart_weight * tf.reduce_mean(effects, axis=(1, 2))
-
-    def encode_rivals(self) -> None:
-        """Sets up a new model's region stage. A stored model has the result among its weights."""
-        self.region_stage.rivals.assign(self.encode_question(tf.constant(self.config.rival_classes))[:, 0])
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         return {"region_stage/rivals": self.region_stage.rivals, **named_weights(self.head)}

@@ -19,8 +19,8 @@ from tfcount.configuration.schema import Role
 from tfcount.counting import question_records
 from tfcount.counting.by_subject.example_cache import ExampleCache
 from tfcount.counting.by_subject.model import SubjectCounter
-from tfcount.counting.by_subject.top_regions import SubjectRegions
 from tfcount.counting.stages import Stages
+from tfcount.counting.top_regions import SubjectRegions
 from tfcount.errors import QuestionError
 from tfcount.formats.examples import Question
 from tfcount.records.record_folder import RecordFolder
@@ -51,7 +51,7 @@ def cache_regions(model: SubjectCounter, folders: Sequence[RecordFolder], direct
     """Returns one row of a `SubjectBatch` for each question."""
     stages, config = Stages(model), model.config
     select = tf.function(model.select_regions, autograph=False)
-    regions = select(stages.describe(model.blank_features()), stages.queries("object"))
+    regions = select(stages.describe(model.blank_features()), stages.subject_queries("object"))
     dtype = np.dtype(
         [
             *(
@@ -84,7 +84,7 @@ def _examples(stages: Stages, select: Callable[..., Any], folders: Sequence[Reco
                 left_out[question.text] += 1
                 continue
             too_high += question.count > config.max_count
-            regions = select(patches, stages.queries(subject))
+            regions = select(patches, stages.subject_queries(subject))
             yield {name: values.numpy()[0] for name, values in regions.items()} | _labels(question, config.max_count)
     if too_high:
         _log.warning("%d counts are above --config.max_count, and train as %d.", too_high, config.max_count)

@@ -43,7 +43,7 @@ class SubjectCounterTask(Task[SubjectCounterConfig, SubjectBatch]):
         if inputs.start:
             inputs.start.restore(self.model)
         else:
-            self.model.encode_rivals()
+            self.model.set_up_region_stage()
         self.groups = [Group(self.model.head, self.config.learning_rate)]
         self._predict = tf.function(lambda batch: self.model.head(batch)["count"], jit_compile=self.config.xla)
 

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -54,6 +55,11 @@ def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "qualified": _group([o for o in outcomes if o.is_qualified]),
         "by_count": by_count,
     }
+
+
+def by_qualifier(outcomes: Sequence[Outcome], members: Mapping[str, Sequence[bool]]) -> dict[str, Any]:
+    """`members` says, for each kind of qualifier, which questions have one."""
+    return {name: _group(list(itertools.compress(outcomes, has_it))) for name, has_it in members.items()}
 
 
 def by_subject_frequency(outcomes: Sequence[Outcome], frequencies: Sequence[int]) -> dict[str, Any]:
@@ -119,6 +125,8 @@ def _group(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "questions": len(outcomes),
         "accuracy": count_errors.accuracy(predicted, true) if outcomes else None,
         "rmse": count_errors.rmse(predicted, true) if outcomes else None,
+        "absolute_error": count_errors.absolute_error(predicted, true) if outcomes else None,
+        "relative_error": count_errors.relative_error(predicted, true),
         "vqa_questions": len(rated),
         "vqa_accuracy": sum(rated) / len(rated) if rated else None,
     }

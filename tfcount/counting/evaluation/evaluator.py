@@ -11,19 +11,21 @@ from tqdm import tqdm
 
 from tfcount.configuration import kinds
 from tfcount.counting import question_records
-from tfcount.counting.config import CounterConfig
+from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.counting.evaluation import count_scores, shared_questions
+from tfcount.counting.evaluation.closer_looks import CloserLooks
 from tfcount.counting.evaluation.count_scores import Outcome
 from tfcount.counting.evaluation.probe import Probe
 from tfcount.counting.model import Counter
 from tfcount.counting.stages import Answer, Stages
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats.examples import Question
-from tfcount.measures import box_matching, statistics
+from tfcount.io import paths
+from tfcount.measures import box_matching, certainty, statistics
 from tfcount.measures.grounding_quality import GroundingQuality
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving.model_folder import ModelFolder
-from tfcount.text import subject
+from tfcount.text import subject, whole_question
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +63,8 @@ def evaluate(
     backbone_dir: Path | None = None,
     probe: Probe | None = None,
     trained_on: Mapping[str, int] | None = None,
+    photographs: Path | None = None,
+    zoom: str | int = "auto",
 ) -> Iterator[Evaluation]:
     """Scores each model on its own folder in `data`, and tests it against the first. All are checked before any runs.
 
@@ -71,13 +75,16 @@ def evaluate(
     for model, folder, records in zip(models, folders, data, strict=True):
         try:
             kinds.of(folder.config).model_class.region_maker(folder.config).check(records, folder.features)
+            parse_zoom(zoom, folder.config)
         except TfcountError as error:
             hint = " Each --model can have its own --data, in the same order." if len(models) > 1 else ""
             raise TfcountError(f"--model={model}: {error}{hint}") from error
     first, grounded = None, dict[str, Any]()
     for model, folder, records, places in zip(models, folders, data, shared_questions.places(data), strict=True):
-        stages = Stages(folder.load(Counter, backbone_dir, with_backbone=False))
-        answered, by_category = _run(stages, records, places, probe)
+        stages = Stages.of(folder.load(Counter, backbone_dir, with_backbone=False))
+        looks = CloserLooks(stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom))
+        answered, by_category = _run(stages, looks, records, places, probe)
+        looks.report()
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
         scores |= _grounding(by_category, grounded, was_measured=bool(probe) and not folder.config.is_blind)
@@ -88,7 +95,7 @@ def evaluate(
 
 
 def _run(
-    stages: Stages, records: RecordFolder, places: Mapping[int, int] | None, probe: Probe | None
+    stages: Stages, looks: CloserLooks, records: RecordFolder, places: Mapping[int, int] | None, probe: Probe | None
 ) -> tuple[list[Answered], dict[str, float]]:
     answered, quality = dict[int, Answered](), GroundingQuality(probe.vectors if probe else {})
     total, positions = records.manifest["num_images"], itertools.count()
@@ -97,9 +104,10 @@ def _run(
         if places is not None and not (asked := {places[at]: q for at, q in asked.items() if at in places}):
             continue
         described = stages.describe(record.regions.features, record.regions.boxes)
+        ask = looks.about(record, described)
         for place, question in asked.items():
             try:
-                answer = stages.answer(described, question.text)
+                answer = ask(question.text)
                 kept = {name: values for name, values in answer.details.items() if name in ("indices", "count_logits")}
                 answered[place] = Answered(question, dataclasses.replace(answer, details=kept), record.regions.size)
             except QuestionError:
@@ -125,7 +133,17 @@ def _scores(answered: Sequence[Answered], trained_on: Mapping[str, int] | None) 
     texts, answers = [row.question.text for row in answered], [row.answer for row in answered if row.answer]
     picks = all(answer.is_picked for answer in answers)
     outcomes = [_outcome(*pair, picks) for pair in zip(answered, subject.are_qualified(texts), strict=True)]
-    scores = {**count_scores.score(outcomes), "by_subject_frequency": None, "ordinality": None}
+    scores = {**count_scores.score(outcomes), "by_subject_frequency": None, "ordinality": None, "calibration": None}
+    scores["by_qualifier"] = count_scores.by_qualifier(outcomes, whole_question.kinds_of_qualifier(texts))
+    if stated := [
+        (row.question.count, row.answer.count, *row.answer.certainty)
+        for row in answered
+        if row.answer and row.answer.certainty
+    ]:
+        true, counted, confidences, lows, highs = map(list, zip(*stated, strict=True))
+        scores["calibration"] = certainty.calibration(
+            confidences, np.equal(counted, true).tolist(), [*zip(lows, highs, strict=True)], true
+        )
     if trained_on is not None:
         frequencies = [trained_on.get(noun, 0) for noun in subject.head_nouns(texts)]
         scores["by_subject_frequency"] = count_scores.by_subject_frequency(outcomes, frequencies)

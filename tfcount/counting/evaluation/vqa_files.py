@@ -60,7 +60,19 @@ def score(predictions: Path, references: Path, subset: Sequence[Question] | None
     return {
         "predictions": str(predictions),
         "references": str(references),
-        **{key: scores[key] for key in ("questions", "accuracy", "rmse", "intervals", "unanswered", "by_count")},
+        **{
+            key: scores[key]
+            for key in (
+                "questions",
+                "accuracy",
+                "rmse",
+                "absolute_error",
+                "relative_error",
+                "intervals",
+                "unanswered",
+                "by_count",
+            )
+        },
         "vqa_questions": len(rated["values"]),
         "vqa_accuracy": sum(rated["values"]) / len(rated["values"]) if rated["values"] else None,
     }

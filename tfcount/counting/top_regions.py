@@ -60,14 +60,14 @@ class TopRegions(keras.layers.Layer):
         """Takes `describe_patches`' output and `queries (B, prompts, Q)`. The first prompt ranks the regions."""
         logits = owlvit.class_logits(patches, queries)
         _, indices = ops.top_k(logits[..., 0], num_regions)
-        top = cast(Patches, {name: _gather(v, indices) for name, v in patches.items() if name != "region_mask"})
-        logits = _gather(logits, indices)
+        top = cast(Patches, {name: gather_rows(v, indices) for name, v in patches.items() if name != "region_mask"})
+        logits = gather_rows(logits, indices)
         query, main_logits = queries[:, 0], logits[..., 0]
         similarities = ops.matmul(top["embeddings"], ops.swapaxes(top["embeddings"], 1, 2))
         evidence = [
             *_logit_evidence(logits, top, patches, query),
-            *_rival_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.rivals))),
-            *_shape_evidence(top["boxes"]),
+            *rival_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.rivals))),
+            *shape_evidence(top["boxes"]),
             *_neighbour_evidence(main_logits, top["boxes"], similarities),
         ]
         return {
@@ -84,7 +84,7 @@ def evidence_width(num_prompts: int) -> int:
     return sum(_EVIDENCE.values()) + num_prompts
 
 
-def _gather(values: Tensor, indices: Tensor) -> Tensor:
+def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
     """Rows `(B, N)` of `(B, patches, D)`. One image's values, with a batch of 1, serve any number of questions."""
     batch, patches, width = ops.shape(values)
     offsets = ops.arange(batch)[:, None] * patches
@@ -112,7 +112,7 @@ def _logit_evidence(by_prompt: Tensor, top: Patches, patches: Patches, query: Te
     ]
 
 
-def _rival_evidence(logits: Tensor, top: Patches, patches: Patches, kinship: Tensor) -> list[Tensor]:
+def rival_evidence(logits: Tensor, top: Patches, patches: Patches, kinship: Tensor) -> list[Tensor]:
     """The margin to the best rival, and that rival's likeness to the subject: losing to "dog" is fine for "puppy"."""
     evidence = [
         (ops.max(top["rival_logits"], axis=-1) + 3) / 2,
@@ -121,11 +121,11 @@ def _rival_evidence(logits: Tensor, top: Patches, patches: Patches, kinship: Ten
     without_subject = ops.where(kinship[:, None] > _SAME_QUERY, -30.0, top["rival_logits"])
     for rival_logits in (top["rival_logits"], without_subject):
         evidence.append((logits - ops.max(rival_logits, axis=-1)) / 2)
-        evidence.append((_gather(kinship[..., None], ops.argmax(rival_logits, axis=-1))[..., 0] - 0.6) * 4)
+        evidence.append((gather_rows(kinship[..., None], ops.argmax(rival_logits, axis=-1))[..., 0] - 0.6) * 4)
     return evidence
 
 
-def _shape_evidence(boxes: Tensor) -> list[Tensor]:
+def shape_evidence(boxes: Tensor) -> list[Tensor]:
     sizes, log_areas = geometry.sizes(boxes), geometry.log_areas(boxes)
     margins = ops.concatenate([boxes[..., :2], 1 - boxes[..., 2:]], axis=-1)
     return [

@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
-from tfcount.counting.by_subject.config import SubjectCounterConfig
+from tfcount.counting.config import DetectorCounterConfig
 
 FILE = Path(__file__).with_name("common_subjects.safetensors")
 
 
-def made_with(config: SubjectCounterConfig) -> str:
+def made_with(config: DetectorCounterConfig) -> str:
     """All that decides what a subject's queries are."""
     return json.dumps([config.backbone, config.backbone_revision, list(config.prompts)])
 
 
-def read(config: SubjectCounterConfig) -> dict[str, np.ndarray]:
+def read(config: DetectorCounterConfig) -> dict[str, np.ndarray]:
     """Each subject's `(1, prompts, width)`. Empty for a config with another backbone or other prompts."""
     with safetensors.safe_open(FILE, framework="numpy") as file:
         notes = file.metadata()

@@ -1,0 +1,99 @@
+"""A `ViewCounter`'s stages for Python: the same steps as in an export, with each view and each text encoded once."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcount.counting.by_view import queries, totals, zooming
+from tfcount.counting.by_view.queries import Query
+from tfcount.counting.closer_views import CloserViews
+from tfcount.counting.stages import Answer, Certainty, Stages
+from tfcount.types import Regions, Tensor
+
+if TYPE_CHECKING:
+    from tfcount.counting.by_view.model import ViewCounter
+
+_TEXTS_KEPT = 4096
+
+
+class ViewStages(Stages):
+    model: "ViewCounter"
+
+    def __init__(self, model: "ViewCounter", may_round: bool = True) -> None:
+        super().__init__(model, may_round)
+        graph = functools.partial(tf.function, input_signature=[tf.TensorSpec((1,), tf.string)], autograph=False)
+        self._wording = graph(lambda kinds: queries.wording(kinds, model.config.word_buckets))
+        self._see = tf.function(model.see, autograph=False, reduce_retracing=True)
+        self._alone = graph(lambda texts: model.subject_encoder().without_prompts(texts))
+        self._kind = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
+
+    def rehearse(self, questions: Sequence[str], max_count: int | None = None, is_thorough: bool = False) -> None:
+        super().rehearse([*questions, *(["people sitting"] if is_thorough else [])], max_count, is_thorough)
+
+    def answer(
+        self, described: Regions, question: str, max_count: int | None = None, closer: CloserViews | None = None
+    ) -> Answer:
+        """Without `closer`, it counts in the one view that is `described`."""
+        parts, config = self.understand(question), self.model.config
+        size, views = closer.size if closer else (config.image_size,) * 2, []
+
+        def see(query: Query, state: zooming.Search) -> zooming.Seen:
+            window, patches = tuple(state.window.numpy().tolist()), described
+            if closer and int(state.views):
+                patches = self.describe(closer.features(window, self.features, int(state.views), len(state.cells)))
+            seen, picks = self._see(patches, query, tf.constant(np.divide(window, size * 2), tf.float32))
+            views[1:] = [picks]
+            return seen
+
+        limits = self.model.limits(size, closer.zoom if closer else 1, max_count)
+        outputs = totals.count(parts["reading"], lambda kind: self._kind(kind.numpy()[0]), see, limits, config.spread)
+        row: Any = tf.nest.map_structure(lambda values: values.numpy(), outputs)
+        picks = tf.nest.map_structure(lambda values: values.numpy()[0], views[0])
+        is_replayable = len(views) == 1 and np.array_equal(picks["boxes"][: row["count"]], row["boxes"])
+        details = _steps(picks, int(row["count"])) if is_replayable else _picks_alone(row["boxes"], row["scores"])
+        certainty = Certainty(float(row["confidence"]), int(row["low"]), int(row["high"]))
+        found = (int(row["count"]), row["boxes"], row["scores"], bool(row["capped"]), details)
+        return Answer(
+            parts["subject"], parts["ignored"], *found, [label.decode() for label in row["labels"]], certainty
+        )
+
+    def _encode_kind(self, kind: bytes) -> Query:
+        """An empty text's query is masked, so it is not worth loading the text tower for."""
+        nothing = tf.zeros((1, len(self.model.config.prompts), self.model.colours.shape[1]))
+
+        def with_prompts(texts: Tensor) -> Tensor:
+            return self.subject_queries(text.decode()) if (text := texts.numpy()[0]) else nothing
+
+        def alone(texts: Tensor) -> Tensor:
+            return self._alone(texts) if texts.numpy()[0] else nothing[:, 0]
+
+        return queries.query(*self._wording([kind]), with_prompts, alone)
+
+
+def _steps(picks: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    """Returns the logits with which plain IRLC takes the same steps. The stop logit is between two margins."""
+    order, margins = picks["indices"], picks["margins"]
+    interactions = np.triu(picks["interactions"][np.ix_(order, order)], 1)
+    stop = np.concatenate([margins[:1] + 4, margins, margins[-1:] - 4])[count : count + 2].mean()
+    return {
+        "indices": np.arange(count),
+        "weights": (np.arange(len(order)) < count).astype(np.float32),
+        "region_boxes": picks["boxes"],
+        "logits": np.append(margins - interactions[:count].sum(axis=0), stop),
+        "interactions": interactions,
+    }
+
+
+def _picks_alone(boxes: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+    """Several views have no sequence in common, so their picks go by their scores."""
+    logits = np.log(scores) - np.log(np.maximum(1 - scores, 1e-6))
+    return {
+        "indices": np.arange(len(boxes)),
+        "weights": np.ones(len(boxes), np.float32),
+        "region_boxes": boxes,
+        "logits": np.append(logits, logits.min(initial=2) - 2),
+        "interactions": np.broadcast_to(np.float32(0), (len(boxes),) * 2),
+    }

@@ -1,0 +1,1 @@
+"""Training scenes that `prepare --augment` makes from labelled photographs."""
