@@ -23,7 +23,7 @@ class ViewSignatures(CounterSignatures):
         self._zoom = zoom
         described = tf.nest.map_structure(
             lambda values: tf.TensorSpec((1, None, *values.shape[2:]), values.dtype),
-            model.describe(model.blank_features()[None]),
+            model.describe(tf.expand_dims(model.blank_features(), 0)),
         )
         self._answer_one = tf.function(
             lambda reading, whole, pixels, zoom: model.answer_closely(

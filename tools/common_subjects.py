@@ -32,7 +32,7 @@ def main(many: str, others: str) -> None:
     by_frequency = [text for text, _ in collections.Counter(subjects_in(many)).most_common()]
     chosen = list(dict.fromkeys([*model.config.rival_classes, *by_frequency]))[:NUMBER]
     notes = {"made_with": common_subjects.made_with(model.config), "subjects": json.dumps(chosen)}
-    queries = np.concatenate([model.encode_question(tf.constant(part)) for part in np.array_split(chosen, 10)])
+    queries = np.concatenate([model.encode_subjects(tf.constant(part)) for part in np.array_split(chosen, 10)])
     common_subjects.FILE.write_bytes(safetensors.numpy.save({"queries": queries}, notes))
     print(f"{NUMBER} subjects cover {np.isin(subjects_in(others), chosen).mean():.0%} of the questions in {others}.")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tfcount.captioning import check
+from tfcount.captioning import counter_check
 from tfcount.text import coco_words, subject
 from tfcount.text.vocabulary import UNKNOWN, Vocabulary
 from tfcount.types import Sighting
@@ -21,8 +21,8 @@ def run(captions, **seen):
         ids = next(ids for text in captions if UNKNOWN not in (ids := redirects[VOCABULARY.encode(text.split())]))
         return {"words": [VOCABULARY.words[index].encode() for index in ids], "num_words": len(ids)}
 
-    row, answered = check.checked(search(np.arange(len(VOCABULARY))), search, VOCABULARY, witness)
-    return " ".join(check.words_of(row)), list(map(str, answered))
+    row, answered = counter_check.checked(search(np.arange(len(VOCABULARY))), search, VOCABULARY, witness)
+    return " ".join(counter_check.words_of(row)), list(map(str, answered))
 
 
 def test_an_absent_thing_goes_under_all_of_its_names():

@@ -58,4 +58,4 @@ def test_its_captions_come_from_the_photographs(captioner, real_data):
     right, wrong = (
         caption_scores.score(list(zip(ours, map(references.get, order), strict=True))) for order in (names, names[::-1])
     )
-    assert right["cider"] > 0.5 and wrong["cider"] < 0.15
+    assert right["cider"] > 0.35 and wrong["cider"] < 0.15

@@ -8,6 +8,7 @@ from tfcount.counting import question_records
 from tfcount.counting.evaluation.count_scores import Outcome, by_subject_frequency, frequency_bins, ordinality, score
 from tfcount.counting.evaluation.evaluator import evaluate
 from tfcount.measures.box_matching import matches
+from tfcount.measures.certainty import calibration
 from tfcount.records.record_folder import RecordFolder
 
 
@@ -24,8 +25,8 @@ def test_scores_by_hand():
     assert scores["vqa_accuracy"] == pytest.approx(65)
     assert (scores["box_precision"], scores["box_recall"], scores["box_f1"]) == (3 / 4, 3 / 8, 1 / 2)
     assert scores["qualified"] == scores["by_count"]["5-7"]
-    assert list(scores["qualified"].values()) == [1, 0, 4, 1, pytest.approx(30)]
-    assert list(scores["by_count"]["12+"].values()) == [0, None, None, 0, None]
+    assert list(scores["qualified"].values()) == [1, 0, 4, 1, pytest.approx(30), 4, pytest.approx(200 / 3)]
+    assert list(scores["by_count"]["12+"].values()) == [0, None, None, 0, None, None, None]
 
 
 def test_subjects_fall_into_five_bins_and_unseen():
@@ -44,6 +45,12 @@ def test_every_seen_subject_is_in_one_bin_in_order(frequencies):
     assert sum(map(bool, bins)) == min(5, len(set(frequencies) - {0}))
 
 
+def test_calibration_by_hand():
+    found = calibration([0.9, 0.1, 0.5, 0.7, 0.3] * 2, [1, 0, 1, 1, 0, 1, 0, 0, 0, 0], [(1, 3), (0, 0)] * 5, [2] * 10)
+    assert [tuple(fifth.values()) for fifth in found["fifths"]] == [(10, 0), (30, 0), (50, 50), (70, 50), (90, 100)]
+    assert (found["largest_gap"], found["coverage"], found["median_width"]) == (30, 50, 1)
+
+
 def test_ordinality_by_hand():
     found = ordinality(np.log([[4, 2, 1, 1, 1, 1], [4, 1, 1, 2, 1, 1], [2, 1, 1, 1, 1, 4]]))
     assert found["mean_probabilities"]["0"] == [0.4, 0.15, 0.1, 0.15, 0.1, 0.1]
@@ -59,5 +66,5 @@ def test_records_score_as_their_photographs_do(tiny_model, tiny_records, photos)
             true_boxes = [[value * side for value, side in zip(box, frame, strict=True)] for box in question.boxes]
             matched = matches(result.boxes, true_boxes)
             outcomes.append(Outcome(question.count, result.count, matched=matched, image=record.image))
-    (evaluation,) = evaluate([str(tiny_model)], RecordFolder.open(tiny_records))
+    (evaluation,) = evaluate([str(tiny_model)], [RecordFolder.open(tiny_records)])
     assert evaluation.scores == evaluation.scores | score(outcomes)

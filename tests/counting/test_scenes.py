@@ -31,7 +31,7 @@ def test_the_labels_are_where_the_objects_are_painted(kind, seed, has_points):
         pixels = np.asarray(Image.fromarray(pixels).resize((SIDE, SIDE)), int)
         asked = {question.text: question for question in scene.questions}
         centres = np.reshape(
-            asked["boxes"].points or np.reshape(asked["boxes"].boxes, (-1, 2, 2)).mean(axis=1), (-1, 2)
+            asked["boxes"].points or np.reshape(asked["boxes"].boxes or (), (-1, 2, 2)).mean(axis=1), (-1, 2)
         )
         assert len(centres) == asked["boxes"].count and asked["dogs"].count == 0
         x, y = np.minimum(centres * SIDE, SIDE - 1).astype(int).T

@@ -23,7 +23,7 @@ def cells(result, width=768, height=448):
     return sorted((int(3 * y / height), int(6 * (x / width - 0.02))) for x, y in centres)
 
 
-@pytest.mark.parametrize("name", ["counter", "counter_fast"])
+@pytest.mark.parametrize("name", ["counter", "counter_fast", "counter_v1"])
 def test_it_is_small_and_was_trained_with_the_packaged_config(name):
     folder = ModelFolder.open(name, Config)
     assert folder.config.to_dict().items() <= configuration.load(name).to_dict().items()
@@ -47,7 +47,7 @@ def test_counter_fast_is_the_same_head_on_rounded_features(counter):
 def test_the_common_subjects_queries_are_the_text_tower_s(counter):
     stored = common_subjects.read(counter.model.config)
     subjects = ["person", *list(stored)[::80]]
-    expected = counter.model.encode_question(tf.constant(subjects))
+    expected = counter.model.encode_subjects(tf.constant(subjects))
     np.testing.assert_allclose(np.concatenate([stored[subject] for subject in subjects]), expected, atol=1e-5)
     assert not common_subjects.read(configuration.load("counter", {"backbone_revision": "main"}))
 
@@ -77,13 +77,37 @@ def test_the_form_of_the_file_does_not_matter(counter, form):
     assert cells(counter.count(file.getvalue(), "coins"), *size) == list(np.ndindex(3, 6))
 
 
-def test_a_higher_limit_counts_past_twenty(counter):
+@pytest.mark.parametrize(("down", "across"), [(2, 2), (1, 6), pytest.param(6, 8, marks=pytest.mark.slow)])
+def test_it_counts_many_with_no_flag(counter, down, across):
+    tiled = np.tile(np.asarray(Image.open(io.BytesIO(COINS.read_bytes()))), (down, across))
+    result = counter.count(tiled, "coins")
+    assert result.count == pytest.approx(18 * down * across, rel=0.08) and not result.capped
+    assert result.low <= 18 * down * across <= result.high
+
+
+def test_a_limit_still_ends_the_count(counter):
+    assert str(counter.count(COINS, "coins", max_count=5)) == "coin: at least 5"
+
+
+@pytest.mark.parametrize("shade", [0, 128, 255])
+def test_a_blank_holds_nothing(counter, shade):
+    results = counter.count(np.full((300, 400, 3), shade, np.uint8), ["clouds", "people", "everything"])
+    assert [result.count for result in results] == [0, 0, 0]
+
+
+def test_it_reads_qualifiers_and_lists(counter):
+    assert cells(counter.count(COINS, "coins on the left")) == list(np.ndindex(3, 3))
+    assert [result.count for result in counter.count(COINS, ["purple coins", "everything"])] == [0, 18]
+    asked = ["people and tripods", "people with a camera", "people riding horses", "people who are not riding horses"]
+    both, *others = counter.count(ROOT / "examples/photographer.jpg", asked)
+    assert (sorted(both.labels), [result.count for result in others]) == (["person", "tripod"], [1, 0, 1])
+
+
+def test_counter_v1_answers_as_it_did(counter):
+    first = tfcount.load("counter_v1")
     pixels = np.asarray(Image.open(io.BytesIO(COINS.read_bytes())))
-    five_rows = np.vstack([pixels, pixels[150:]])
-    assert str(counter.count(five_rows, "coins")) == "coin: at least 20"
-    assert counter.count(five_rows, "coins", max_count=50).count == pytest.approx(30, abs=2)
-
-
-def test_many_picks_do_not_end_a_count_early(counter):
-    tiled = np.tile(np.asarray(Image.open(io.BytesIO(COINS.read_bytes()))), (2, 2))
-    assert counter.count(tiled, "coins", max_count=100).count == pytest.approx(72, abs=1)
+    assert cells(first.count(pixels, "coins")) == list(np.ndindex(3, 6))
+    assert str(first.count(np.vstack([pixels, pixels[150:]]), "coins")) == "coin: at least 20"
+    assert first.count(np.tile(pixels, (2, 2)), "coins", max_count=100).count == pytest.approx(72, abs=1)
+    # Users' own heads are trained on these.
+    np.testing.assert_equal(counter.regions(pixels, "coins"), first.regions(pixels, "coins"))

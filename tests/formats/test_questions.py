@@ -93,3 +93,37 @@ def test_a_long_question_fails_alone(tmp_path):
     (tmp_path / "table.csv").write_text(f"image,question\na,{'é' * 1001}\nb,{'é' * 1000}", "utf-8")
     errors = [request.error for request in read_requests(tmp_path / "table.csv")]
     assert errors == ["The question is longer than 1000 characters.", ""]
+
+
+def labelled(tmp_path, **fields):
+    (tmp_path / "t.jsonl").write_text(json.dumps({"image": "a.jpg", "question": "dogs", **fields}))
+    return read_questions(tmp_path / "t.jsonl")[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"points": [[50, 10], [100, 100]]}, {"count": 2, "points": ((0.25, 0.1), (0.5, 1.0))}),
+        ({"Points": "[(0.25, 0.1)]", "count": 1}, {"count": 1, "points": ((0.25, 0.1),)}),
+        ({"true_boxes": "[[0, 10, 50, 103]]"}, {"count": 1, "boxes": ((0, 0.1, 0.25, 1),)}),
+        ({"points": []}, {"count": 0, "boxes": ()}),
+        ({"points": 7, "count": 3}, {"count": 3}),
+    ],
+)
+def test_marks_become_fractions_of_the_image(tmp_path, fields, expected):
+    assert labelled(tmp_path, **fields).located((200, 100)) == Question("a.jpg", "dogs", question_id=1, **expected)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"points": [[1, 2]], "count": 2}, 'line 1: "count" is 2, but the row marks 1 object'),
+        ({"points": [1, 2]}, "must be a list of pixels"),
+        ({"points": "[[1, 2], [3"}, "must be a list of pixels"),
+        ({"true_boxes": [[50, 50, 20, 20]]}, r"\[\[x0, y0, x1, y1\]"),
+        ({"points": [[500, 20]]}, "lies outside its 200x100 pixels"),
+    ],
+)
+def test_marks_that_cannot_be_right_are_refused(tmp_path, fields, message):
+    with pytest.raises(TfcountError, match=message):
+        labelled(tmp_path, **fields).located((200, 100))

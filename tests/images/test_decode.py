@@ -17,7 +17,7 @@ from PIL import Image
 
 from tfcount import ImageError
 from tfcount.images.decode import list_images, read_image
-from tfcount.images.resize import resize
+from tfcount.images.resize import resize, resize_one
 
 # Four flat quarters, so that a lossy format keeps them and any turn or flip shows.
 COLOURS = np.array([[[200, 40, 40], [40, 180, 60]], [[40, 60, 200], [230, 220, 210]]], np.uint8)
@@ -215,3 +215,11 @@ def test_threads_leave_the_program_s_warning_filters_alone():
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         during = list(pool.map(lambda _: (read_image(content), list(warnings.filters))[1], range(40)))
     assert all(filters == before for filters in (*during, warnings.filters))
+
+
+def test_strips_make_no_difference(monkeypatch):
+    pixels = np.random.default_rng(0).integers(256, size=(53, 40, 3), dtype=np.uint8)
+    for module in ("decode", "resize"):
+        monkeypatch.setattr(f"tfcount.images.{module}._STRIP_PIXELS", 200)
+    np.testing.assert_array_equal(read_image(pixels), pixels)
+    np.testing.assert_array_equal(resize_one(pixels, 16), resize(pixels, 16))

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from tfcount.captioning import check as caption_check
+from tfcount.captioning import counter_check
 from tfcount.captioning.config import check_search
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.model import Captioner
@@ -61,7 +61,7 @@ class LoadedCaptioner:
         boxes = self._proposals(pixels, proposals)
         encodings, size = self._ensemble.encode(pixels), np.tile(pixels.shape[1::-1], 2)
 
-        def search(redirects: np.ndarray | None = None) -> caption_check.Row:
+        def search(redirects: np.ndarray | None = None) -> counter_check.Row:
             found = self._ensemble.search(encodings, boxes, beam and int(beam), length_penalty, redirects)
             return tf.nest.map_structure(lambda values: values.numpy()[0], found)
 
@@ -71,14 +71,14 @@ class LoadedCaptioner:
         row = first = search()
         if check:
             witness = self._witness(pixels)
-            row, answered = caption_check.checked(first, search, self.model.head.vocabulary, witness)
-        texts, weights = caption_check.words_of(row), row["weights"].astype(float).round(4).tolist()
+            row, answered = counter_check.checked(first, search, self.model.head.vocabulary, witness)
+        texts, weights = counter_check.words_of(row), row["weights"].astype(float).round(4).tolist()
         columns = list(zip(texts, in_pixels(row["boxes"]), weights, strict=False))
         caption, score = row["caption"].decode(), round(float(row["score"]), 4)
         shown = pixels, (row["region_boxes"], row["attention"][: len(texts)])
         if not check:
             return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown)
-        counted = {place: in_pixels(own) for place, own in caption_check.boxes_by_place(texts, witness).items()}
+        counted = {place: in_pixels(own) for place, own in counter_check.boxes_by_place(texts, witness).items()}
         words: list[CaptionWord] = [CheckedWord(*values, counted.get(n, [])) for n, values in enumerate(columns)]
         return CheckedCaption(caption, score, words, *shown, first["caption"].decode(), list(map(str, answered)))
 

@@ -1,5 +1,6 @@
 """Handles the flags with which `count` and `caption` write a COCO result file."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -37,15 +38,15 @@ def detections(
         size_of,
         _subject_of,
         question_about,
-        lambda question: _kinds_in(question) if reads_lists() else (),
+        functools.partial(_kinds_in, reads_lists),
     )
 
 
-def _kinds_in(question: str) -> list[str]:
+def _kinds_in(reads_lists: Callable[[], bool], question: str) -> list[str]:
     from tfcount.text import whole_question
 
     kinds = whole_question.parse_all([question])["subject"][0].split(whole_question.BETWEEN_SUBJECTS)
-    return kinds if len(kinds) > 1 else []
+    return kinds if len(kinds) > 1 and reads_lists() else []
 
 
 def _subject_of(question: str) -> str:

@@ -190,10 +190,11 @@ def _check_question(question: str, folder: Callable[[], ModelFolder[CounterConfi
     startup.import_tensorflow()
     from tfcount.text import how_many, subject, whole_question
 
-    if folder().config.reads_qualifiers:
-        whole_question.understand(question)
-    elif not how_many.has_phrase(question) or folder().config.needs_subject:
-        subject.understand(question)
+    if not how_many.has_phrase(question) or folder().config.needs_subject:
+        try:
+            subject.understand(question)
+        except QuestionError:
+            whole_question.understand(question)  # It takes a few more. A model that does not will say so.
 
 
 def _model_folder() -> ModelFolder[CounterConfig]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tfcount.configuration.schema import CAPTIONING
+from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
 from tfcount.io import paths, storage
 
@@ -64,9 +64,10 @@ def is_siglip(backbone: str) -> bool:
 
 
 def backbone_in(file: Path, section: str) -> str | None:
-    """Returns the backbone that a description names."""
-    found = read_if_whole(file).get(section)
-    return found.get("backbone") if isinstance(found, dict) else None
+    """Returns the backbone that a description names, unless that is of a counter's."""
+    found = (whole := read_if_whole(file)).get(section)
+    is_a_captioner_s = isinstance(found, dict) and COUNTING not in (whole.get("task"), found.get("task"))
+    return whole[section].get("backbone") if is_a_captioner_s else None
 
 
 def backbone_of_unfinished(output: Path) -> str | None:

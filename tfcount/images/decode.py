@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from tfcount.errors import ImageError, ImageMemoryError, first_line
 from tfcount.images import levels
@@ -24,6 +24,7 @@ MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
 _UNREAD = ".arw .cr2 .cr3 .dcm .dng .exr .jxl .nef .orf .psd .raf .raw .rw2 .srw .tga".split()
+_STRIP_PIXELS = 4_000_000
 _NEARLY_BLACK = 16  # Pillow gives only the upper 8 bits of JPEG 2000's colours.
 _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
 
@@ -134,7 +135,8 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
         raise ImageError("the image has no pixels.")
     image.load()
     try:
-        image = ImageOps.exif_transpose(image)
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It would copy an upright image too.
+            image = ImageOps.exif_transpose(image)
     except MemoryError:
         raise
     except Exception:  # Damaged EXIF does not spoil the pixels.
@@ -147,4 +149,9 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels, rows = np.empty((image.height, image.width, 3), np.uint8), max(1, _STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):  # All at once would take two more copies of a large photograph.
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.asarray(strip.convert("RGB"))
+    pixels.setflags(write=False)
+    return pixels

@@ -13,7 +13,7 @@ import keras
 
 from tfcount import configuration, startup
 from tfcount.configuration import earlier_captioner, earlier_counter, kinds
-from tfcount.configuration.schema import Config
+from tfcount.configuration.schema import CAPTIONING, Config
 from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError, UsageError
 from tfcount.io import paths
@@ -120,7 +120,8 @@ def _stored_backbone(workdir: Path, init_from: PathLike | None, train: Sequence[
     if backbone := earlier_captioner.backbone_in(workdir / "run.json", "config"):
         return backbone
     if init_from is not None:
-        return ModelFolder.open(init_from, Config).config.backbone
+        start = ModelFolder.open(init_from, Config).config
+        return start.backbone if start.task == CAPTIONING else None
     return earlier_captioner.backbone_in(paths.parse(train[0]) / "manifest.json", "features") if train else None
 
 

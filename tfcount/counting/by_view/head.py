@@ -86,7 +86,7 @@ class ViewHead(Assembly):
         presence = tf.sigmoid(margins)
         passes = self.gates(regions, features, query, noun, condition, tf.stop_gradient(presence), training=training)
         margins = tf.where(is_real & is_placed, _log_odds_of_both(margins, passes), _RULED_OUT)
-        stops = self.stop_rule(
+        stops: Stops = self.stop_rule(
             margins, presence, joined(regions["evidence"], states), query, noun, condition, training=training
         )
         margins, indices = tf.math.top_k(margins, margins.shape[1] or tf.shape(margins)[1])

@@ -95,7 +95,7 @@ class ViewCounterTask(Task[ViewCounterConfig, Mapping[str, Tensor]]):
         is_common = _are_common_words(self.train, config.word_buckets)
 
         def make(step: int) -> dict[str, np.ndarray]:
-            batch, random = {}, np.random.default_rng([config.seed, step])
+            batch, random = dict[str, np.ndarray](), np.random.default_rng([config.seed, step])
             for at, pool, thresholds in drawn:
                 chosen = np.searchsorted(thresholds, random.random(sizes[at])[part.rows(sizes[at])])
                 own = pool.examples.batch(pool.indices[chosen])

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfcount.counting.by_view import zooming
 from tfcount.counting.by_view.queries import Flag, Query
-from tfcount.counting.by_view.zooming import Limits, Search, Seen
+from tfcount.counting.by_view.zooming import BOXES, DOUBTS, INTEGER, NUMBER, SCORES, TRUTH, Limits, Search, Seen
 from tfcount.text import whole_question
 from tfcount.types import Assessed, Tensor
 
@@ -27,15 +27,8 @@ class _Total(NamedTuple):
     flags: Tensor
 
 
-_TOTAL = _Total(
-    *map(tf.TensorSpec, ((None, 4), (None,))),
-    tf.TensorSpec((None,), tf.string),
-    *map(tf.TensorSpec, ((2,), ())),
-    tf.TensorSpec((), tf.int32),
-    tf.TensorSpec((), tf.bool),
-    tf.TensorSpec((len(Flag),)),
-)
-_TEXT, _NUMBER = tf.TensorSpec((), tf.string), tf.TensorSpec(())
+_TEXT, _TEXTS = tf.TensorSpec((), tf.string), tf.TensorSpec((None,), tf.string)
+_TOTAL = _Total(BOXES, SCORES, _TEXTS, DOUBTS, NUMBER, INTEGER, TRUTH, tf.TensorSpec((len(Flag),)))
 
 
 def count(
@@ -100,7 +93,7 @@ def _outermost(found: Search, place: Tensor) -> Search:
     )
 
 
-@tf.function(input_signature=[_TOTAL, _TOTAL.capped, _TOTAL.parts, _NUMBER], autograph=False)
+@tf.function(input_signature=[_TOTAL, TRUTH, INTEGER, NUMBER], autograph=False)
 def _conclude(total: _Total, is_list: Tensor, max_count: Tensor, spread: Tensor) -> Assessed:
     number = tf.size(total.scores)
     order = tf.cond(

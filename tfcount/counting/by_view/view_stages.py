@@ -38,7 +38,7 @@ class ViewStages(Stages):
     ) -> Answer:
         """Without `closer`, it counts in the one view that is `described`."""
         parts, config = self.understand(question), self.model.config
-        size, views = closer.size if closer else (config.image_size,) * 2, []
+        size, views = closer.size if closer else (config.image_size,) * 2, list[Any]()
 
         def see(query: Query, state: zooming.Search) -> zooming.Seen:
             window, patches = tuple(state.window.numpy().tolist()), described
@@ -70,7 +70,8 @@ class ViewStages(Stages):
         def alone(texts: Tensor) -> Tensor:
             return self._alone(texts) if texts.numpy()[0] else nothing[:, 0]
 
-        return queries.query(*self._wording([kind]), with_prompts, alone)
+        numbers, texts = self._wording([kind])
+        return queries.query(numbers, texts, with_prompts, alone)
 
 
 def _steps(picks: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:

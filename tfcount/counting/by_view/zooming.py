@@ -57,18 +57,11 @@ class Search(NamedTuple):
     capped: Tensor  # bool
 
 
-def _specs(*shapes: tuple[int | None, ...] | tf.DType) -> list[tf.TensorSpec]:
-    """A shape stands for floats, and a type for a scalar."""
-    return [tf.TensorSpec((), own) if isinstance(own, tf.DType) else tf.TensorSpec(own) for own in shapes]
-
-
-SEEN = Seen(*_specs((None, 4), (None,), (None,), tf.int32, (), tf.int32, tf.int32, ()))
-LIMITS = Limits(tf.TensorSpec((2,), tf.int32), *_specs(tf.int32, tf.int32, tf.int32, (), ()))
-SEARCH = Search(
-    *_specs((None, 4)),
-    tf.TensorSpec((4,), tf.int32),
-    *_specs((None, 4), (None,), (None, 4), (2,), (), tf.int32, tf.bool),
-)
+INTEGER, NUMBER, TRUTH = (tf.TensorSpec((), dtype) for dtype in (tf.int32, tf.float32, tf.bool))
+BOXES, SCORES, DOUBTS = map(tf.TensorSpec, ((None, 4), (None,), (2,)))
+SEEN = Seen(BOXES, SCORES, SCORES, INTEGER, NUMBER, INTEGER, INTEGER, NUMBER)
+LIMITS = Limits(tf.TensorSpec((2,), tf.int32), INTEGER, INTEGER, INTEGER, NUMBER, NUMBER)
+SEARCH = Search(BOXES, tf.TensorSpec((4,), tf.int32), BOXES, SCORES, BOXES, DOUBTS, NUMBER, INTEGER, TRUTH)
 
 
 def search(see: Callable[[Search], Seen], limits: Limits) -> Search:

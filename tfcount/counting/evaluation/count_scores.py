@@ -125,10 +125,10 @@ def _group(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "questions": len(outcomes),
         "accuracy": count_errors.accuracy(predicted, true) if outcomes else None,
         "rmse": count_errors.rmse(predicted, true) if outcomes else None,
-        "absolute_error": count_errors.absolute_error(predicted, true) if outcomes else None,
-        "relative_error": count_errors.relative_error(predicted, true),
         "vqa_questions": len(rated),
         "vqa_accuracy": sum(rated) / len(rated) if rated else None,
+        "absolute_error": count_errors.absolute_error(predicted, true) if outcomes else None,
+        "relative_error": count_errors.relative_error(predicted, true),
     }
 
 

@@ -152,7 +152,7 @@ class Planner:
         return question.located(self._size_of(question.image)) if question.marks else question
 
     def _choose(self, items: Sequence[_Item]) -> _Item:
-        return items[self._random.integers(len(items))]
+        return items[int(self._random.integers(len(items)))]
 
     def _chance(self, probability: float) -> bool:
         return bool(self._random.random() < probability)
