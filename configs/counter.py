@@ -12,7 +12,8 @@ def get_config() -> ConfigDict:
     config.crowded_view = 40.0
     config.max_views = 150
     config.max_count = 2000
-    config.spread = 0.25
+    config.spread = 0.33
+    config.zero_weight = 2.0  # To count what is not there is worse than to miss what hardly shows.
 
     # Head
     config.projection_units = 32

@@ -66,6 +66,7 @@ def test_the_verdict_by_hand():
     assert [float(verdict[name][0]) for name in ("count", "confidence", "low", "high")] == pytest.approx(
         [2, 0.55, 1, 3]
     )
+    assert [stop_rule.decide(logits, margins, zero_weight=weight)["count"][0] for weight in (27, 28)] == [2, 0]
     assert stop_rule.decide(logits, margins - 7)["count"][0] == 1  # The second box is too poor to show.
 
 
@@ -73,7 +74,7 @@ def test_calibration_undoes_overconfidence():
     random = np.random.default_rng(0)
     logits = -np.square(np.arange(9) - random.uniform(2, 6, (4000, 1))) * random.uniform(0.2, 3, (4000, 1))
     true = np.argmax(logits + random.gumbel(size=logits.shape), axis=1)
-    temperature, _ = calibration.fit(2 * logits.astype("f"), np.zeros((4000, 8), "f"), true)
+    temperature, _ = calibration.fit(2 * logits.astype("f"), np.zeros((4000, 8), "f"), true, logits.argmax(axis=1))
     assert temperature == pytest.approx(2, rel=0.12)
 
 

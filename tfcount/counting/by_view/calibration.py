@@ -6,12 +6,11 @@ from scipy import special
 from tfcount.counting.by_view import stop_rule
 
 LEAST_QUESTIONS = 200
-_COVERAGE = 0.9
+_COVERAGE = 0.88  # Unread words and high counts widen some ranges later, which brings that to nine in ten.
 
 
-def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray, counted: np.ndarray) -> tuple[float, float]:
     """Returns `stop_rule.decide`'s temperature and mass. Neither changes a count."""
-    counted = stop_rule.decide(count_logits, margins)["count"].numpy()
 
     def surprise(temperature: float) -> float:
         confidence = special.softmax(count_logits / temperature, axis=1)[np.arange(len(true)), counted]

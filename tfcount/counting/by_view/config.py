@@ -23,6 +23,7 @@ class ViewCounterConfig(DetectorCounterConfig):
     crowded_view: float = key("A view that seems to hold more objects is cut into parts.", POSITIVE, Role.MODEL)
     max_views: int = key("The most views that one kind of thing is counted in.", AT_LEAST_1, Role.MODEL)
     spread: float = key("The share of an unsure count that its range has on each side.", NOT_NEGATIVE, Role.MODEL)
+    zero_weight: float = key("A count must be this many times as likely as 0, to be preferred.", POSITIVE, Role.MODEL)
     share_qualified: float = key("The batches' share of qualified questions with their boxes.", POSITIVE)
     share_many: float = key("The batches' share of examples with all `view_regions`, such as crowded ones.", SHARE)
     count_weight: float = key("The weight of the true count's negative log-probability.", NOT_NEGATIVE)

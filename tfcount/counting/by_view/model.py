@@ -95,7 +95,9 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
     def see(self, patches: Patches, query: Query, window: Tensor) -> tuple[zooming.Seen, Picks]:
         """Counts in one view, for one query."""
         picks = self._pick_in(patches, query, window)
-        verdict = stop_rule.decide(picks["count_logits"], picks["margins"], *tf.unstack(self.calibration.value))
+        verdict = stop_rule.decide(
+            picks["count_logits"], picks["margins"], *tf.unstack(self.calibration.value), self.config.zero_weight
+        )
         crowding = tf.math.expm1(picks["crowding"])
         seen = zooming.Seen(
             picks["boxes"], tf.sigmoid(picks["margins"]), picks["presence"], **verdict, crowding=crowding
@@ -107,7 +109,7 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
     ) -> tuple[HeadOutputs, Tensor]:
         picks = self._pick_in(image, queries, _WHOLE, training)
         count, turn = (
-            stop_rule.decide(picks["count_logits"], picks["margins"])["count"],
+            stop_rule.decide(picks["count_logits"], picks["margins"], zero_weight=self.config.zero_weight)["count"],
             tf.range(tf.shape(picks["margins"])[1]),
         )
         is_counted = turn < count[:, None]

@@ -131,8 +131,13 @@ def _highest_count(margins: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(margins > _IMPOSSIBLE, tf.int32), axis=1)
 
 
-def decide(count_logits: Tensor, margins: Tensor, temperature: Tensor = 1.0, mass: Tensor = 0.9) -> Verdict:
-    """`low` and `high` enclose the count, and the likeliest counts that together have probability `mass`."""
+def decide(
+    count_logits: Tensor, margins: Tensor, temperature: Tensor = 1.0, mass: Tensor = 0.9, zero_weight: float = 1.0
+) -> Verdict:
+    """`low` and `high` enclose the count, and the likeliest counts that together have probability `mass`.
+
+    `zero_weight` is the config's.
+    """
     counts = tf.range(tf.shape(count_logits)[1])
     sharp = tf.nn.softmax(count_logits)
     median = tf.reduce_sum(tf.cast(tf.cumsum(sharp, axis=1) < 0.5, tf.int32), 1, True)
@@ -142,6 +147,7 @@ def decide(count_logits: Tensor, margins: Tensor, temperature: Tensor = 1.0, mas
     merit = tf.where(
         median > _FEW, sharp + tf.matmul(sharp, nearness) - 2 * tf.cast(2 * counts < median, tf.float32), sharp
     )
+    merit *= tf.where((counts == 0) & (median <= _FEW), zero_weight, 1.0)
     has_boxes = tf.pad(margins, ((0, 0), (1, 0))) > _LEAST_MARGIN
     count = tf.argmax(tf.where(has_boxes, merit, -1e9), axis=1, output_type=tf.int32)
     chances = tf.nn.softmax(count_logits / temperature)

@@ -145,11 +145,13 @@ class ViewCounterTask(Task[ViewCounterConfig, Mapping[str, Tensor]]):
             size = max(1, self.config.batch_size // (1, 4)[at])
             outputs = [self._predict(pool.examples.batch(rows)) for rows in batching.in_batches(pool.indices, size)]
             margins, logits = (np.concatenate(values)[: len(pool.indices)] for values in zip(*outputs, strict=True))
-            predicted.append(stop_rule.decide(logits, margins)["count"].numpy())
+            predicted.append(stop_rule.decide(logits, margins, zero_weight=self.config.zero_weight)["count"].numpy())
             labels.append(pool.column("label"))
             true.append(pool.column("count"))
             if not at and (rows := labels[0] == LabelKind.COUNTS).sum() >= calibration.LEAST_QUESTIONS:
-                self.model.calibration.assign(calibration.fit(logits[rows], margins[rows], true[0][rows]))
+                self.model.calibration.assign(
+                    calibration.fit(logits[rows], margins[rows], true[0][rows], predicted[0][rows])
+                )
                 surprise["log_loss_counts"] = float(-np.maximum(logits[rows, true[0][rows]], -10).mean())
         return _figures(*map(np.concatenate, (predicted, true, labels))) | surprise
 

@@ -17,7 +17,7 @@ _MARGIN = 0.1  # Of a cell's side
 _LONG, _USUAL = 2.2, 1.35  # Ratios of a view's sides
 _MOST_ALONG = 16
 _SMALLEST_WINDOW = 44  # In pixels
-_TINY = 0.055  # An object's side, as a share of the view's. That is about one patch.
+_SMALL = 0.1  # An object's side, as a share of the view's. That is about two patches.
 _SAME_OBJECT = 0.4  # The IoU of two views' boxes, in the part that both show
 
 
@@ -136,11 +136,11 @@ def _grid(state: Search, seen: Seen, limits: Limits) -> Tensor:
     pixels = tf.cast(state.window[2:] - state.window[:2], tf.float32)
     cell_pixels = geometry.sizes(state.cells[0]) * tf.cast(limits.size, tf.float32)
     aspects = cell_pixels / tf.reverse(cell_pixels, [0])
-    tiny = tf.reduce_sum(tf.where(geometry.areas(seen.boxes) < _TINY**2, seen.presence, 0.0))
+    small = tf.reduce_sum(tf.where(geometry.areas(seen.boxes) < _SMALL**2, seen.presence, 0.0))
     # Where the backbone has not seen every pixel, a closer look shows more, and is worth it for fewer objects.
     unseen = tf.sqrt(tf.reduce_prod(pixels)) / limits.view_size
     is_crowded = (seen.crowding > limits.crowded) | ((unseen > 1.3) & (seen.crowding > limits.crowded / 2))
-    is_crowded |= (unseen > 2) & ((tiny > 1.5) | (seen.crowding > limits.crowded / 3))
+    is_crowded |= (unseen > 2) & ((small > 1.2) | (seen.crowding > limits.crowded / 5))
     quarters = tf.where(is_crowded & (tf.reduce_min(pixels) >= 2 * _SMALLEST_WINDOW), 2.0, tf.ones(2))
     is_long = (tf.reduce_max(aspects) > _LONG) & (tf.reduce_min(pixels) >= _SMALLEST_WINDOW)
     along = tf.clip_by_value(tf.round(aspects / _USUAL), 1, _MOST_ALONG)
