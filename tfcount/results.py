@@ -75,8 +75,8 @@ class CountResult:
         if self.__dict__["_is_weighted"]:
             return draw_weights(self.__dict__["_image"], self.boxes, self.scores, str(self))
         notes = [self.question, *([f'Ignored "{self.ignored}"'] if self.ignored else [])]
-        if self.confidence is not None and not self.capped:
-            notes.append(f"{self.confidence:.0%} sure of the exact count, likely {self.low} to {self.high}")
+        if self.confidence is not None and self.confidence >= _SURE and self.low != self.high:
+            notes.append(f"{self.confidence:.0%} sure; very likely {self.low} to {self.high}")
         return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, self._kinds(), self.labels or ())
 
     def draw_steps(self) -> Image.Image:

@@ -23,7 +23,7 @@ def main(data: str, model: str = "counter") -> None:
         readings = whole_question.parse_all([question.text for question in record.questions])["reading"]
         for question, reading in zip(record.questions, readings, strict=True):
             _, noun, colours, place, _, condition, *_ = (reading + "|" * 7).split("|")
-            if colours or place or condition:
+            if (colours or place or condition) and not whole_question.parse_all([f"How many {noun}?"])["error"][0]:
                 described = stages.describe(record.regions.features)
                 counts = (stages.answer(described, text).count for text in (question.text, f"How many {noun}?"))
                 rows.append((question, *(100 * (count == question.count) for count in counts)))

@@ -46,12 +46,12 @@ def prepare_records(coco: Path) -> None:
         ("ordinary", "questions", {"questions": coco / "questions_dev.jsonl", **of_dev}),
     ]:
         if not Path("records", name, "manifest.json").exists():
-            tfcount.prepare(source, config="counter", output=f"records/{name}", **inputs)
+            tfcount.prepare(source, config="counter_v1", output=f"records/{name}", **inputs)
 
 
 def fine_tune() -> dict[str, str]:
     for name, (records, overrides) in RUNS.items():
-        tfcount.train("counter", train=records, workdir=f"runs/{name}", init_from="counter", overrides=overrides)
+        tfcount.train("counter_v1", train=records, workdir=f"runs/{name}", init_from="counter_v1", overrides=overrides)
     return {name: f"runs/{name}/model" for name in RUNS}
 
 
@@ -92,7 +92,7 @@ def main(coco_dir: str, work_dir: str) -> None:
     os.makedirs(work_dir, exist_ok=True)
     os.chdir(work_dir)
     prepare_records(coco)
-    models = {"shipped": "counter", **fine_tune()}
+    models = {"shipped": "counter_v1", **fine_tune()}
     trained_on = question_records.read(RecordFolder.open(Path("records/counts")))
     counts = collections.Counter(question.count for record in trained_on for question in record.questions)
     report(models, "test", commonest=counts.most_common(1)[0][0])

@@ -70,6 +70,11 @@ def test_the_verdict_by_hand():
     assert stop_rule.decide(logits, margins - 7)["count"][0] == 1  # The second box is too poor to show.
 
 
+def test_doubt_moves_high_counts_to_zero():
+    chances = np.exp(stop_rule.doubting_many(np.log([[0.1] * 10]).astype("f"), tf.constant([0.5])))
+    np.testing.assert_allclose(chances[0], [0.25, *[0.1] * 6, *[0.05] * 3], atol=1e-6)
+
+
 def test_calibration_undoes_overconfidence():
     random = np.random.default_rng(0)
     logits = -np.square(np.arange(9) - random.uniform(2, 6, (4000, 1))) * random.uniform(0.2, 3, (4000, 1))

@@ -19,6 +19,7 @@ NUM_RELATIONS = 17
 _NUM_VALUES = 38  # Besides one for each prompt
 _OTHERS = 24  # The patches that may be a condition's other object
 _SMALL_AREA = 0.1
+_LEAST_COSINE = 0.06  # Among many objects, about two in five wrong names are below it, and hardly any right one.
 
 
 class ViewRegions(TypedDict):
@@ -63,6 +64,17 @@ def select(patches: Patches, query: Query, rivals: Tensor, colours: Tensor, numb
         "colour_logits": colour_logits,
         "relations": _stacked(relations, logits) * query["flags"][:, Flag.HAS_CONDITION, None, None],
     }
+
+
+def misnaming(patches: Patches, query: Query) -> Tensor:
+    """Returns the chance `(B,)` that the noun is no name for its best patches, from their cosine to it.
+
+    The head counts many alike objects under a name that fits them poorly, since the detector knows few names well.
+    """
+    logits = owlvit.class_logits(patches, query["noun"][:, :1])[..., 0]
+    best = gather_rows(patches["embeddings"], tf.math.top_k(logits, tf.minimum(16, tf.shape(logits)[1])).indices)
+    cosine = tf.reduce_mean(tf.matmul(best, query["noun"][:, :1], transpose_b=True), axis=(1, 2))
+    return tf.sigmoid((_LEAST_COSINE - cosine) / 0.015)
 
 
 def _stacked(values: list[Tensor], like: Tensor) -> Tensor:

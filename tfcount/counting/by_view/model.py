@@ -95,10 +95,12 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
     def see(self, patches: Patches, query: Query, window: Tensor) -> tuple[zooming.Seen, Picks]:
         """Counts in one view, for one query."""
         picks = self._pick_in(patches, query, window)
+        doubt = evidence.misnaming(patches, query) * tf.cast(tf.reduce_all(window == _WHOLE), tf.float32)
+        count_logits = stop_rule.doubting_many(picks["count_logits"], doubt)
         verdict = stop_rule.decide(
-            picks["count_logits"], picks["margins"], *tf.unstack(self.calibration.value), self.config.zero_weight
+            count_logits, picks["margins"], *tf.unstack(self.calibration.value), self.config.zero_weight
         )
-        crowding = tf.math.expm1(picks["crowding"])
+        crowding = tf.where(doubt > 0.5, 0.0, tf.math.expm1(picks["crowding"]))
         seen = zooming.Seen(
             picks["boxes"], tf.sigmoid(picks["margins"]), picks["presence"], **verdict, crowding=crowding
         )

@@ -131,6 +131,13 @@ def _highest_count(margins: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(margins > _IMPOSSIBLE, tf.int32), axis=1)
 
 
+def doubting_many(count_logits: Tensor, doubt: Tensor) -> Tensor:
+    """Moves the share `doubt (B,)` of every high count's probability to 0."""
+    chances, counts = tf.nn.softmax(count_logits), tf.range(tf.shape(count_logits)[1])
+    moved = tf.where(counts > _FEW, chances * doubt[:, None], 0.0)
+    return tf.math.log(chances - moved + tf.where(counts == 0, tf.reduce_sum(moved, 1, True), 0.0) + 1e-30)
+
+
 def decide(
     count_logits: Tensor, margins: Tensor, temperature: Tensor = 1.0, mass: Tensor = 0.9, zero_weight: float = 1.0
 ) -> Verdict:
