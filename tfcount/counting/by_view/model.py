@@ -97,9 +97,8 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
         picks = self._pick_in(patches, query, window)
         doubt = evidence.misnaming(patches, query) * tf.cast(tf.reduce_all(window == _WHOLE), tf.float32)
         count_logits = stop_rule.doubting_many(picks["count_logits"], doubt)
-        verdict = stop_rule.decide(
-            count_logits, picks["margins"], *tf.unstack(self.calibration.value), self.config.zero_weight
-        )
+        temperature, mass = tf.unstack(self.calibration.value)
+        verdict = stop_rule.decide(count_logits, picks["margins"], temperature, mass, self.config.zero_weight)
         crowding = tf.where(doubt > 0.5, 0.0, tf.math.expm1(picks["crowding"]))
         seen = zooming.Seen(
             picks["boxes"], tf.sigmoid(picks["margins"]), picks["presence"], **verdict, crowding=crowding
