@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfcount.counting.closer_views import CloserViews
 from tfcount.counting.model import Counter
-from tfcount.images.resize import resize_one
+from tfcount.images.resize import narrowed_if_large, resize_one
 from tfcount.types import Regions, Tensor
 
 _QUESTIONS_KEPT = 4096
@@ -73,7 +73,7 @@ class Stages:
 
     def features(self, pixels: Tensor) -> Tensor:
         """Turns upright pixels `(height, width, 3)` into backbone features `(patches, width)`."""
-        return self._encode_image(self._resize(pixels))[0]
+        return self._encode_image(self._resize(narrowed_if_large(pixels, self.model.config.image_size)))[0]
 
     def describe(self, features: Tensor, boxes: Tensor | None = None) -> Any:
         """Computes all that does not depend on the question, from one image's `features`, or from its proposals."""

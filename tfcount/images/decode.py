@@ -99,9 +99,17 @@ def _read(image: ImageLike) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
         with open(paths.as_stored(Path(image)), "rb") as file:
             return _decode(file if file.seekable() else io.BytesIO(file.read()))
+    if isinstance(image, np.ndarray) and _is_read_already(image):
+        return image
     if hasattr(image, "__array__"):
         return _upright_rgb(_from_array(np.asarray(image)))
     raise ImageError(f"expected a path, bytes, a file, a Pillow image or an array, not {type(image).__name__}.")
+
+
+def _is_read_already(array: np.ndarray) -> bool:
+    """Says whether it is what `read_image` returns. That cannot change, so a large one need not be copied."""
+    is_rgb = array.dtype == np.uint8 and array.shape[2:] == (3,) and 0 < array.size <= 3 * MAX_PIXELS
+    return is_rgb and array.flags.owndata and not array.flags.writeable
 
 
 def _decode(file: BinaryIO) -> np.ndarray:

@@ -29,6 +29,15 @@ def resize_one(pixels: Tensor, size: int) -> Tensor:
     return _to_shape(narrowed, size, size)
 
 
+def narrowed_if_large(pixels: Tensor, size: int) -> Tensor:
+    """Takes the first step of `resize_one` outside a graph, which would need its own copy of a whole large array."""
+    rows = max(_STRIP_PIXELS // pixels.shape[1], 1)
+    if len(pixels) <= rows:
+        return pixels
+    strips = (pixels[top : top + rows] for top in range(0, len(pixels), rows))
+    return tf.concat([_to_shape(strip, len(strip), size) for strip in strips], axis=0)
+
+
 def _to_shape(pixels: Tensor, height: Tensor, width: int) -> Tensor:
     resized = tf.image.resize(pixels, [height, width], method="bicubic", antialias=True)
     return tf.ensure_shape(
