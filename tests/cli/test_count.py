@@ -90,7 +90,7 @@ def test_an_input_is_never_written_over(count, photos):
         (["0.png", "dogs", "--max_count=0"], "max_count"),
         (["0.png", "dogs", "--drow=a.png"], "Did you mean: draw"),
         (["0.png", "dogs", "--draw=a.pdf"], "--draw takes"),
-        (["0.png", "dogs", "--output=a.xlsx"], ".jsonl or .csv"),
+        (["0.png", "dogs", "--output=a.xls"], ".xlsx, .csv or .jsonl"),
         (["--questions=a.csv"], "both --questions and --images"),
     ],
 )

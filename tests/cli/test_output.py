@@ -11,12 +11,13 @@ import pytest
 from tests.support import kills
 from tfcount import TfcountError
 from tfcount.cli import output
+from tfcount.formats.tables.columns import Columns
 
 ROW = {"image": "a.jpg", "count": 2}
 
 
 def writer(path):
-    return output.row_writer(path, list(ROW), "counted")
+    return output.row_writer(path, Columns(list(ROW), list(ROW)), "counted")
 
 
 def test_a_second_run_on_one_file_is_refused_and_the_first_is_whole(tmp_path):

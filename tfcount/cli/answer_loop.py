@@ -13,17 +13,22 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from tfcount.cli import drawings
 from tfcount.cli.output import RowWriter
+from tfcount.drawing import drawing_files
+from tfcount.formats.tables.columns import DRAWING
 
 
 @dataclasses.dataclass(frozen=True)
 class Line:
-    """One input's outcome. A `row` with an "error" has no `text` and cannot be drawn."""
+    """One input's outcome. A `row` with an "error" has no `text` and cannot be drawn.
+
+    `carried` are the cells that a table's row keeps from the input's.
+    """
 
     row: dict[str, Any]
     text: str = ""
     draw: Callable[[], Image.Image] | None = None
+    carried: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def run(
@@ -39,14 +44,15 @@ def run(
     status = 0
     with writer as write_row, tqdm(total=total, unit=unit, delay=3, leave=False, disable=None) as bar:
         for index, line in enumerate(lines):
-            write_row(line.row)
+            drawing = {DRAWING: str(drawing_paths[index])} if drawing_paths and line.draw else {}
+            write_row(line.row | drawing | line.carried)
             if "error" in line.row:
                 status = 1
                 logging.getLogger("tfcount").error("%s", line.row["error"])
             if as_json or line.text:
                 _print(json.dumps(line.row) if as_json else line.text, must_go_on=has_files)
             if drawing_paths and line.draw:
-                drawings.save(line.draw(), drawing_paths[index])
+                drawing_files.save(line.draw(), drawing_paths[index])
             if total > 1:
                 bar.update()
     return status

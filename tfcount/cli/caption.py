@@ -16,11 +16,13 @@ from absl import flags
 
 import tfcount
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.cli import answer_loop, coco_flags, command, drawings, output, shared_flags
+from tfcount.cli import answer_loop, coco_flags, command, output, shared_flags
 from tfcount.cli.answer_loop import Line
+from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, UsageError
 from tfcount.formats.coco_results import Captions
 from tfcount.formats.proposal_files import ProposalFile
+from tfcount.formats.tables.columns import Columns
 from tfcount.images.decode import read_image
 from tfcount.io import destinations, paths
 from tfcount.results import CheckedCaption
@@ -37,7 +39,7 @@ flags.DEFINE_bool(
     "check", False, "Have the counter check the things that a caption names, and their numbers.", flag_values=FLAGS
 )
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with each word's box.", flag_values=FLAGS)
-_string("output", None, "Also write the captions to a .jsonl or .csv file, or a .json file of COCO results.")
+_string("output", None, "Also write the captions to an .xlsx, .csv or .jsonl file, or a .json file of COCO results.")
 coco_flags.define_annotations(FLAGS)
 _string(
     "draw", None, "Draw each word's region to this image file (numbered, if there are several), or into this folder."
@@ -53,15 +55,17 @@ def main(arguments: command.Arguments) -> int:
     if not arguments.positional:
         raise UsageError("give one or more images, or a folder of them.")
     table, draw, annotations = map(paths.optional, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
-    images = [image for argument in arguments.positional for image in drawings.images_in(argument, draw)]
-    drawing_paths = drawings.paths_for(draw, [(Path(image).stem,) for image in images]) if draw else []
+    images = [image for argument in arguments.positional for image in drawing_files.images_in(argument, draw)]
+    drawing_paths = drawing_files.paths_for(draw, [(Path(image).stem,) for image in images]) if draw else []
     inputs = [*map(Path, images), *(paths.parse(name) for name in (FLAGS.proposals, FLAGS.annotations) if name)]
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     proposals = ProposalFile(paths.parse(FLAGS.proposals)) if FLAGS.proposals else None
     if coco_flags.are_wanted(table, annotations) and table:
         writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
-        writer = output.row_writer(table, _COLUMNS + _CHECK_COLUMNS * FLAGS.check, "captioned")
+        own = _COLUMNS + _CHECK_COLUMNS * FLAGS.check
+        columns = Columns(own, [name for name in own if name != "words"], has_drawings=bool(draw))
+        writer = output.row_writer(table, columns, "captioned")
     return answer_loop.run(
         _answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json, bool(table or draw)
     )

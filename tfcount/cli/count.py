@@ -8,6 +8,7 @@ Example:
 """
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import os
@@ -22,10 +23,12 @@ from absl import flags
 from tqdm import tqdm
 
 from tfcount import startup
-from tfcount.cli import answer_loop, coco_flags, command, drawings, output, shared_flags
+from tfcount.cli import answer_loop, coco_flags, command, output, shared_flags
 from tfcount.cli.answer_loop import Line
 from tfcount.counting.config import CounterConfig
+from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
+from tfcount.formats import count_tables
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.questions import Request, read_requests
 from tfcount.images.decode import is_named_like_an_image, read_image
@@ -43,7 +46,7 @@ flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model'
 shared_flags.define_zoom(FLAGS)
 flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
 _string(
-    "output", None, "Also write the answers to a .jsonl or .csv file, or the boxes to a .json file of COCO results."
+    "output", None, "Also write the answers to an .xlsx, .csv or .jsonl file, or the boxes to a .json of COCO results."
 )
 coco_flags.define_annotations(FLAGS)
 _string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
@@ -53,9 +56,6 @@ _string("questions", None, "A CSV, xlsx or JSON table with an image and a questi
 _string("images", None, "The folder that the images in --questions are in.")
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
-
-_COLUMNS = ("image", "question", "subject", "ignored", "count", "capped", "boxes", "scores", "error")
-_LATER_COLUMNS = ("confidence", "low", "high", "labels")  # At the end, so that the others keep their places
 
 _log = logging.getLogger("tfcount")
 
@@ -69,26 +69,23 @@ def main(arguments: command.Arguments) -> int:
     inputs = [folder / request.image for request in requests]
     inputs += [paths.parse(name) for name in (FLAGS.questions, FLAGS.annotations) if name]
     names = [(Path(request.image).stem, request.question.lower()) for request in requests]
-    drawing_paths = drawings.paths_for(draw, names) if draw else []
+    drawing_paths = drawing_files.paths_for(draw, names) if draw else []
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     read = functools.lru_cache(1)(lambda image: read_image(folder / image))
     model = functools.cache(_model_folder)
+    columns = count_tables.columns((name for request in requests for name in request.others), bool(draw))
     if coco_flags.are_wanted(table, annotations) and table:
         detections = coco_flags.detections(
             requests, annotations, lambda image: read(image).shape[1::-1], lambda: model().config.reads_qualifiers
         )
         writer = output.coco_writer(table, detections, "counted")
     else:
-        writer = output.row_writer(table, _COLUMNS + _LATER_COLUMNS, "counted")
-    return answer_loop.run(
-        _answers(requests, read, model),
-        len(requests),
-        "question",
-        writer,
-        drawing_paths,
-        FLAGS.json,
-        bool(table or draw),
+        writer = output.row_writer(table, columns, "counted")
+    lines = (
+        dataclasses.replace(line, carried=columns.carry(request.others))
+        for request, line in zip(requests, _answers(requests, read, model), strict=True)
     )
+    return answer_loop.run(lines, len(requests), "question", writer, drawing_paths, FLAGS.json, bool(table or draw))
 
 
 def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
@@ -103,7 +100,7 @@ def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
         raise UsageError('give an image and a question, such as: street.jpg "How many people are there?".')
     image, *questions = positional
     _check_questions(questions)
-    images = drawings.images_in(image, paths.optional(FLAGS.draw))
+    images = drawing_files.images_in(image, paths.optional(FLAGS.draw))
     return [Request(image, question) for image in images for question in questions], Path()
 
 

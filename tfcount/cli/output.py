@@ -1,18 +1,18 @@
 """Writes the rows of `count` and `caption` to the file that `--output` names."""
 
 import contextlib
-import csv
-import io
 import itertools
 import json
 import logging
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tfcount.errors import UsageError
-from tfcount.formats.tables import formulas
+from tfcount.formats.tables.columns import Columns
+from tfcount.formats.tables.line_writer import LineWriter
+from tfcount.formats.tables.sheet_writer import SheetWriter
 from tfcount.io import storage
 from tfcount.wording import quantity
 
@@ -22,7 +22,7 @@ _log = logging.getLogger("tfcount")
 
 
 @contextlib.contextmanager
-def row_writer(path: Path | None, columns: Sequence[str], done: str) -> Iterator[RowWriter]:
+def row_writer(path: Path | None, columns: Columns, done: str) -> Iterator[RowWriter]:
     """Writes rows as they come, so that an interrupted run keeps its answers.
 
     An earlier file is replaced only by a run that ends, and that answered something. Until then the rows go beside it.
@@ -30,21 +30,28 @@ def row_writer(path: Path | None, columns: Sequence[str], done: str) -> Iterator
     if path is None:
         yield lambda row: None
         return
-    if path.suffix.lower() not in (".jsonl", ".csv"):
-        raise UsageError(f"--output must end in .jsonl or .csv, or .json for COCO results, not {path.name!r}.")
+    if path.suffix.lower() not in (".xlsx", ".csv", ".jsonl"):
+        raise UsageError(f"--output must end in .xlsx, .csv or .jsonl, or .json for COCO results, not {path.name!r}.")
     with _locked(path), contextlib.ExitStack() as stack:
-        target = path.resolve()
-        table = _Table(_beside(target, path.suffix) if target.is_file() else path, columns)
+        target, has_answer = path.resolve(), False
+        kind = SheetWriter if path.suffix.lower() == ".xlsx" else LineWriter
+        table = kind(_beside(target, path.suffix) if target.is_file() else path, columns)
         stack.callback(table.close)
+
+        def write(row: dict[str, Any]) -> None:
+            nonlocal has_answer
+            table.write(row)
+            has_answer |= "error" not in row
+
         try:
-            yield table.write
+            yield write
         except BaseException:
             if table.rows:
                 earlier = "" if table.path == path else f" {path} is left as it was."
                 _log.warning("%s has the first %s.%s", table.path, quantity(table.rows, "row"), earlier)
             raise
         stack.close()
-        if table.path != path and table.answers:
+        if table.path != path and has_answer:
             with storage.writing(path):
                 shutil.copymode(target, table.path)
                 table.path.replace(target)
@@ -92,53 +99,3 @@ def _beside(path: Path, suffix: str) -> Path:
     """Returns a name that is free, since an earlier interrupted run's rows may be there too."""
     names = (path.with_suffix(f".unfinished{number or ''}{suffix}") for number in itertools.count())
     return next(name for name in names if not name.exists())
-
-
-class _Table:
-    """A CSV or JSON Lines file, which is made at its first row and only ever holds whole rows."""
-
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path, self._columns, self.rows, self.answers = path, columns, 0, 0
-        self._file: io.FileIO | None = None
-        self._size = 0
-
-    def write(self, row: dict[str, Any]) -> None:
-        content = self._as_text(row).encode(errors="backslashreplace")
-        with storage.writing(self.path):
-            self._file = self._file or io.FileIO(self.path, "w")
-            try:
-                left = memoryview(content)
-                while left:
-                    left = left[self._file.write(left) :]
-            except OSError:
-                with contextlib.suppress(OSError):  # A pipe cannot be cut.
-                    self._file.truncate(self._size)
-                raise
-        self._size, self.rows, self.answers = (
-            self._size + len(content),
-            self.rows + 1,
-            self.answers + ("error" not in row),
-        )
-
-    def close(self) -> None:
-        if self._file:
-            with storage.writing(self.path):
-                self._file.close()
-            if not self.rows and self.path.is_file():
-                self.path.unlink()
-
-    def _as_text(self, row: dict[str, Any]) -> str:
-        if self.path.suffix.lower() != ".csv":
-            return json.dumps(row) + "\n"
-        writer = csv.DictWriter(text := io.StringIO(), self._columns)
-        if not self.rows:
-            text.write("\ufeff")  # Excel needs the byte order mark.
-            writer.writeheader()
-        writer.writerow({column: _cell(value) for column, value in row.items()})
-        return text.getvalue()
-
-
-def _cell(value: Any) -> str:
-    if not isinstance(value, str):
-        return json.dumps(value)
-    return formulas.guard(value)

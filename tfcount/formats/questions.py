@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 from pathlib import Path
+from typing import Any
 
 from tfcount.errors import TfcountError
 from tfcount.formats import counts
@@ -21,12 +22,16 @@ _MARKS = {"true_boxes": (4, "[[x0, y0, x1, y1], ...]"), "points": (2, "[[x, y], 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """A question to answer, or the reason why its row cannot be read. `where` names the file and the line."""
+    """A question to answer, or the reason why its row cannot be read. `where` names the file and the line.
+
+    `others` are the row's further cells, by their headings.
+    """
 
     image: str
     question: str
     where: str = ""
     error: str = ""
+    others: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
 
 
 def read_requests(path: Path) -> list[Request]:
@@ -34,13 +39,14 @@ def read_requests(path: Path) -> list[Request]:
     rows, requests = read_rows(path, _COLUMNS), []
     lint.check_paths(rows)
     for row in rows:
+        others = {name: cell for name, cell in row.as_written.items() if name.strip().lower() not in ("", *_COLUMNS)}
         try:
             image, question = row.image(), row.text("question")
             problem = TOO_LONG if len(question) > MAX_QUESTION_LENGTH else ""
-            requests.append(Request(image, question, row.where, problem))
+            requests.append(Request(image, question, row.where, problem, others))
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
-            requests.append(Request(image, question, row.where, str(error)))
+            requests.append(Request(image, question, row.where, str(error), others))
     return requests
 
 

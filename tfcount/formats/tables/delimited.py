@@ -31,7 +31,7 @@ def below(path: Path, text: str, found: header.Candidate) -> Iterator[Row]:
     """Yields the rows under a header, which stands on line 0 if the text has none of its own."""
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_IN_A_CELL))
     names, width, first, warned = found.names, found.width, found.number + 1, False
-    advice = f"Quote text that has {found.delimiter!r}."
+    advice, headings = f"Quote text that has {found.delimiter!r}.", found.headings
     lines = itertools.islice(io.StringIO(text, newline=""), found.number, None)
     # Flickr30k has a space after each bar, and its captions' quotation marks are only text.
     reader = csv.reader(lines, delimiter=found.delimiter, skipinitialspace=found.delimiter != "|", strict=True)
@@ -45,7 +45,10 @@ def below(path: Path, text: str, found: header.Candidate) -> Iterator[Row]:
             elif any(cell.strip() for cell in cells):
                 if not warned and (warned := any(cell.strip() for cell in cells[width:])):
                     _log.warning("%s: a cell after the last heading is ignored. %s", where, advice)
-                yield Row(where, {name: cell.strip() for name, cell in zip(names, cells, strict=False)})
+                fields, as_written = (
+                    dict(zip(keys, map(str.strip, cells), strict=False)) for keys in (names, headings)
+                )
+                yield Row(where, fields, as_written=as_written)
     except csv.Error as error:
         raise TfcountError(
             f"{path}, line {first}: not valid CSV ({first_line(error)}). {_QUOTING} "

@@ -20,8 +20,12 @@ class Candidate:
     delimiter: str = ""
 
     @property
+    def headings(self) -> list[str]:
+        return [str(cell).strip() for cell in self.cells]
+
+    @property
     def names(self) -> list[str]:
-        return [str(cell).strip().lower() for cell in self.cells]
+        return [heading.lower() for heading in self.headings]
 
     @property
     def width(self) -> int:

@@ -13,7 +13,8 @@ from tfcount.io import json_files
 def from_object(where: str, entry: Any) -> Row:
     if not isinstance(entry, dict):
         return Row(where, {}, "not a JSON object.")
-    return Row(where, json_files.to_object([(key.strip().lower(), value) for key, value in entry.items()]))
+    fields = json_files.to_object([(key.strip().lower(), value) for key, value in entry.items()])
+    return Row(where, fields, as_written=entry)
 
 
 def from_document(path: Path, document: Any, columns: Sequence[str]) -> Iterator[Row]:

@@ -35,11 +35,15 @@ class Unusable:
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """`where` names the file and the line. `problem` says why a row has no `fields`, whose keys are in lower case."""
+    """`where` names the file and the line. `problem` says why a row has no `fields`, whose keys are in lower case.
+
+    `as_written` has the cells under their own headings, and a workbook's numbers and dates as such.
+    """
 
     where: str
     fields: dict[str, Any]
     problem: str = ""
+    as_written: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
 
     def text(self, column: str, may_be_empty: bool = False) -> str:
         """Returns a cell's text. Like the methods below, it raises `ValueError` with the cause."""

@@ -58,13 +58,15 @@ def _check_zip(path: Path, content: bytes) -> None:
 def _rows(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[Row]:
     sheet, top = _find_table(path, _sheets(content, saved_values=False).values(), columns)
     names, saved = top.names[: top.width], _SavedValues(content, sheet.title, top.width)
+    headings = top.headings[: top.width]
     for number, cells in enumerate(sheet.iter_rows(min_row=top.number + 1, max_col=len(names)), top.number + 1):
         if number > _MOST_ROWS:
             raise TfcountError(f"{path}: a sheet has at most {_MOST_ROWS:,} rows, and {sheet.title!r} has more.")
         if any(cell.value is not None for cell in cells):
-            values = [saved(cell) if cell.data_type == "f" else _value(cell) for cell in cells]
-            if any(values):
-                yield Row(_where(path, sheet, number), dict(zip(names, values, strict=True)))
+            results = [saved(cell) if cell.data_type == "f" else cell for cell in cells]
+            if any(values := [_NOT_CALCULATED if cell is None else _value(cell) for cell in results]):
+                as_written = dict(zip(headings, (cell and cell.value for cell in results), strict=True))
+                yield Row(_where(path, sheet, number), dict(zip(names, values, strict=True)), as_written=as_written)
 
 
 def _sheets(content: bytes, saved_values: bool) -> dict[str, Any]:
@@ -100,7 +102,7 @@ def _where(path: Path, sheet: Any, number: int) -> str:
 
 
 class _SavedValues:
-    """Gives each formula's result, in order. openpyxl needs a second pass for those, which the first formula starts."""
+    """Gives the cell with each formula's result, or None. That takes a second pass, which the first formula starts."""
 
     def __init__(self, content: bytes, title: str, width: int) -> None:
         def rows() -> Iterator[Any]:
@@ -110,13 +112,13 @@ class _SavedValues:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:  # openpyxl gives this flag as true where it is absent.
             self._is_stale = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")))
 
-    def __call__(self, formula: Any) -> str | Unusable:
+    def __call__(self, formula: Any) -> Any:
         while self._number < formula.row:
             self._number, self._cells = self._number + 1, next(self._rows)
         cell = self._cells[formula.column - 1]
         is_absent = cell.value is None and cell.data_type != "str"  # With that type, the result is empty text.
         # XlsxWriter, and so pandas, saves 0 for every formula, and asks for the workbook to be recalculated.
-        return _NOT_CALCULATED if is_absent or (self._is_stale and cell.value == 0) else _value(cell)
+        return None if is_absent or (self._is_stale and cell.value == 0) else cell
 
 
 def _value(cell: Any) -> str | Unusable:

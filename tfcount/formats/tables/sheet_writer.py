@@ -1,0 +1,121 @@
+"""Writes rows as an xlsx workbook that is fit to hand over."""
+
+import datetime
+import json
+import logging
+import math
+import os
+import re
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfcount.formats.tables import formulas
+from tfcount.formats.tables.columns import DRAWING, Columns
+from tfcount.io import storage
+
+_MOST_IN_A_CELL, _MOST_ROWS = 32_767, 2**20  # Excel's limits
+_OBJECT_COLUMNS = ("row", "image", "label", "x0", "y0", "x1", "y1", "score")
+_WIDTHS = {"image": 32, "question": 36, "caption": 60, "unchecked": 60, "subject": 20, "error": 24, DRAWING: 48}
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9])")  # Not "007", or "1.10"
+
+_log = logging.getLogger(__name__)
+
+
+class SheetWriter:
+    """The first sheet has a row for each answer, and a second has one for each box. The file is made by `close`."""
+
+    def __init__(self, path: Path, columns: Columns) -> None:
+        import openpyxl  # Slow to import
+
+        self.path, self._columns, self.rows = path, columns, 0
+        self._book = openpyxl.Workbook(write_only=True)
+        self._sheets, self._warned = dict[str, _Sheet](), set[str]()
+
+    def write(self, row: Mapping[str, Any]) -> None:
+        with storage.writing(self.path):
+            self._append("answers", self._columns.in_workbook, row)
+            self.rows += 1
+            for at, box in enumerate(row.get("boxes") or ()):
+                label = row["labels"][at] if row.get("labels") else row.get("subject")
+                cells = (self.rows + 1, row["image"], label, *box, row["scores"][at] if row.get("scores") else None)
+                self._append("boxes", _OBJECT_COLUMNS, dict(zip(_OBJECT_COLUMNS, cells, strict=True)))
+
+    def close(self) -> None:
+        if self.rows:
+            for sheet in self._sheets.values():
+                sheet.add_filter()
+            with storage.atomic_file(self.path, is_shared=True) as temporary:
+                self._book.save(temporary)
+
+    def _append(self, title: str, headings: Sequence[str], row: Mapping[str, Any]) -> None:
+        if title not in self._sheets:
+            self._sheets[title] = _Sheet(self._book.create_sheet(title), headings)
+        sheet = self._sheets[title]
+        if sheet.rows == _MOST_ROWS:
+            self._warn(f'its sheet "{title}" ends at Excel\'s limit of {_MOST_ROWS:,} rows. CSV has no limit.')
+            return
+        cells = [sheet.cell(self._value(heading, row.get(heading))) for heading in headings]
+        if DRAWING in row:  # From the workbook's folder, so that the link holds when both are handed over
+            link = os.path.relpath(row[DRAWING], self.path.parent).replace(os.sep, "/")
+            cells[headings.index(DRAWING)].hyperlink = urllib.parse.quote(link, errors="surrogateescape")
+            cells[headings.index(DRAWING)].style = "Hyperlink"
+        if row.get("confidence") is not None:
+            cells[headings.index("confidence")].number_format = "0%"
+        sheet.append(cells)
+
+    def _value(self, heading: str, value: Any) -> Any:
+        if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
+            value = json.dumps(value, default=str, ensure_ascii=False)
+        if isinstance(value, str) and heading in self._columns.carried and _PLAIN_NUMBER.fullmatch(value):
+            return json.loads(value)
+        if isinstance(value, str) and len(value) > _MOST_IN_A_CELL:
+            self._warn(f'"{heading}" is cut to Excel\'s limit of {_MOST_IN_A_CELL:,} characters. CSV has no limit.')
+        is_exact = not isinstance(value, int) or abs(value) < 10**15
+        is_held = isinstance(value, int | float | datetime.date | datetime.time | datetime.timedelta | None)
+        return value if is_held and is_exact else str(value) or None
+
+    def _warn(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            _log.warning("%s: %s", self.path, problem)
+
+
+class _Sheet:
+    """A sheet with a header that stays in view."""
+
+    def __init__(self, sheet: Any, headings: Sequence[str]) -> None:
+        from openpyxl.styles import Font
+        from openpyxl.utils import get_column_letter
+
+        self._sheet, self._letters, self.rows = sheet, [get_column_letter(n + 1) for n in range(len(headings))], 0
+        sheet.freeze_panes = "A2"
+        for letter, heading in zip(self._letters, headings, strict=True):
+            sheet.column_dimensions[letter].width = _WIDTHS.get(heading, min(max(len(heading) + 5, 12), 40))
+        cells = list(map(self.cell, headings))
+        for cell in cells:
+            cell.font = Font(bold=True)
+        self.append(cells)
+
+    def cell(self, value: Any) -> Any:
+        """Text stays text, also when somebody edits it."""
+        from openpyxl.cell import WriteOnlyCell
+
+        if isinstance(value, datetime.datetime) and value.time() == datetime.time():  # As a workbook holds a date
+            value = value.date()
+        if not isinstance(value, str):
+            return WriteOnlyCell(self._sheet, value)
+        cell = WriteOnlyCell(self._sheet, _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], value))
+        cell.data_type = "s"
+        if formulas.guard(value) != value:
+            cell.quotePrefix = True
+        return cell
+
+    def append(self, cells: Sequence[Any]) -> None:
+        self._sheet.append(cells)
+        self.rows += 1
+
+    def add_filter(self) -> None:
+        self._sheet.auto_filter.ref = f"A1:{self._letters[-1]}{self.rows}"
