@@ -1,6 +1,7 @@
 """Set-up that the tests and the docstring examples share."""
 
 import gc
+import signal
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

@@ -7,13 +7,14 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 EXTRAS = {
+    "demo": ["flask>=3.1", "waitress>=3.0"],
     "meteor": ["pycocoevalcap>=1.2"],
     "proposals": ["opencv-contrib-python-headless>=4.8"],
     "tfds": ["tensorflow-datasets>=4.9.8", "importlib_resources"],  # TFDS 4.9.10 imports it, but does not list it.
 }
 # Not part of "dev": Beam holds protobuf and pyarrow back, and CUDA takes gigabytes.
 LARGE_EXTRAS = {"beam": ["apache-beam>=2.78"], "gpu": ["tensorflow[and-cuda]"]}
-TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-tqdm"]
+TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "selenium", "types-tqdm"]
 
 setup(
     name="tfcount",
@@ -32,6 +33,7 @@ setup(
         "tfcount": ["py.typed"],
         "tfcount.saving": ["shipped/*/*"],
         "tfcount.counting": ["*.safetensors"],
+        "tfcount.demo": ["static/*"],
         "tfcount.counting.report": ["*.html"],
     },
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},

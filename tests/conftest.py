@@ -65,6 +65,7 @@ def tiny_model(tiny_config, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_view_config_file(tiny_config_file):
     values = {"view_regions": 12, "max_count": 200, "word_buckets": 64, "learning_rate": 0.02, "warmup_steps": 2}
+    values["zero_weight"] = 0.1  # An untrained head is unsure, and would always say 0.
     path = tiny_config_file.with_name("tiny_view.py")
     path.write_text(f"{tiny_config_file.read_text().rstrip()} | {values!r}\n")
     return path

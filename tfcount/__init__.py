@@ -8,8 +8,8 @@
     result = tfcount.load("captioner").caption("beach.jpg")
     result.caption, result.words
 
-`prepare`, `train`, `evaluate` and `export_model` do what the verbs of the command line do. For Keras, there are
-`tfcount.layers`, `tfcount.losses`, `tfcount.metrics` and `tfcount.models`.
+`learn`, `prepare`, `train`, `evaluate` and `export_model` do what the verbs of the command line do. For Keras, there
+are `tfcount.layers`, `tfcount.losses`, `tfcount.metrics` and `tfcount.models`.
 """
 
 import importlib
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord, CountResult
     from tfcount.workflows.evaluate import evaluate, score_predictions
     from tfcount.workflows.export import export_model
+    from tfcount.workflows.learn import learn
     from tfcount.workflows.prepare import prepare
     from tfcount.workflows.train import train
 
@@ -39,6 +40,7 @@ __all__ = [
     "TfcountError",
     "evaluate",
     "export_model",
+    "learn",
     "load",
     "prepare",
     "score_predictions",
@@ -50,6 +52,7 @@ _HOMES = {
     **dict.fromkeys(("LoadedCaptioner", "LoadedCounter", "load"), "inference"),
     **dict.fromkeys(("evaluate", "score_predictions"), "workflows.evaluate"),
     "export_model": "workflows.export",
+    "learn": "workflows.learn",
     "prepare": "workflows.prepare",
     "train": "workflows.train",
 }

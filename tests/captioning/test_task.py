@@ -107,7 +107,7 @@ def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, 
     config = configuration.load("captioner", small_captioner | {"regions": "proposals", "batch_size": "12"})
     examples = caption_batches.index([RecordFolder.open(scene_records)])
     features, pixels = (
-        next(iter(caption_batches.batches(examples, config, lambda captions: {}, from_pixels, first_step=0)))
+        next(iter(caption_batches.batches(examples, config, lambda *labels: {}, from_pixels, first_step=0)))
         for from_pixels in (False, True)
     )
     computed = tfcount.load(tiny_captioner).model.pretrained.encoder(pixels["pixels"])["feature_map"]

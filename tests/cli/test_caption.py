@@ -74,9 +74,10 @@ def test_a_model_and_its_predictions_score_the_same(cli, tiny_captioner, scenes,
     ).rows
     # Perfect captions, of which three have 3 of CIDEr's 4 orders of n-gram, and one has 2.
     assert (scores["bleu_3"], scores["rouge_l"], scores["cider"]) == pytest.approx((1, 1, 10 * 11 / 16))
-    for file in ("b.jsonl", "c.csv"):
+    assert scores.pop("difference") is None  # There is no other model to compare it with.
+    for file in ("b.jsonl", "c.csv", "d.xlsx"):
         cli("caption", scenes, "missing.jpg", model, f"--output={tmp_path / file}")
-    for file in ("a.json", "b.jsonl", "c.csv"):
+    for file in ("a.json", "b.jsonl", "c.csv", "d.xlsx"):
         (again,) = cli("evaluate", f"--predictions={tmp_path / file}", references, "--json").rows
         assert list(again.items())[2:] == list(scores.items())[2:]
     assert "6.875" in cli("evaluate", model, f"--ensemble={tiny_captioner}", f"--data={scene_records}").out

@@ -34,7 +34,7 @@ def test_the_margins_are_those_of_irlc_s_greedy_pass(seed, number):
     while left and expected[best := max(left, key=expected.__getitem__)] > -4:
         left.remove(best)
         expected[list(left)] += interactions[best, list(left)]
-    found = head._margins_when_picked(*(tf.constant(values[None], tf.float32) for values in (logits, interactions)))
+    found = head.margins_when_picked(*(tf.constant(values[None], tf.float32) for values in (logits, interactions)))
     np.testing.assert_allclose(found[0], expected, atol=1e-4)
 
 

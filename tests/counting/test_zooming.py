@@ -24,9 +24,9 @@ def count(objects, question="things", size=(1200, 900), zoom=zooming.AUTO, max_c
     """Returns the answer, and the windows that were looked through. `objects` has each noun's boxes."""
     windows = []
 
-    def encode(kind):
+    def plan(kind):
         numbers, texts = queries.wording(kind, 10)
-        return {**numbers, "noun": texts.numpy()[0, 0].decode()}
+        return totals.Plan({**numbers, "noun": texts.numpy()[0, 0].decode()}, limits.zoom, 0.25, 1.0)
 
     def see(query, state):
         windows.append(window := state.window.numpy() / (size * 2))
@@ -40,7 +40,7 @@ def count(objects, question="things", size=(1200, 900), zoom=zooming.AUTO, max_c
         return zooming.Seen(*(tf.constant(value, spec.dtype) for value, spec in zip(seen, zooming.SEEN, strict=True)))
 
     limits = zooming.Limits(*map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)))
-    answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), encode, see, limits, 0.25)
+    answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), plan, see, limits)
     return {name: values.numpy() for name, values in answer.items()}, windows
 
 

@@ -47,6 +47,12 @@ def test_it_stops_early_and_keeps_the_best(tmp_path):
     assert [event.step for event in events.Tensors("train/loss")] == [2, 4, 6]
 
 
+def test_the_lower_rmse_settles_a_tie(tmp_path):
+    task, errors = Regression(), iter([3.26, 2.05, 2.5, 2.05, 9])
+    task.evaluate = lambda: {"score": 25, "rmse": next(errors)}
+    assert run(task, tmp_path).best_step == 2
+
+
 def test_sigterm_saves_first_and_the_resumed_run_equals_an_unbroken_one(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(Terminated(), tmp_path / "broken")

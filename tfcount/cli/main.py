@@ -4,6 +4,8 @@ Usage: tfcount VERB [ARGUMENTS]
 
   count      Answer "how many ...?" about photographs, and draw what was counted.
   caption    Describe photographs, and draw where each word came from.
+  demo       Count, correct and learn on a page in your browser.
+  learn      Teach the counter your own objects, from 10 to 30 photographs.
   prepare    Turn labelled questions, boxes or captions into records for training and evaluation.
   train      Train a model on records.
   evaluate   Score models on records, or anybody's answers or captions against references.
@@ -21,7 +23,7 @@ import sys
 import tfcount
 from tfcount import startup
 
-_VERBS = ("count", "caption", "prepare", "train", "evaluate", "export")
+_VERBS = ("count", "caption", "demo", "learn", "prepare", "train", "evaluate", "export")
 
 
 def main() -> None:

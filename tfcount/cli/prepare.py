@@ -35,10 +35,7 @@ _string(
     None,
     "A CSV, xlsx or JSON table with image, question and count, and optionally answers, points or true_boxes.",
 )
-_string("annotations", None, "A COCO instances file, a YOLO folder or its data.yaml, or a folder of Pascal VOC files.")
-flags.DEFINE_bool(
-    "count_crowds", False, "Count each COCO entry with iscrowd as one object, as CVAT's masks need.", flag_values=FLAGS
-)
+shared_flags.define_boxes(FLAGS)
 _string("vqa", None, "The folder with VQA 2.0's questions and annotations, zipped or not.")
 _string("visual_genome", None, "The folder with Visual Genome's question_answers and image_data, to add to training.")
 _string("ids", None, "HowMany-QA's own question ids. Default: the paper's filter.")

@@ -25,6 +25,13 @@ def define_backbone_dir(flag_values: flags.FlagValues) -> None:
     )
 
 
+def define_boxes(flag_values: flags.FlagValues) -> None:
+    text = "A COCO instances file, a YOLO folder or its data.yaml, or a folder of Pascal VOC files."
+    flags.DEFINE_string("annotations", None, text, flag_values=flag_values)
+    text = "Count each COCO entry with iscrowd as one object, as CVAT's masks need."
+    flags.DEFINE_bool("count_crowds", False, text, flag_values=flag_values)
+
+
 def define_import(flag_values: flags.FlagValues) -> None:
     text = "A Python module or .py file that registers a counting head of your own. It is run. Repeat it for more."
     flags.DEFINE_multi_string("import", [], text, flag_values=flag_values)

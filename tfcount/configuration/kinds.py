@@ -48,6 +48,7 @@ class Kind:
 KINDS = [
     Kind(COUNTING, "tfcount.counting.by_subject", "SubjectCounter", ("counter_v1",)),
     Kind(COUNTING, "tfcount.counting.by_view", "ViewCounter", ("counter",), "view_regions"),
+    Kind(COUNTING, "tfcount.counting.by_view.lessons", "TaughtCounter", ("lessons",), "lesson_units"),
     Kind(COUNTING, "tfcount.counting.by_question", "QuestionCounter", ("howmany_{head}", "howmany_softcount"), "head"),
     Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner_flickr8k",)),
 ]

@@ -116,6 +116,11 @@ class Config(Mapping[str, Any]):
         """Returns the values of the keys that have one of these roles."""
         return {name: self[name] for name, declared in self.schema().items() if declared.role in roles}
 
+    @classmethod
+    def starts_from(cls) -> type["Config"]:
+        """Returns the class of the configs whose models training can start from."""
+        return cls
+
     def inherited(self) -> dict[str, Any]:
         """Returns the values that a model must have for training to start from it."""
         return self.with_role(Role.WEIGHTS)

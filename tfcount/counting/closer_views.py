@@ -29,7 +29,7 @@ class CloserViews:
     on_progress: Callable[[int, int], object] | None = None
     encoded: dict[Window, Tensor] = dataclasses.field(default_factory=dict)
 
-    def features(self, window: Window, encode: Callable[[np.ndarray], Tensor], done: int, left: int) -> Tensor:
+    def features(self, window: Window, encode: Callable[[np.ndarray], Tensor], done: int = 0, left: int = 0) -> Tensor:
         if self.on_progress:
             self.on_progress(done, done + left)
         if (features := self.encoded.get(window)) is None:

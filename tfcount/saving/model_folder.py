@@ -18,11 +18,12 @@ from tfcount.wording import suggestion
 if TYPE_CHECKING:
     from tfcount.saving.stored_model import StoredModel
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"
 SUBJECTS = "subjects.json"
+LEARNED = "learned.json"
 
 # Each shipped model's folder, and what it changes in that folder's config
 SHIPPED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -94,11 +95,12 @@ class ModelFolder(Generic[_Config]):
         return hashlib.sha256(_file(self.path, WEIGHTS).read_bytes()).hexdigest()[:32]
 
 
-def save(model: "StoredModel[Any]", path: Path, subjects: Mapping[str, int] | None = None) -> None:
+def save(model: "StoredModel[Any]", path: Path, subjects: Mapping[str, int] | None = None, learned: Any = None) -> None:
     description = model.describe_itself()
+    optional = {VOCABULARY: description.pop("vocabulary", None), SUBJECTS: subjects, LEARNED: learned}
     with storage.atomic_folder(path, last=DESCRIPTION) as folder:
         weights.write(folder / WEIGHTS, model.stored_weights())
-        for name, content in ((VOCABULARY, description.pop("vocabulary", None)), (SUBJECTS, subjects)):
+        for name, content in optional.items():
             if content is not None:
                 storage.write_json(folder / name, content)
         storage.write_json(folder / DESCRIPTION, description)
@@ -106,7 +108,7 @@ def save(model: "StoredModel[Any]", path: Path, subjects: Mapping[str, int] | No
 
 def check_replaceable(path: Path) -> None:
     """Saving replaces a whole folder, so it must hold nothing of the user's."""
-    if path.is_file() or {file.name for file in path.glob("*")} - {DESCRIPTION, WEIGHTS, VOCABULARY, SUBJECTS}:
+    if path.is_file() or {file.name for file in path.glob("*")} - {DESCRIPTION, WEIGHTS, VOCABULARY, SUBJECTS, LEARNED}:
         raise TfcountError(f"{path}: holds something else. Name a new or empty folder, or an earlier model folder.")
 
 

@@ -102,7 +102,7 @@ class Loop:
         figures = self._task.evaluate()
         self._summaries.write("dev", figures, progress.step)
         self._summaries.flush()
-        is_best = not progress.best or figures["score"] > progress.best["score"]
+        is_best = not progress.best or _merit(figures) > _merit(progress.best)
         progress.evaluations_since_best += 1
         if not progress.step:
             progress.first = figures
@@ -115,6 +115,11 @@ class Loop:
     def _is_done(self, progress: Progress) -> bool:
         is_out_of_patience = 0 < self._config.patience <= progress.evaluations_since_best
         return bool(progress.step >= self._config.max_steps or is_out_of_patience or not self._optimizers.variables)
+
+
+def _merit(figures: dict[str, float]) -> tuple[float, float]:
+    """On a small dev set, scores often tie."""
+    return figures["score"], -figures.get("rmse", 0.0)
 
 
 @contextlib.contextmanager

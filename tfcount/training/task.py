@@ -61,7 +61,7 @@ class Task(Generic[_Config, _Batch]):
         raise NotImplementedError
 
     def evaluate(self) -> dict[str, float]:
-        """Returns figures on the dev set. The model with the highest "score" is kept."""
+        """Returns figures on the dev set. The model with the highest "score" is kept. "rmse" settles a tie."""
         raise NotImplementedError
 
     def save_model(self, path: Path) -> None:

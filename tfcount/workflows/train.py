@@ -144,7 +144,10 @@ def _warn_of_shared_images(train: Sequence[RecordFolder], dev: Sequence[RecordFo
 
 
 def _starting_model(name: PathLike, config: Config) -> ModelFolder[Config]:
-    start = ModelFolder.open(name, type(config))
+    start = ModelFolder.open(name, config.starts_from())
+    if not isinstance(config, type(start.config)):
+        own = kinds.of(start.config).base_configs[-1]
+        raise TfcountError(f"--init_from={name}: this config would lose a part of that model. Use --config={own}.")
     for key, value in start.config.inherited().items():
         if value != config[key]:
             raise TfcountError(f"--init_from={name}: that model has {key}={value!r}, so the config must too.")

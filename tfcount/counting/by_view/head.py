@@ -1,6 +1,6 @@
 """The trained part of the counter: from a view's regions to picks, and to a probability for each count."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 import tensorflow as tf
@@ -18,17 +18,21 @@ from tfcount.types import Tensor
 
 _SUMMARY_UNITS, _CONTEXT_UNITS = 3, 24
 _LAST_PICK = -4.0  # Regions below this logit are too unlikely to rule others out.
-_RULED_OUT = -30.0
+RULED_OUT = -30.0
 
 
-class Picks(Stops):
-    """Every region in the order that IRLC would pick it. The count says where to stop."""
+class Order(TypedDict):
+    """Every region in the order that IRLC would pick it."""
 
     indices: Tensor  # int32 (B, N)
     margins: Tensor  # (B, N), falling: the log-odds that the pick is a further object that the question asks for
     boxes: Tensor  # (B, N, 4)
     presence: Tensor  # (B, N): the chance that it is a further object of the noun's kind, whatever the qualifiers
     interactions: Tensor  # (B, N, N), `rho`, in the regions' own order
+
+
+class Picks(Order, Stops):
+    """The count says where to stop."""
 
 
 class ViewHead(Assembly):
@@ -80,12 +84,12 @@ class ViewHead(Assembly):
         noun, condition = (self._embed(ids, training) for ids in (query["noun_words"], query["condition_words"]))
         states, logits, summaries = self._score(regions, features, noun, training)
         is_real = geometry.areas(regions["boxes"]) > 0
-        logits = tf.where(is_real, logits, _RULED_OUT)
+        logits = tf.where(is_real, logits, RULED_OUT)
         interactions = self._interactions(regions, logits, summaries)
-        margins = _margins_when_picked(logits, interactions)
+        margins = margins_when_picked(logits, interactions)
         presence = tf.sigmoid(margins)
         passes = self.gates(regions, features, query, noun, condition, tf.stop_gradient(presence), training=training)
-        margins = tf.where(is_real & is_placed, _log_odds_of_both(margins, passes), _RULED_OUT)
+        margins = tf.where(is_real & is_placed, log_odds_of_both(margins, passes), RULED_OUT)
         stops: Stops = self.stop_rule(
             margins, presence, joined(regions["evidence"], states), query, noun, condition, training=training
         )
@@ -98,6 +102,11 @@ class ViewHead(Assembly):
             "presence": tf.gather(presence, indices, batch_dims=1),
             "interactions": interactions,
         }
+
+    def passes(self, regions: ViewRegions, features: Tensor, query: Query, presence: Tensor) -> Tensor:
+        """Returns the log-probability `(B, N)` that each region meets the qualifiers, for another head's `presence`."""
+        noun, condition = (self._embed(ids, False) for ids in (query["noun_words"], query["condition_words"]))
+        return self.gates(regions, features, query, noun, condition, presence)
 
     def _embed(self, ids: Tensor, training: bool) -> Tensor:
         is_kept = self.drop_words(tf.cast(ids > 0, tf.float32), training=training) > 0
@@ -153,7 +162,7 @@ class ViewHead(Assembly):
         return tf.where(iou > 0, -strengths, 0.0)
 
 
-def _margins_when_picked(logits: Tensor, interactions: Tensor) -> Tensor:
+def margins_when_picked(logits: Tensor, interactions: Tensor) -> Tensor:
     """Runs IRLC's greedy pass, and returns each region's logit when it was picked, or else at the end."""
     number = logits.shape[1] or tf.shape(logits)[1]
     actions = selection.roll_out(
@@ -164,7 +173,7 @@ def _margins_when_picked(logits: Tensor, interactions: Tensor) -> Tensor:
     return logits + tf.reduce_sum(tf.where(turns[:, :, None] < turns[:, None], interactions, 0.0), axis=1)
 
 
-def _log_odds_of_both(log_odds: Tensor, log_chance: Tensor) -> Tensor:
+def log_odds_of_both(log_odds: Tensor, log_chance: Tensor) -> Tensor:
     """Of two independent events, one given by its log-odds and the other by its log-probability."""
     fails = -tf.math.expm1(tf.minimum(log_chance, 0.0))
-    return log_chance - tf.math.log(tf.exp(-tf.clip_by_value(log_odds, _RULED_OUT, -_RULED_OUT)) + fails)
+    return log_chance - tf.math.log(tf.exp(-tf.clip_by_value(log_odds, RULED_OUT, -RULED_OUT)) + fails)

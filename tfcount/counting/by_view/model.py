@@ -11,8 +11,8 @@ import tensorflow as tf
 from tfcount.counting import answers
 from tfcount.counting.by_view import evidence, queries, stop_rule, supervision, totals, zooming
 from tfcount.counting.by_view.config import ViewCounterConfig
-from tfcount.counting.by_view.head import Picks, ViewHead
-from tfcount.counting.by_view.queries import Flag, Query, is_qualified
+from tfcount.counting.by_view.head import Order, Picks, ViewHead
+from tfcount.counting.by_view.queries import Query, is_qualified
 from tfcount.counting.by_view.view_stages import ViewStages
 from tfcount.counting.detector_model import DetectorCounter
 from tfcount.counting.top_regions import Patches, gather_rows
@@ -21,7 +21,7 @@ from tfcount.io.weights import named_weights
 from tfcount.text import qualifier_words, whole_question
 from tfcount.types import Assessed, HeadOutputs, ParsedQuestions, Tensor
 
-_WHOLE = (0.0, 0.0, 1.0, 1.0)
+WHOLE_VIEW = (0.0, 0.0, 1.0, 1.0)
 _COLOURED_THINGS = "car shirt cup umbrella chair bus flower bird ball hat dog box".split()
 
 
@@ -82,20 +82,17 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
         regions: evidence.ViewRegions,
         features: Tensor,
         query: Query,
-        window: Tensor = _WHOLE,
+        window: Tensor = WHOLE_VIEW,
         training: bool = False,
     ) -> Picks:
         """`features` are the regions', and `window` is the part of the photograph that the view shows."""
-        boxes, place = zooming.in_photograph(regions["boxes"], tf.convert_to_tensor(window)), query["place"][:, None]
-        centres = (boxes[..., :2] + boxes[..., 2:]) / 2
-        is_placed = tf.reduce_all((centres >= place[..., :2]) & (centres < place[..., 2:]), axis=-1)
-        is_placed |= query["flags"][:, Flag.WANTS_OUTERMOST, None] > 0
+        is_placed = queries.are_placed(query, zooming.in_photograph(regions["boxes"], tf.convert_to_tensor(window)))
         return self.head(regions, features, query, is_placed, training=training)
 
-    def see(self, patches: Patches, query: Query, window: Tensor) -> tuple[zooming.Seen, Picks]:
+    def see(self, patches: Patches, query: Query, window: Tensor) -> tuple[zooming.Seen, Order]:
         """Counts in one view, for one query."""
-        picks = self._pick_in(patches, query, window)
-        doubt = evidence.misnaming(patches, query) * tf.cast(tf.reduce_all(window == _WHOLE), tf.float32)
+        picks = self.pick_in(patches, query, window)
+        doubt = evidence.misnaming(patches, query) * tf.cast(tf.reduce_all(window == WHOLE_VIEW), tf.float32)
         count_logits = stop_rule.doubting_many(picks["count_logits"], doubt)
         temperature, mass = tf.unstack(self.calibration.value)
         verdict = stop_rule.decide(count_logits, picks["margins"], temperature, mass, self.config.zero_weight)
@@ -103,12 +100,14 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
         seen = zooming.Seen(
             picks["boxes"], tf.sigmoid(picks["margins"]), picks["presence"], **verdict, crowding=crowding
         )
-        return zooming.Seen(*(values[0] for values in seen)), picks
+        return zooming.Seen(*(values[0] for values in seen)), cast(
+            Order, {name: dict(picks)[name] for name in Order.__annotations__}
+        )
 
     def run_head(
         self, image: Patches, queries: Query, max_count: int | None = None, training: bool = False
     ) -> tuple[HeadOutputs, Tensor]:
-        picks = self._pick_in(image, queries, _WHOLE, training)
+        picks = self.pick_in(image, queries, WHOLE_VIEW, training)
         count, turn = (
             stop_rule.decide(picks["count_logits"], picks["margins"], zero_weight=self.config.zero_weight)["count"],
             tf.range(tf.shape(picks["margins"])[1]),
@@ -133,7 +132,7 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
         own = cast(dict[str, Any], outputs)
         return supervision.count_loss(own["picks"], counts, own["is_qualified"], self.config)
 
-    def _pick_in(self, patches: Patches, query: Query, window: Tensor, training: bool = False) -> Picks:
+    def pick_in(self, patches: Patches, query: Query, window: Tensor, training: bool = False) -> Picks:
         regions = self.select(patches, query, self.config.view_regions)
         return self.pick(regions, gather_rows(patches["features"], regions["indices"]), query, window, training)
 
@@ -147,6 +146,10 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
         config = self.config
         values = (size, zoom, self.answer_width(max_count), config.max_views, config.crowded_view, config.image_size)
         return zooming.Limits(*(tf.cast(value, spec.dtype) for value, spec in zip(values, zooming.LIMITS, strict=True)))
+
+    def plan(self, kind: Tensor, query: Query, whole: Patches, zoom: Tensor) -> totals.Plan:
+        """`kind (1,)` is the reading that `query` encodes, and `zoom` is the caller's."""
+        return totals.Plan(query, zoom, tf.constant(self.config.spread, tf.float32), tf.ones(()))
 
     def answer_closely(
         self,
@@ -170,7 +173,10 @@ class ViewCounter(DetectorCounter[ViewCounterConfig]):
                 patches, query, tf.cast(state.window, tf.float32) / tf.cast(tf.tile(size, [2]), tf.float32)
             )[0]
 
-        found = totals.count(reading, self.encode_question, see, self.limits(size, zoom, max_count), self.config.spread)
+        limits = self.limits(size, zoom, max_count)
+        found = totals.count(
+            reading, lambda kind: self.plan(kind, self.encode_question(kind), whole, limits.zoom), see, limits
+        )
         return answers.padded(found, self.answer_width(max_count))
 
     def call(self, inputs: tuple[Any, Tensor], training: bool = False, for_loss: bool = False) -> Mapping[str, Any]:

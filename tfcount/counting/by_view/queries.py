@@ -101,6 +101,13 @@ def is_qualified(words: Wording) -> Tensor:
     return is_placed | (tf.reduce_max(words["colours"], axis=1) + words["flags"][:, Flag.HAS_CONDITION] > 0)
 
 
+def are_placed(words: Wording, boxes: Tensor) -> Tensor:
+    """Says which of `boxes (B, N, 4)`, in 0-1 of the photograph, lie in the part that is asked about."""
+    centres, place = (boxes[..., :2] + boxes[..., 2:]) / 2, words["place"][:, None]
+    is_within = tf.reduce_all((centres >= place[..., :2]) & (centres < place[..., 2:]), axis=-1)
+    return is_within | (words["flags"][:, Flag.WANTS_OUTERMOST, None] > 0)
+
+
 def _hashes(words: tf.RaggedTensor, width: int, buckets: int) -> Tensor:
     ids = tf.cast(tf.strings.to_hash_bucket_fast(words.values, buckets), tf.int32) + 1
     return words.with_values(ids).to_tensor(shape=(None, width))

@@ -154,7 +154,7 @@ def decide(
     merit = tf.where(
         median > _FEW, sharp + tf.matmul(sharp, nearness) - 2 * tf.cast(2 * counts < median, tf.float32), sharp
     )
-    merit *= tf.where((counts == 0) & (median <= _FEW), zero_weight, 1.0)
+    merit *= tf.where((counts == 0) & (median <= _FEW), float(zero_weight), 1.0)
     has_boxes = tf.pad(margins, ((0, 0), (1, 0))) > _LEAST_MARGIN
     count = tf.argmax(tf.where(has_boxes, merit, -1e9), axis=1, output_type=tf.int32)
     chances = tf.nn.softmax(count_logits / temperature)

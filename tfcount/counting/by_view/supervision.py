@@ -43,19 +43,20 @@ def box_loss(picks: Picks, objects: Tensor, counts: Tensor, pick_weight: float) 
 
     That makes a margin the log-odds of being right (as in Hu et al. 2018, Relation Networks for Object Detection).
     """
-    is_right = _are_right(picks, objects)
+    is_right = are_right(picks["indices"], objects)
     losses = tf.where(is_right, pick_weight * tf.nn.softplus(-picks["margins"]), tf.nn.softplus(picks["margins"]))
     return tf.reduce_sum(losses, axis=1) * tf.math.rsqrt(tf.maximum(tf.cast(counts, tf.float32), 1.0))
 
 
 def shown_count(picks: Picks, objects: Tensor, counts: Tensor) -> Tensor:
     """Returns the count to learn. Where many objects have no region, the true one would teach the head to guess."""
-    found = tf.reduce_sum(tf.cast(_are_right(picks, objects), tf.int32), axis=1)
+    found = tf.reduce_sum(tf.cast(are_right(picks["indices"], objects), tf.int32), axis=1)
     return tf.where(4 * found < 3 * counts, found, counts)
 
 
-def _are_right(picks: Picks, objects: Tensor) -> Tensor:
-    shown = tf.gather(objects, picks["indices"], batch_dims=1)
+def are_right(indices: Tensor, objects: Tensor) -> Tensor:
+    """Says which picks, given by their regions' `indices`, are the first to show an object."""
+    shown = tf.gather(objects, indices, batch_dims=1)
     turn = tf.range(tf.shape(shown)[1])
     is_repeat = tf.reduce_any((shown[:, :, None] == shown[:, None]) & (turn[:, None] > turn), axis=-1)
     return (shown != NO_OBJECT) & ~is_repeat

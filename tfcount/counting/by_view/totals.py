@@ -16,6 +16,15 @@ _UNREAD_CONFIDENCE = 0.75  # What is left of it where some words were not read
 _RANGE_IN_DEVIATIONS = 3.3
 
 
+class Plan(NamedTuple):
+    """How one kind of thing is counted in one photograph."""
+
+    query: Query
+    zoom: Tensor  # int32
+    spread: Tensor  # The config's
+    trust: Tensor  # What the confidence is multiplied by
+
+
 class _Total(NamedTuple):
     boxes: Tensor
     scores: Tensor
@@ -25,38 +34,42 @@ class _Total(NamedTuple):
     parts: Tensor  # int32: the views of all kinds
     capped: Tensor
     flags: Tensor
+    spread: Tensor
+    trust: Tensor
 
 
 _TEXT, _TEXTS = tf.TensorSpec((), tf.string), tf.TensorSpec((None,), tf.string)
-_TOTAL = _Total(BOXES, SCORES, _TEXTS, DOUBTS, NUMBER, INTEGER, TRUTH, tf.TensorSpec((len(Flag),)))
+_TOTAL = _Total(BOXES, SCORES, _TEXTS, DOUBTS, NUMBER, INTEGER, TRUTH, tf.TensorSpec((len(Flag),)), NUMBER, NUMBER)
 
 
 def count(
     reading: Tensor,
-    encode: Callable[[Tensor], Query],
+    plan: Callable[[Tensor], Plan],
     see: Callable[[Query, Search], Seen],
     limits: Limits,
-    spread: float,
 ) -> Assessed:
-    """Answers one question, without a batch's axis or padding. `encode` takes one kind's reading, `(1,)`."""
+    """Answers one question, without a batch's axis or padding. `plan` takes one kind's reading, `(1,)`."""
     kinds, nothing = _start(reading)
 
     def add_kind(index: Tensor, total: _Total) -> tuple[Tensor, _Total]:
-        query = encode(kinds[index][None])
-        found = zooming.search(lambda state: see(query, state), limits)
-        return index + 1, _add(total, found, kinds[index], query["flags"][0], query["place"][0])
+        query, zoom, spread, trust = plan(kinds[index][None])
+        found = zooming.search(lambda state: see(query, state), limits._replace(zoom=zoom))
+        total = _add(total, found, kinds[index], query["flags"][0], query["place"][0])
+        return index + 1, total._replace(spread=tf.maximum(total.spread, spread), trust=tf.minimum(total.trust, trust))
 
     shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, _TOTAL))
     _, total = tf.while_loop(
         lambda index, _: index < tf.size(kinds), add_kind, (tf.constant(0), nothing), shapes, parallel_iterations=1
     )
-    return _conclude(total, tf.size(kinds) > 1, limits.max_count, tf.constant(spread, tf.float32))
+    return _conclude(total, tf.size(kinds) > 1, limits.max_count)
 
 
 @tf.function(input_signature=[_TEXT], autograph=False)
 def _start(reading: Tensor) -> tuple[Tensor, _Total]:
     empty = (tf.zeros((0, 4)), tf.zeros(0), tf.zeros(0, tf.string), tf.zeros(2))
-    nothing = _Total(*empty, tf.ones(()), tf.constant(0), tf.constant(False), tf.zeros(len(Flag)))
+    nothing = _Total(
+        *empty, tf.ones(()), tf.constant(0), tf.constant(False), tf.zeros(len(Flag)), tf.zeros(()), tf.ones(())
+    )
     return tf.strings.split(reading[None], whole_question.BETWEEN_KINDS).values, nothing
 
 
@@ -74,6 +87,8 @@ def _add(total: _Total, found: Search, kind: Tensor, flags: Tensor, place: Tenso
         total.parts + found.views,
         total.capped | found.capped,
         flags,
+        total.spread,
+        total.trust,
     )
 
 
@@ -93,8 +108,8 @@ def _outermost(found: Search, place: Tensor) -> Search:
     )
 
 
-@tf.function(input_signature=[_TOTAL, TRUTH, INTEGER, NUMBER], autograph=False)
-def _conclude(total: _Total, is_list: Tensor, max_count: Tensor, spread: Tensor) -> Assessed:
+@tf.function(input_signature=[_TOTAL, TRUTH, INTEGER], autograph=False)
+def _conclude(total: _Total, is_list: Tensor, max_count: Tensor) -> Assessed:
     number = tf.size(total.scores)
     order = tf.cond(
         is_list,
@@ -105,7 +120,7 @@ def _conclude(total: _Total, is_list: Tensor, max_count: Tensor, spread: Tensor)
     found = tf.cast(tf.size(order), tf.float32)
     # The parts' errors may cancel. On the other hand, an unusual scene misleads all its views in the same way.
     deviation = tf.reduce_sum(tf.sqrt(total.doubts)) / _RANGE_IN_DEVIATIONS
-    shared = spread * (1 - total.confidence) * tf.maximum(found - 8, 0)
+    shared = total.spread * (1 - total.confidence) * tf.maximum(found - 8, 0)
     by_chance = tf.minimum(0.4 / (deviation + shared + 1e-6), tf.sqrt(total.confidence) + 0.02)
     confidence = tf.where(total.parts > 1, tf.maximum(total.confidence, by_chance), total.confidence)
     below, above = tf.unstack(tf.sqrt(total.doubts + tf.square(shared * tf.constant([0.8, 1.25]))))
@@ -119,7 +134,7 @@ def _conclude(total: _Total, is_list: Tensor, max_count: Tensor, spread: Tensor)
         "scores": tf.gather(total.scores, kept),
         "labels": tf.gather(total.labels, kept),
         "capped": capped,
-        "confidence": tf.minimum(confidence, 1.0),
+        "confidence": total.trust * tf.minimum(confidence, 1.0),
         "low": tf.minimum(low, tf.size(kept)),
         "high": tf.cast(tf.round(found + above), tf.int32),
     }

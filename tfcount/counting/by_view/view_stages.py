@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +11,7 @@ from tfcount.counting.by_view import queries, totals, zooming
 from tfcount.counting.by_view.queries import Query
 from tfcount.counting.closer_views import CloserViews
 from tfcount.counting.stages import Answer, Certainty, Stages
+from tfcount.counting.top_regions import Patches
 from tfcount.types import Regions, Tensor
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class ViewStages(Stages):
         self._wording = graph(lambda kinds: queries.wording(kinds, model.config.word_buckets))
         self._see = tf.function(model.see, autograph=False, reduce_retracing=True)
         self._alone = graph(lambda texts: model.subject_encoder().without_prompts(texts))
-        self._kind = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
+        self.kind_query = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
 
     def rehearse(self, questions: Sequence[str], max_count: int | None = None, is_thorough: bool = False) -> None:
         super().rehearse([*questions, *(["people sitting"] if is_thorough else [])], max_count, is_thorough)
@@ -49,7 +50,11 @@ class ViewStages(Stages):
             return seen
 
         limits = self.model.limits(size, closer.zoom if closer else 1, max_count)
-        outputs = totals.count(parts["reading"], lambda kind: self._kind(kind.numpy()[0]), see, limits, config.spread)
+
+        def plan(kind: Tensor) -> totals.Plan:
+            return self.model.plan(kind, self.kind_query(kind.numpy()[0]), cast(Patches, described), limits.zoom)
+
+        outputs = totals.count(parts["reading"], plan, see, limits)
         row: Any = tf.nest.map_structure(lambda values: values.numpy(), outputs)
         picks = tf.nest.map_structure(lambda values: values.numpy()[0], views[0])
         is_replayable = len(views) == 1 and np.array_equal(picks["boxes"][: row["count"]], row["boxes"])

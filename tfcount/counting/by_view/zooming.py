@@ -126,6 +126,12 @@ def _advance(state: Search, seen: Seen, limits: Limits) -> Search:
     )
 
 
+def even_parts(limits: Limits) -> tuple[Tensor, list[Tensor]]:
+    """Returns the cells that a fixed `zoom` is counted in, in the order of the search, and their windows."""
+    cells = _parts(tf.constant([0.0, 0, 1, 1]), tf.minimum(limits.zoom, limits.size))
+    return cells, [_window(cell, limits) for cell in cells]
+
+
 def in_photograph(boxes: Tensor, window: Tensor) -> Tensor:
     """Takes boxes in 0-1 of a window to 0-1 of the photograph."""
     return tf.tile(window[:2], [2]) + boxes * tf.tile(geometry.sizes(window), [2])

@@ -24,9 +24,15 @@ class CloserLooks:
     def __init__(self, stages: Stages, photographs: Path | None, zoom: int) -> None:
         self._stages, self._folder, self._zoom, self._missing = stages, photographs, zoom, dict[str, str]()
 
-    def about(self, record: QuestionRecord, described: Regions) -> Callable[[str], Answer]:
+    def views_of(self, record: QuestionRecord) -> CloserViews | None:
         size = record.regions.size
-        closer = CloserViews(size, functools.cache(lambda: self._read(record)), self._zoom) if size else None
+        return CloserViews(size, functools.cache(lambda: self._read(record)), self._zoom) if size else None
+
+    def about(
+        self, record: QuestionRecord, described: Regions, closer: CloserViews | None = None
+    ) -> Callable[[str], Answer]:
+        """`closer` is from `views_of`, for a caller that shares the encoded views."""
+        closer = closer or self.views_of(record)
 
         def answer(question: str) -> Answer:
             try:

@@ -25,12 +25,16 @@ _log = logging.getLogger(__name__)
 
 
 class SheetWriter:
-    """The first sheet has a row for each answer, and a second has one for each box. The file is made by `close`."""
+    """The first sheet has a row for each answer, and a second has one for each box. The file is made by `close`.
 
-    def __init__(self, path: Path, columns: Columns) -> None:
+    The rows name their drawings from the folder `drawings_from`.
+    """
+
+    def __init__(self, path: Path, columns: Columns, drawings_from: Path = Path()) -> None:
         import openpyxl  # Slow to import
 
         self.path, self._columns, self.rows = path, columns, 0
+        self._drawings_from = drawings_from
         self._book = openpyxl.Workbook(write_only=True)
         self._sheets, self._warned = dict[str, _Sheet](), set[str]()
 
@@ -59,7 +63,7 @@ class SheetWriter:
             return
         cells = [sheet.cell(self._value(heading, row.get(heading))) for heading in headings]
         if DRAWING in row:  # From the workbook's folder, so that the link holds when both are handed over
-            link = os.path.relpath(row[DRAWING], self.path.parent).replace(os.sep, "/")
+            link = os.path.relpath(self._drawings_from / row[DRAWING], self.path.parent).replace(os.sep, "/")
             cells[headings.index(DRAWING)].hyperlink = urllib.parse.quote(link, errors="surrogateescape")
             cells[headings.index(DRAWING)].style = "Hyperlink"
         if row.get("confidence") is not None:

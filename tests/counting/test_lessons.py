@@ -1,0 +1,150 @@
+"""`learn`, and the counters that it makes, on a tiny backbone."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import tfcount
+from tests.counting.test_view_counter import assert_agrees
+from tests.support import spots
+from tfcount.counting.by_view.lessons import head, syllabus
+from tfcount.counting.lesson_reports import LessonReport
+from tfcount.formats.examples import Question
+
+QUICK = {"max_steps": 60, "checkpoint_steps": 60, "xla": False, "folds": 3}
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spots")
+    return folder, spots.write(folder / "train", 15), spots.write(folder / "new", 10, seed=1)
+
+
+@pytest.fixture(scope="module")
+def learned(pictures, tiny_view_model):
+    train = pictures[0] / "train"
+    inputs = {"images": train, "annotations": train / "instances.json", "init_from": tiny_view_model}
+    return tfcount.learn(**inputs, output=pictures[0] / "model", overrides=QUICK)
+
+
+@pytest.fixture(scope="module")
+def taught(learned):
+    return tfcount.load(learned.model)
+
+
+def error_on_new(counter, pictures, question="How many spots are there?"):
+    new = pictures[2].items()
+    return np.mean([abs(counter.count(pictures[0] / "new" / name, question).count - len(own)) for name, own in new])
+
+
+def test_it_learns_one_subject_and_leaves_the_others_exactly(learned, taught, pictures, tiny_view_model):
+    (report,), start = learned.subjects, tfcount.load(tiny_view_model)
+    assert (report.subject, report.photographs, report.is_kept) == ("spot", 15, True)
+    assert report.after["absolute_error"] < 0.5 < 1 < report.guess["absolute_error"]
+    counted = [start.count(pictures[0] / "train" / name, "spots").count - len(own) for name, own in pictures[1].items()]
+    assert report.before["absolute_error"] == pytest.approx(np.abs(counted).mean())
+    assert error_on_new(taught, pictures, "count the spots") < 0.5 < error_on_new(start, pictures)
+    others, image = ["dogs", "red cats on the left"], pictures[0] / "new/4.png"
+    assert taught.count(image, others) == start.count(image, others)
+    assert json.loads((learned.model / "model.json").read_text())["format_version"] == 4
+
+
+def test_a_lesson_serves_places_and_lists(taught, pictures):
+    whole, left, right, listed = taught.count(
+        pictures[0] / "new/4.png", ["spots", "spots on the left", "spots on the right", "spots and dogs"]
+    )
+    assert (
+        all(box in whole.boxes for box in left.boxes + right.boxes) and left.count + right.count >= whole.count - 1 > 0
+    )
+    assert all(x0 + x1 < spots.SIDE for x0, _, x1, _ in left.boxes) and "spot" in listed.labels
+
+
+def test_another_kind_of_photograph_gets_the_everyday_answer_with_less_confidence(learned, pictures, tiny_view_model):
+    counter, image = tfcount.load(learned.model), pictures[0] / "new/4.png"
+    counter.model.scenes.assign(-counter.model.scenes)
+    result, usual = counter.count(image, "spots"), tfcount.load(tiny_view_model).count(image, "spots")
+    assert result.boxes == usual.boxes and result.confidence == pytest.approx(0.45 * usual.confidence, abs=1e-3)
+
+
+def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, pictures, tmp_path):
+    file, questions = pictures[0] / "new/4.png", ["spots", "dogs", "spots on the left"]
+    served = tf.saved_model.load(str(tfcount.export_model(learned.model, tmp_path / "spots").path)).signatures
+    outputs = served["many_questions"](image_bytes=tf.constant([file.read_bytes()]), questions=tf.constant([questions]))
+    for row, result in enumerate(taught.count(file, questions)):
+        assert_agrees(outputs, (0, row), result)
+    taught.model.save(tmp_path / "spots.keras")
+    assert tfcount.load(tmp_path / "spots.keras").count(file, "spots") == taught.count(file, "spots")
+
+
+def test_it_goes_on_from_a_taught_model_with_points_in_parts_and_with_counts(learned, taught, pictures, tmp_path):
+    rows = []
+    for name, boxes in pictures[1].items():
+        centres = [[(x0 + x1) / 2, (y0 + y1) / 2] for x0, y0, x1, y1 in boxes]
+        rows += [{"image": name, "question": "blots", "points": centres}]
+        rows += [{"image": name, "question": "dots", "count": len(boxes)}]
+    (table := tmp_path / "labels.json").write_text(json.dumps(rows))
+    inputs = {"images": pictures[0] / "train", "questions": table, "init_from": learned.model}
+    done = tfcount.learn(**inputs, output=tmp_path / "more", zoom=2, overrides=QUICK)
+    counter, views, image = tfcount.load(done.model), [], pictures[0] / "new/4.png"
+    assert [(one.subject, one.is_kept, one.has_marks) for one in done.subjects] == [("blot", 1, 1), ("dot", 1, 0)]
+    assert counter.count(image, "spots") == taught.count(image, "spots")
+    counter.count(image, "blots", on_progress=lambda *numbers: views.append(numbers))
+    assert views[-1] == (4, 5) and counter.count(image, "blots", zoom="off").confidence < 0.5
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "message"),
+    [
+        (["0.png,spots,1", "1.png,spots,2"], [], 'at least 3 photographs, and one that shows it. "spot" has 2'),
+        ([f"{n}.png,spots and dogs,1" for n in range(4)], [], "There is nothing to learn"),
+        (["0.png,spots,many"], [], 'labels.csv, line 2: "count" must be a whole number'),
+        (["0.png,spots,1"], ["--init_from=counter_v1"], "only a model of the same kind as `counter`"),
+        (["0.png,spots,1"], ["--output=."], "holds something else"),
+        (["0.png,spots,1"], ["--annotations=a.json"], "either --annotations or --questions"),
+    ],
+)
+def test_a_refusal_names_its_cause(cli, pictures, tiny_view_model, tmp_path, monkeypatch, rows, flags, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "labels.csv").write_text("\n".join(["image,question,count", *rows]))
+    inputs = f"--images={pictures[0]}/train", "--questions=labels.csv", f"--init_from={tiny_view_model}"
+    run = cli("learn", *inputs, "--output=model", *flags)
+    assert run.status and message in run.err and not (tmp_path / "model").exists()
+
+
+def test_a_config_without_lessons_cannot_drop_them(cli, learned, tiny_view_config_file, tiny_records, tmp_path):
+    flags = f"--config={tiny_view_config_file}", f"--train={tiny_records}", f"--workdir={tmp_path}"
+    assert "Use --config=lessons" in cli("train", *flags, f"--init_from={learned.model}").err
+
+
+def test_the_report_has_figures_worked_out_by_hand():
+    questions, folds = [Question("", "", count) for count in (2, 4, 10)], np.arange(3)
+    report = LessonReport.of("egg", 3, questions, np.array([2, 4, 7]), np.array([1, 4, 8]), folds)
+    assert report.before == pytest.approx({"absolute_error": 1, "relative_error": 10, "accuracy": 200 / 3})
+    assert report.guess["absolute_error"] == pytest.approx((5 + 2 + 7) / 3)  # The others' medians are 7, 6 and 3.
+    assert not report.is_kept and "left as it was" in str(report) and "Checked on 3 photographs" in str(report)
+
+
+@given(st.lists(st.floats(-9, 9), min_size=1, max_size=30), st.floats(0.6, 4))
+def test_a_views_count_and_confidence_are_those_of_a_normal_distribution(margins, deviation):
+    chances = special.expit(margins)
+    normal = stats.norm(chances.sum(), deviation * np.sqrt((chances * (1.05 - chances)).sum() + 0.05))
+    seen = head.seen(tf.constant(margins, tf.float32), tf.zeros((len(margins), 4)), deviation)
+    count = int(seen.count)
+    assert abs(count - chances.sum()) < 0.501 and seen.low <= count <= seen.high
+    assert float(seen.confidence) == pytest.approx(
+        normal.cdf(count + 0.5) - normal.cdf(count - 0.5) * (count > 0), abs=1e-3
+    )
+    assert normal.cdf(int(seen.high) + 0.5) - normal.cdf(int(seen.low) - 0.5) * (int(seen.low) > 0) > 0.899
+
+
+@pytest.mark.parametrize(
+    ("count", "side", "pixels", "zoom"), [(20, 0.15, 600, 1), (20, 0.025, 600, 3), (400, 0, 900, 3), (400, 0, 200, 2)]
+)
+def test_a_lesson_looks_closer_at_small_or_many_objects(count, side, pixels, zoom):
+    question = Question("a.jpg", "eggs", count, boxes=((0, 0, side, side),) * count if side else None)
+    assert syllabus.Topic("", "", "", [syllabus.Labelled((0, 0), (pixels, pixels), question)]).zoom() == zoom

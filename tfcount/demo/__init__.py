@@ -1,0 +1,1 @@
+"""The local page of `tfcount demo`. Only `routes` needs the extra."""

@@ -1,0 +1,40 @@
+// Talks to `tfcount demo`, and finds the files in a drop.
+
+const MAX_FILE_BYTES = 500e6;
+
+/** Resolves to the answer's JSON, or to null if there is no news. Rejects with a message for people. */
+export async function request(method, path, body) {
+  const isFile = body instanceof Blob;
+  let response;
+  try {
+    response = await fetch(path, { method, body: isFile ? body : JSON.stringify(body), keepalive: !isFile });
+  } catch {
+    throw new Error("tfcount does not answer. Start `tfcount demo` again: your earlier work is kept.");
+  }
+  if (response.status === 204) return null;
+  const content = await response.json();
+  if (!response.ok) throw new Error(content.error);
+  return content;
+}
+
+export async function upload(name, file) {
+  if (file.size > MAX_FILE_BYTES) throw new Error(`larger than the limit of ${MAX_FILE_BYTES / 1e6} MB.`);
+  return (await request("POST", `/photographs?${new URLSearchParams({ name })}`, file)).id;
+}
+
+/** Returns [name, file] pairs, with those in folders, and without hidden ones. */
+export async function droppedFiles(transfer) {
+  const entries = [...transfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+  if (!entries.length) return [...transfer.files].map((file) => [file.name, file]);
+  const found = [];
+  for (const entry of entries) {
+    if (entry.name.startsWith(".")) continue;
+    if (entry.isFile) {
+      found.push([entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))]);
+      continue;
+    }
+    const reader = entry.createReader();
+    for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) entries.push(...some);
+  }
+  return found;
+}

@@ -1,0 +1,90 @@
+"""Teaches a counter some subjects from a few labelled photographs: `prepare`, then `train`, in a temporary folder."""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tfcount
+from tfcount import configuration, startup
+from tfcount.configuration.schema import Role
+from tfcount.counting.config import CounterConfig, parse_zoom
+from tfcount.counting.lesson_reports import LessonReport
+from tfcount.errors import TfcountError, UsageError
+from tfcount.io import destinations, paths, storage
+from tfcount.saving import model_folder
+from tfcount.saving.model_folder import ModelFolder
+from tfcount.types import PathLike
+
+_CONFIG = "lessons"
+_EVERY_ABSENT_CLASS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Learned:
+    """The new model folder, and what was found for each subject."""
+
+    model: Path
+    subjects: list[LessonReport]
+
+
+def learn(
+    *,
+    images: PathLike,
+    output: PathLike,
+    annotations: PathLike | None = None,
+    questions: PathLike | None = None,
+    init_from: PathLike = "counter",
+    split: PathLike | None = None,
+    count_crowds: bool = False,
+    zoom: str | int = "auto",
+    overrides: Mapping[str, Any] | None = None,
+    backbone_dir: PathLike | None = None,
+) -> Learned:
+    """Teaches a counter your own objects, from 10 to 30 photographs. Its answers about other subjects stay the same.
+
+    Args:
+        images: The folder of photographs.
+        output: The model folder to write. It may replace only a model folder.
+        annotations: Labelled boxes: a COCO file, a YOLO folder or a folder of Pascal VOC files.
+        questions: Or else a table with image, question and count, and optionally points or true_boxes.
+        init_from: The counter to start from. It keeps what it has learned of other subjects.
+        split: Only the images that this file lists, or the split with this name.
+        count_crowds: Whether a COCO entry with iscrowd is one object.
+        zoom: "auto" chooses from the labels how closely to look, and a number N cuts N by N parts.
+        overrides: New values for some keys of the config `lessons`.
+        backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+
+    Raises:
+        TfcountError: An input cannot be used, or the output cannot be written.
+    """
+    if bool(annotations) == bool(questions):
+        raise UsageError("give either --annotations or --questions.")
+    start, target = ModelFolder.open(init_from, CounterConfig), paths.parse(output)
+    if not start.config.looks_closer:
+        raise TfcountError(f"--init_from={init_from}: only a model of the same kind as `counter` can take lessons.")
+    model_folder.check_replaceable(target)
+    destinations.check([target / model_folder.DESCRIPTION], [])
+    own = {"lesson_zoom": parse_zoom(zoom), "absent_per_image": _EVERY_ABSENT_CLASS, **(overrides or {})}
+    config = configuration.load(_CONFIG, start.config.with_role(Role.WEIGHTS, Role.MODEL) | own)
+    with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
+        records = tfcount.prepare(
+            "boxes" if annotations else "questions",
+            config=config,
+            output=Path(work, "records"),
+            images=images,
+            annotations=annotations,
+            questions=questions,
+            split=split,
+            count_crowds=count_crowds,
+            backbone_dir=backbone_dir,
+        )
+        startup.import_tensorflow()
+        trained = tfcount.train(
+            config, train=records.path, workdir=Path(work, "run"), init_from=init_from, backbone_dir=backbone_dir
+        )
+        with storage.atomic_folder(target) as folder:
+            shutil.copytree(trained.model, folder, dirs_exist_ok=True)
+    return Learned(target, storage.read_json(target / model_folder.LEARNED, list[LessonReport]))
