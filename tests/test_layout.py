@@ -5,7 +5,7 @@ from tests.conftest import ROOT
 
 SOURCES = [file for folder in ("tfcount", "export") for file in (ROOT / folder).rglob("[!_]*.py")]
 # Each of these means the same wherever it is: that part of a kind or a family of models, or that verb.
-ROLES = {"config", "model", "head", "task", "inference", "evaluator", "prepare", "train", "evaluate", "export"}
+ROLES = {"config", "model", "head", "task", "inference", "evaluator", "learn", "prepare", "train", "evaluate", "export"}
 
 
 def repeated(names):

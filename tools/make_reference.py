@@ -11,6 +11,7 @@ import importlib
 import inspect
 import re
 import textwrap
+import typing
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -97,11 +98,13 @@ def commands() -> Iterator[str]:
 
 
 def _public(name: str) -> list[Any]:
-    """Returns a module's functions, its classes, and the dataclasses that those functions return."""
+    """Returns a module's functions, its classes, and the dataclasses that those functions return or list."""
     module = importlib.import_module(name)
     items = [getattr(module, own) for own in module.__all__]
     returned = [inspect.signature(item).return_annotation for item in items if inspect.isfunction(item)]
     items += [item for item in returned if dataclasses.is_dataclass(item) and item not in items]
+    fields = [field.type for item in items if dataclasses.is_dataclass(item) for field in dataclasses.fields(item)]
+    items += [own for kind in fields for own in typing.get_args(kind) if dataclasses.is_dataclass(own) and own not in items]
     return sorted(items, key=lambda item: (inspect.isclass(item), item.__name__.lower()))
 
 

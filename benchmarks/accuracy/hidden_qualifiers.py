@@ -28,7 +28,7 @@ def main(data: str, model: str = "counter") -> None:
                 counts = (stages.answer(described, text).count for text in (question.text, f"How many {noun}?"))
                 rows.append((question, *(100 * (count == question.count) for count in counts)))
     kinds = whole_question.kinds_of_qualifier([question.text for question, *_ in rows])
-    print("| Qualifier | Questions | Read | Hidden | Gain, with its 95% interval |")
+    print("| Qualifier | Questions | Read | Hidden | Gain, with its 95% interval |\n|---|---|---|---|---|")
     for name, has_it in {**kinds, "any": [True] * len(rows)}.items():
         if len(own := [row for row, has in zip(rows, has_it, strict=True) if has]) > 1:
             questions, read, hidden = zip(*own, strict=True)

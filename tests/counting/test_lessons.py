@@ -143,7 +143,7 @@ def test_a_views_count_and_confidence_are_those_of_a_normal_distribution(margins
 
 
 @pytest.mark.parametrize(
-    ("count", "side", "pixels", "zoom"), [(20, 0.15, 600, 1), (20, 0.025, 600, 3), (400, 0, 900, 3), (400, 0, 200, 2)]
+    ("count", "side", "pixels", "zoom"), [(20, 0.15, 600, 1), (20, 0.04, 600, 3), (400, 0, 900, 3), (400, 0, 200, 2)]
 )
 def test_a_lesson_looks_closer_at_small_or_many_objects(count, side, pixels, zoom):
     question = Question("a.jpg", "eggs", count, boxes=((0, 0, side, side),) * count if side else None)

@@ -2,7 +2,7 @@
 
 Usage: tfcount demo [--port=N] [--model=M] [--workdir=DIR]
 
-It needs the extra `demo`: pip install "tfcount[demo]". Ctrl-C ends it, and the same command goes on where you were.
+It needs the extra `demo`. Ctrl-C ends it, and the same command goes on where you were.
 
 Example:
   tfcount demo --workdir=orchard
@@ -38,7 +38,7 @@ def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise UsageError(f"unexpected {arguments.positional[0]!r}. Photographs are added on the page.")
     if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
-        raise TfcountError('The page needs the extra `demo`. Run: pip install "tfcount[demo]"')
+        raise TfcountError('The page needs the extra `demo`: pip install ".[demo]" in a clone, or pip install flask waitress.')
     startup.import_tensorflow()
     import waitress
 

@@ -198,7 +198,7 @@ def _checked(survey: Survey) -> int:
 
 def _state(survey: Survey, worker: Worker, chosen: str) -> dict[str, Any]:
     def entry(photograph: Photograph) -> dict[str, Any]:
-        values = {"id": photograph.id, "name": photograph.name, "size": photograph.size, "error": photograph.error}
+        values = {name: getattr(photograph, name) for name in ("id", "name", "size", "error")}
         values |= {"is_readable": not photograph.error, "is_waiting": worker.is_waiting(photograph)}
         if count := photograph.counts.get(survey.question):
             values |= count.row | {"model": count.model, "is_checked": count.is_checked}

@@ -108,7 +108,9 @@ class Worker(threading.Thread):
         if self.is_learning:
             return "learning", self._learn
         waiting = next(filter(self.is_waiting, survey.by_name()), None)
-        return waiting and ("counting", functools.partial(self._count, waiting, survey.question, self.model_id))
+        return (
+            ("counting", functools.partial(self._count, waiting, survey.question, self.model_id)) if waiting else None
+        )
 
     def _say(self, doing: str, part: float = 0.0) -> None:
         if (doing, part) != (self.doing, self.part):

@@ -71,7 +71,7 @@ def study(start: ViewCounter, folders: Sequence[RecordFolder], lessons: Sequence
             views = []
             for cell, window in zip(cells.numpy(), np.array(windows), strict=True):
                 patches = _closer_patches(stages, closer, window) if closer and lesson.zoom > 1 else whole
-                views.append(_view(*clues(patches, query), example.question, cell, window / (example.size * 2)))
+                views.append(_view(clues(patches, query), example.question, cell, window / (example.size * 2)))
             values = {name: np.stack([view[name] for view in views]) for name in views[0]}
             lesson.put(
                 row, values | {"scene": model.scene(whole).numpy(), "before": answer(example.question.text).count}
@@ -94,7 +94,8 @@ def _records(
         looks.report()
 
 
-def _view(clues: Any, regions: Any, question: Question, cell: np.ndarray, window: np.ndarray) -> dict[str, np.ndarray]:
+def _view(found: tuple[Any, Any], question: Question, cell: np.ndarray, window: np.ndarray) -> dict[str, np.ndarray]:
+    clues, regions = found
     boxes, prior = regions["boxes"].numpy()[0], clues.prior.numpy()[0]
     objects = supervision.objects_of(boxes, _within(question, window))
     best_first = np.argsort(-prior, kind="stable")

@@ -20,7 +20,7 @@ from tfcount.wording import quantity
 
 LEAST_PHOTOGRAPHS, MOST_LESSONS = 3, 20
 _MOST_IN_A_VIEW = 45
-_LEAST_SIDE = 0.06  # Of an object, as a share of a view's. That is about one patch.
+_LEAST_SIDE = 0.1  # Of an object, as a share of a view's. That is about two patches.
 _LEAST_PIXELS, _MOST_ZOOM = 96, 5
 
 _log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Topic:
         return np.array([turn[_photograph(example)] % number for example in self.examples], np.int32)
 
     def zoom(self) -> int:
-        """Enough parts that a view holds no more objects than it has patches for, and none smaller than a patch."""
+        """Enough parts that a view holds no more objects than it has patches for, and those not too small."""
         questions = [example.question for example in self.examples]
         for_number = math.sqrt(np.quantile([question.count for question in questions], 0.9) / _MOST_IN_A_VIEW)
         sides = [math.sqrt((x1 - x0) * (y1 - y0)) for question in questions for x0, y0, x1, y1 in question.boxes or ()]
