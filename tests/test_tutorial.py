@@ -31,7 +31,12 @@ def test_the_whole_page(cli, tiny_view_model, tmp_path, monkeypatch):
         run = cli(*arguments, *small * ("--config=lessons" in arguments))
         assert (program, run.status) == ("tfcount", 0), run.err
         printed += run.out
-    assert re.findall(r"(.*): learned\. Checked on 15 photographs", printed) == ["red blood cell", "platelet"]
+    assert re.findall(r'"(.*)": learned. Checked on 15', printed) == [
+        "How many red blood cells are there?",
+        "platelets",
+    ]
     _, *rows = openpyxl.load_workbook("counts.xlsx").active.values
     assert [row[2] for row in rows] == list(map(len, new.values()))
-    assert len(list((tmp_path / "drawings").iterdir())) == 5 and (tmp_path / "runs/platelets/model/learned.json").exists()
+    assert (
+        len(list((tmp_path / "drawings").iterdir())) == 5 and (tmp_path / "runs/platelets/model/learned.json").exists()
+    )

@@ -104,7 +104,9 @@ def _public(name: str) -> list[Any]:
     returned = [inspect.signature(item).return_annotation for item in items if inspect.isfunction(item)]
     items += [item for item in returned if dataclasses.is_dataclass(item) and item not in items]
     fields = [field.type for item in items if dataclasses.is_dataclass(item) for field in dataclasses.fields(item)]
-    items += [own for kind in fields for own in typing.get_args(kind) if dataclasses.is_dataclass(own) and own not in items]
+    items += [
+        own for kind in fields for own in typing.get_args(kind) if dataclasses.is_dataclass(own) and own not in items
+    ]
     return sorted(items, key=lambda item: (inspect.isclass(item), item.__name__.lower()))
 
 

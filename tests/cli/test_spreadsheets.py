@@ -23,6 +23,8 @@ def count_into(cli, tiny_model, photos, tmp_path):
     book.active.append(["=A1", "0.png", "dogs", DAY, 7, "007", -5.5])
     book.active["A3"].data_type = "s"
     book.active.append(["North", "missing.png", "dogs", None, 2, "8", 3])
+    book.active["F4"], book.active["G4"] = 8, "=1+2"
+    book.active["F4"].number_format = "000"
     book.save(tmp_path / "in.xlsx")
     inputs = f"--questions={tmp_path}/in.xlsx", f"--images={photos}", f"--model={tiny_model}"
     return lambda name: cli("count", *inputs, f"--output={tmp_path / name}", f"--draw={tmp_path}/my drawings")
@@ -41,7 +43,7 @@ def test_a_workbook_keeps_the_inputs_columns_as_they_were_and_links_to_drawings(
         *{"image": "0.png", "question": "dogs", "Site": "=A1", "Date": DAY, "input_Count": 7}.items(),
         *{"Plot": "007", "Temperature": -5.5, "count": 4}.items(),
     ]
-    assert book["answers"]["C2"].data_type == "s"
+    assert (book["answers"]["C2"].data_type, book["answers"]["F3"].number_format) == ("s", "000")
     link = book["answers"].cell(2, len(first)).hyperlink.target
     assert (first["drawing"], link) == (f"{tmp_path}/my drawings/0--dogs.png", "my%20drawings/0--dogs.png")
     assert (second["Site"], second["count"], second["drawing"]) == ("North", None, None) and second["error"]
@@ -56,7 +58,17 @@ def test_csv_has_them_after_the_columns_that_programs_rely_on(count_into, tmp_pa
     assert headings[:9] == "image question subject ignored count capped boxes scores error".split()
     assert headings[13:] == ["drawing", "Site", "Date", "input_Count", "Plot", "Temperature"]
     assert first[13:] == [f"{tmp_path}/my drawings/0--dogs.png", "'=A1", "2026-03-01", "7", "007", "-5.5"]
-    assert second[13:] == ["", "North", "", "2", "8", "3"]
+    assert second[13:] == ["", "North", "", "2", "008", "'=1+2"]
+
+
+def test_a_csvs_numbers_and_dates_become_such_and_look_the_same(cli, tiny_model, photos, tmp_path):
+    written = ["1.25", "2.50", "3", "007", "2026-03-01", "1234567890123456789"]
+    (tmp_path / "in.csv").write_text("\n".join([",image,question", *(f"{cell},0.png,dogs" for cell in written)]))
+    inputs = f"--questions={tmp_path}/in.csv", f"--images={photos}", f"--model={tiny_model}"
+    cli("count", *inputs, f"--output={tmp_path}/out.xlsx")
+    column = openpyxl.load_workbook(tmp_path / "out.xlsx").active["C"]
+    assert [cell.value for cell in column] == ["column 1", 1.25, 2.5, 3, "007", DAY, written[-1]]
+    assert column[2].number_format == "0.00"
 
 
 def test_an_interrupted_run_leaves_a_whole_workbook(tmp_path):

@@ -12,9 +12,11 @@ from scipy import special, stats
 import tfcount
 from tests.counting.test_view_counter import assert_agrees
 from tests.support import spots
-from tfcount.counting.by_view.lessons import head, syllabus
+from tfcount.counting.box_questions import question_about
+from tfcount.counting.by_view.lessons import head, model, syllabus
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.formats.examples import Question
+from tfcount.text import whole_question
 
 QUICK = {"max_steps": 60, "checkpoint_steps": 60, "xla": False, "folds": 3}
 
@@ -35,6 +37,10 @@ def learned(pictures, tiny_view_model):
 @pytest.fixture(scope="module")
 def taught(learned):
     return tfcount.load(learned.model)
+
+
+def key_of(question):
+    return model.keys(tf.constant([whole_question.understand(question)["reading"]]))[0].numpy()[0]
 
 
 def error_on_new(counter, pictures, question="How many spots are there?"):
@@ -101,7 +107,7 @@ def test_it_goes_on_from_a_taught_model_with_points_in_parts_and_with_counts(lea
     ("rows", "flags", "message"),
     [
         (["0.png,spots,1", "1.png,spots,2"], [], 'at least 3 photographs, and one that shows it. "spot" has 2'),
-        ([f"{n}.png,spots and dogs,1" for n in range(4)], [], "There is nothing to learn"),
+        ([f"{n}.png,spots and dogs,1" for n in range(4)], [], "nothing to learn from 1 question with a list"),
         (["0.png,spots,many"], [], 'labels.csv, line 2: "count" must be a whole number'),
         (["0.png,spots,1"], ["--init_from=counter_v1"], "only a model of the same kind as `counter`"),
         (["0.png,spots,1"], ["--output=."], "holds something else"),
@@ -119,6 +125,18 @@ def test_a_refusal_names_its_cause(cli, pictures, tiny_view_model, tmp_path, mon
 def test_a_config_without_lessons_cannot_drop_them(cli, learned, tiny_view_config_file, tiny_records, tmp_path):
     flags = f"--config={tiny_view_config_file}", f"--train={tiny_records}", f"--workdir={tmp_path}"
     assert "Use --config=lessons" in cli("train", *flags, f"--init_from={learned.model}").err
+
+
+@pytest.mark.parametrize("name", ["class_0", "Type A", "D00", "with_mask", "short", "hard-hat", "RBC", "larva", "苹果"])
+def test_a_class_is_found_by_its_name(name):
+    assert key_of(question_about(name)) == key_of(name)
+
+
+def test_lessons_are_told_apart_by_meaning_and_not_by_spelling():
+    alike = [("larvas", "larvae"), ("hard-hats", "hard hats"), ("men wearing a hat", "count the men wearing hats")]
+    assert all(key_of(first) == key_of(second) for first, second in alike)
+    distinct = ["cells", "How many cells are ripe?", "red cells", "type a", "type b", "with mask", "without mask"]
+    assert len(set(map(key_of, distinct))) == len(distinct)
 
 
 def test_the_report_has_figures_worked_out_by_hand():

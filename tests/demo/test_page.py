@@ -56,6 +56,12 @@ def test_from_upload_through_correction_and_learning_to_download(tiny_view_model
         assert "broken.jpg: not an image" in page["li"].text and not page["#question-problem"].text
         assert MARKUP in [span.get_attribute("textContent") for span in page.all("li span")]
 
+        page.choose("7.png")
+        page.press([20, 100], [150, 100.5])  # A thin box
+        assert page.boxes()[-1][2] == pytest.approx(150, abs=1) and page["#tally"].text == "1 of 9 checked"
+        page["#undo"].click()
+        page.wait(lambda: page["#tally"].text == "0 of 9 checked")
+
         for name in list(truth)[:6]:
             correct(page, name, truth[name])
         page.press(centre(page.boxes()[0]))
@@ -67,7 +73,7 @@ def test_from_upload_through_correction_and_learning_to_download(tiny_view_model
 
         page["#learn"].click()
         page.wait(lambda: page["#learned"].text or page["#learn-problem"].text)
-        assert "spot: learned" in page["#learned"].text and "6 photographs" in page["#learned"].text
+        assert "spots are there?”: learned" in page["#learned"].text and "6 photographs" in page["#learned"].text
         page.wait_until_counted(9)
 
         headings, *cells = openpyxl.load_workbook(download(page, "#spreadsheet", saved / "counts.xlsx")).active.values

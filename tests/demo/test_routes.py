@@ -80,6 +80,14 @@ def test_problems_come_first_and_then_the_least_sure(survey, client):
     assert [path.name for path in survey.folder.parent.iterdir()] == ["work"]
 
 
+def test_another_wording_of_a_checked_question_keeps_its_corrections_in_view(survey, client):
+    correct(client, counted(survey, "a.png", []))
+    for typed, taken in (("brown eggs", "brown eggs"), ("How many eggs are there?", "eggs")):
+        client.put("/question", json={"question": typed})
+        state = client.get("/state").json
+        assert (state["question"], state["checked_questions"]) == (taken, {"eggs": 1})
+
+
 def test_a_correction_of_an_earlier_count_is_refused(survey, client):
     id = counted(survey, "a.png", [(0, 0, 9, 9)])
     changes = ({"toggle": 0, "model": "earlier"}, {"toggle": 1}, {"box": [5, 5, 5, 9]}, {"point": "here"})

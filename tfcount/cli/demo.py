@@ -38,7 +38,9 @@ def main(arguments: command.Arguments) -> int:
     if arguments.positional:
         raise UsageError(f"unexpected {arguments.positional[0]!r}. Photographs are added on the page.")
     if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
-        raise TfcountError('The page needs the extra `demo`: pip install ".[demo]" in a clone, or pip install flask waitress.')
+        raise TfcountError(
+            'The page needs the extra `demo`: pip install ".[demo]" in a clone, or pip install flask waitress.'
+        )
     startup.import_tensorflow()
     import waitress
 

@@ -11,6 +11,7 @@ Example:
 """
 
 import functools
+import shlex
 import sys
 
 from absl import flags
@@ -18,6 +19,7 @@ from absl import flags
 import tfcount
 from tfcount.cli import command, shared_flags
 from tfcount.errors import UsageError
+from tfcount.saving.model_folder import SHIPPED
 
 FLAGS = flags.FlagValues()
 _string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
@@ -39,7 +41,8 @@ def main(arguments: command.Arguments) -> int:
     print(*done.subjects, sep="\n")
     print("Each photograph was counted by a copy that had not learned from it. New ones may be harder.")
     if any(report.is_kept for report in done.subjects):
-        print(f"To count with it, add --model={done.model}")
+        folder = f"./{done.model}" if str(done.model) in SHIPPED else str(done.model)  # Or it would name that model.
+        print(f"To count with it, add --model={shlex.quote(folder)}")
     else:
         print(f"{done.model} counts as {FLAGS.init_from} does.")
     return 0

@@ -18,6 +18,7 @@ class LessonReport:
     """What `learn` found for one subject. Each photograph was counted by a copy that had not learned from it.
 
     Attributes:
+        question: One of the questions that were labelled. The lesson answers those that mean the same.
         photographs: How many the figures rest on.
         before: The starting model's `absolute_error`, `relative_error` and `accuracy`, the last two in percent.
         after: The same with the lesson.
@@ -27,6 +28,7 @@ class LessonReport:
     """
 
     subject: str
+    question: str
     photographs: int
     before: dict[str, float]
     after: dict[str, float]
@@ -48,15 +50,8 @@ class LessonReport:
         medians = {fold: round(float(np.median(true[folds != fold]))) for fold in set(folds)}
         figures = [_figures(counts, true) for counts in (before, after, np.array([medians[fold] for fold in folds]))]
         is_kept = figures[1]["absolute_error"] < figures[0]["absolute_error"]
-        return cls(
-            subject,
-            photographs,
-            figures[0],
-            figures[1],
-            figures[2],
-            is_kept,
-            any(question.count and question.has_places for question in questions),
-        )
+        has_marks = any(question.count and question.has_places for question in questions)
+        return cls(subject, questions[0].text, photographs, figures[0], figures[1], figures[2], is_kept, has_marks)
 
     @property
     def error(self) -> float:
@@ -70,7 +65,7 @@ class LessonReport:
 
     def __str__(self) -> str:
         outcome = "learned" if self.is_kept else "left as it was, since learning did not count better"
-        lines = [f"{self.subject}: {outcome}. Checked on {quantity(self.photographs, 'photograph')}:"]
+        lines = [f'"{self.question}": {outcome}. Checked on {quantity(self.photographs, "photograph")}:']
         for name, own in (("before", self.before), ("after", self.after), ("a constant guess", self.guess)):
             error, share = own["absolute_error"], own["relative_error"]
             lines.append(f"  {name:<17} off by {error:.1f} on average ({share:.0f}%), exact in {own['accuracy']:.0f}%")

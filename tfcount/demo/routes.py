@@ -1,5 +1,6 @@
 """The page's requests. Nothing but this machine's browser, on the page itself, may make them."""
 
+import collections
 import tempfile
 import urllib.parse
 from pathlib import Path
@@ -13,6 +14,7 @@ from tfcount.demo import downloads
 from tfcount.demo.survey import PICTURE_SIDES, Count, Mark, Photograph, Survey
 from tfcount.demo.worker import Worker
 from tfcount.errors import TfcountError
+from tfcount.text import whole_question
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 
 MAX_FILE_BYTES = 500 * 10**6
@@ -31,7 +33,10 @@ class _Asking(msgspec.Struct):
 
 
 class _Correction(msgspec.Struct):
-    """It adds a `box` or a `point`, removes or restores the mark `toggle`, or only says whether all `is_checked`."""
+    """It adds a `box` or a `point`, removes or restores the mark `toggle`, or only confirms.
+
+    Without `is_checked`, it takes back all corrections.
+    """
 
     question: str
     model: str
@@ -70,6 +75,7 @@ def make_app(survey: Survey, worker: Worker) -> flask.Flask:
     def ask() -> Any:
         if len(question := _body(_Asking).question.strip()) > MAX_QUESTION_LENGTH:
             raise BadRequest(TOO_LONG)
+        question = _as_asked_before(question, list(_checked_questions(survey)))
         with survey.lock:
             survey.question = question
             for failed in ("question", "counting"):
@@ -196,6 +202,21 @@ def _checked(survey: Survey) -> int:
         return sum(any(count.is_checked for count in one.counts.values()) for one in survey.photographs.values())
 
 
+def _checked_questions(survey: Survey) -> dict[str, int]:
+    with survey.lock:
+        counts = (pair for photograph in survey.photographs.values() for pair in photograph.counts.items())
+        return collections.Counter(question for question, count in counts if count.is_checked)
+
+
+def _as_asked_before(question: str, earlier: list[str]) -> str:
+    """Another wording of a question would hide its corrections."""
+    if not earlier or question in earlier:
+        return question
+    parts = whole_question.parse_all([question, *earlier])
+    meaning, *others = zip(parts["reading"], parts["ignored"], strict=True)
+    return earlier[others.index(meaning)] if meaning[0] and meaning in others else question
+
+
 def _state(survey: Survey, worker: Worker, chosen: str) -> dict[str, Any]:
     def entry(photograph: Photograph) -> dict[str, Any]:
         values = {name: getattr(photograph, name) for name in ("id", "name", "size", "error")}
@@ -214,6 +235,7 @@ def _state(survey: Survey, worker: Worker, chosen: str) -> dict[str, Any]:
         "question": survey.question,
         "photographs": sorted(entries, key=lambda own: not own["error"]),
         "checked": _checked(survey),
+        "checked_questions": _checked_questions(survey),
         "doing": worker.doing,
         "part": worker.part,
         "problems": dict(worker.problems),

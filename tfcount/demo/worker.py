@@ -5,6 +5,7 @@ import functools
 import itertools
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -191,7 +192,10 @@ class Worker(threading.Thread):
                 learner = self._learner = stack.enter_context(
                     subprocess.Popen(command, env=os.environ | {"TMPDIR": str(work)}, **pipes)
                 )
-            lines = learner.communicate()[1].replace(f"{table}: ", "").splitlines()
+            messages = learner.communicate()[1].replace(f"{table}: ", "")
+        with survey.lock:
+            names = {photograph.id: photograph.name for photograph in survey.by_name()}
+        lines = re.sub("[0-9a-f]{24}", lambda id: names.get(id[0], id[0]), messages).splitlines()
         if learner.returncode:
             causes = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
             raise TfcountError(causes[0] if causes else f"Learning stopped, with the status {learner.returncode}.")

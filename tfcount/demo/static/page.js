@@ -1,6 +1,6 @@
 // The page's controls. The server holds all the work, and the page shows what it says.
 
-import { $, element, numberText, rangeText, showLearning, showList } from "./panels.js";
+import { $, element, numberText, rangeText, showLearning, showList, showOtherQuestions } from "./panels.js";
 import { Picture } from "./picture.js";
 import { droppedFiles, request, upload } from "./server.js";
 
@@ -12,7 +12,7 @@ let shown; // The photograph in view
 let word = -1, undoable = [], uploading = "", isDown = false;
 let queue = Promise.resolve(), newest = 0;
 
-const picture = new Picture($("picture"), correct, () => $("only-add").checked);
+const picture = new Picture($("picture"), () => pin(shown.id), correct, () => $("only-add").checked);
 const isCaptioning = () => document.body.classList.contains("captions");
 
 /** Runs a person's actions in order, and shows the outcome. */
@@ -28,9 +28,8 @@ function act(action, place = "problem") {
   });
 }
 
-async function refresh(evenWithoutNews) {
+async function refresh(evenWithoutNews, id = chosen || shown?.id || "") {
   const turn = evenWithoutNews ? ++newest : newest;
-  const id = chosen || shown?.id || "";
   const query = new URLSearchParams({ chosen: id, revision: evenWithoutNews ? -1 : state.revision });
   const news = await request("GET", `/state?${query}`);
   if (!news || turn !== newest) return;
@@ -38,10 +37,10 @@ async function refresh(evenWithoutNews) {
   state = news;
   if (!state.photographs.some((one) => one.id === chosen)) chosen = "";
   const wanted = state.photographs.find((one) => (chosen ? one.id === chosen : one.is_readable)) ?? state.photographs[0];
+  if (wanted && wanted.id !== id) return refresh(true, wanted.id); // Only the one that was named has its marks.
   const isAnother = wanted?.id !== shown?.id;
   if (isAnother || wanted?.model !== shown?.model || wanted?.question !== shown?.question) [word, undoable] = [-1, []];
   shown = wanted;
-  if (shown && shown.id !== id) return refresh(true);
   if (shown && isCaptioning() && !shown.caption && !state.doing && !state.problems.captioning) askForCaption();
   show();
 }
@@ -64,6 +63,7 @@ function show() {
   showProgress();
   showList(photographs, shown?.id, choose);
   showLearning(state);
+  showOtherQuestions(state, ask);
   const hasCounts = photographs.some(({ number }) => number !== undefined);
   $("spreadsheet").ariaDisabled = $("drawings").ariaDisabled = !hasCounts;
   $("labels").ariaDisabled = !state.checked;
@@ -137,13 +137,13 @@ function askForCaption() {
 
 /** The request leaves at once, so that a reload cannot lose it. */
 function correct(change, isUndoable = true) {
-  const { id, model, question } = shown;
+  const { id, model, question, is_checked: wasChecked } = shown;
   pin(id);
   const sent = request("POST", `/photographs/${id}/corrections`, { question, model, label: $("kind").value, ...change });
   sent.catch(() => {}); // `act` reports it.
   act(async () => {
     const { last } = await sent;
-    if (isUndoable) undoable.push(change.toggle ?? last);
+    if (isUndoable) undoable.push({ toggle: change.toggle ?? last, is_checked: wasChecked || !!undoable.length });
   });
 }
 
@@ -164,7 +164,9 @@ async function addFiles(pairs) {
   });
 }
 
-const ask = (question) => act(() => request("PUT", "/question", { question }), "question-problem");
+function ask(question) {
+  act(() => request("PUT", "/question", { question }), "question-problem");
+}
 
 $("ask").onsubmit = (event) => (event.preventDefault(), ask($("question").value));
 $("add").onclick = $("choose").onclick = () => $("files").click();
@@ -193,13 +195,14 @@ for (const tab of [$("count-tab"), $("caption-tab")]) {
     choose(shown?.id ?? "");
   };
 }
-$("undo").onclick = () => undoable.length && correct({ toggle: undoable.pop() }, false);
+$("undo").onclick = () => undoable.length && correct(undoable.pop(), false);
 $("reset").onclick = () => {
   if (!confirm("Forget your corrections of this photograph?")) return;
   undoable = [];
   correct({ is_checked: false }, false);
 };
-$("confirm").onclick = () => {
+$("confirm").onclick = ({ detail: clicks }) => {
+  if (clicks > 1) return; // A double click would confirm the next photograph unseen.
   if (!shown.is_checked) correct({}, false);
   const next = state.photographs.find((one) => one.id !== shown.id && one.number !== undefined && !one.is_checked);
   if (next) choose(next.id);

@@ -61,15 +61,23 @@ export function showList(entries, chosen, choose) {
   $("tally").textContent = `${readable.filter(({ is_checked }) => is_checked).length} of ${readable.length} checked`;
 }
 
-function lesson({ subject, photographs: number, before, after, guess, is_kept }) {
+function lesson({ question, photographs: number, before, after, guess, is_kept }) {
   const rows = Object.entries({ Before: before, After: after, "A constant guess": guess }).map(([name, own]) =>
     element("tr", {}, element("th", {}, name),
       element("td", {}, `${own.absolute_error.toFixed(1)} (${percent(own.relative_error / 100)})`)));
   const outcome = is_kept ? "learned." : "left as it was, since learning did not count better.";
   return element("div", {},
-    element("p", {}, element("b", {}, `${subject}: `), outcome),
+    element("p", {}, element("b", {}, `“${question}”: `), outcome),
     element("p", { className: "hint" }, `Mean error on your ${photographs(number)}, each left out in turn:`),
     element("table", {}, ...rows));
+}
+
+export function showOtherQuestions({ question, checked_questions }, ask) {
+  const others = Object.entries(checked_questions).filter(([text]) => text !== question);
+  if ($("others").dataset.content === JSON.stringify(others)) return;
+  $("others").dataset.content = JSON.stringify(others);
+  const buttons = others.map(([text, number]) => element("button", { onclick: () => ask(text) }, `${text} (${number})`));
+  $("others").replaceChildren(...(others.length ? ["You have also checked:", ...buttons] : []));
 }
 
 let shownLearning;

@@ -1,6 +1,6 @@
 // The photograph with its boxes, or with a word's region lit. Coordinates are the upright photograph's pixels.
 
-const LEAST_DRAG = 6; // In the screen's pixels
+const LEAST_DRAG = 8; // In the screen's pixels
 const MOST_ZOOM = 16;
 
 function shape(tag, attributes = {}) {
@@ -18,12 +18,13 @@ export class Picture {
   #id; #size = [1, 1]; #marks = null; #drawn; #zoom = 1; #press;
 
   /** `onChange` gets {toggle}, {point} or {box}. While `onlyAdds()`, a click removes nothing. */
-  constructor(svg, onChange, onlyAdds) {
+  constructor(svg, onPress, onChange, onlyAdds) {
     this.#svg = svg;
     svg.append(this.#image, this.#over, this.#draft);
     svg.onpointerdown = (event) => {
       if (!this.#marks || event.button || !this.#at(event).isInside) return;
       this.#press = event;
+      onPress();
       svg.setPointerCapture(event.pointerId);
     };
     svg.onpointermove = (event) => {
@@ -48,6 +49,7 @@ export class Picture {
 
   show({ id, size }) {
     if (id === this.#id) return;
+    this.#release();
     [this.#id, this.#size] = [id, size];
     this.#svg.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
     this.#svg.parentElement.style.setProperty("--shape", size[0] / size[1]);
@@ -108,11 +110,12 @@ export class Picture {
 
   #isDrag({ clientX, clientY }) {
     const press = this.#press;
-    return press && Math.min(Math.abs(clientX - press.clientX), Math.abs(clientY - press.clientY)) > LEAST_DRAG;
+    return press && Math.hypot(clientX - press.clientX, clientY - press.clientY) > LEAST_DRAG;
   }
 
   #dragged(event) {
-    return spanned(this.#at(this.#press).point, this.#at(event).point);
+    const [x0, y0, x1, y1] = spanned(this.#at(this.#press).point, this.#at(event).point);
+    return [x0, y0, Math.max(x1, x0 + 2), Math.max(y1, y0 + 2)];
   }
 
   #release() {

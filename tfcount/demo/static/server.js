@@ -22,15 +22,16 @@ export async function upload(name, file) {
   return (await request("POST", `/photographs?${new URLSearchParams({ name })}`, file)).id;
 }
 
-/** Returns [name, file] pairs, with those in folders, and without hidden ones. */
+/** Returns [name, file] pairs, without hidden ones. The names start below a folder that is dropped alone. */
 export async function droppedFiles(transfer) {
   const entries = [...transfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
   if (!entries.length) return [...transfer.files].map((file) => [file.name, file]);
   const found = [];
+  const top = entries.length === 1 && entries[0].isDirectory ? entries[0].fullPath : "";
   for (const entry of entries) {
     if (entry.name.startsWith(".")) continue;
     if (entry.isFile) {
-      found.push([entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))]);
+      found.push([entry.fullPath.slice(top.length + 1), await new Promise((...ends) => entry.file(...ends))]);
       continue;
     }
     const reader = entry.createReader();

@@ -21,11 +21,13 @@ class Candidate:
 
     @property
     def headings(self) -> list[str]:
-        return [str(cell).strip() for cell in self.cells]
+        """A column before the last heading that has none goes by its number."""
+        width = self.width
+        return [str(cell).strip() or (f"column {n}" if n < width else "") for n, cell in enumerate(self.cells, 1)]
 
     @property
     def names(self) -> list[str]:
-        return [heading.lower() for heading in self.headings]
+        return [str(cell).strip().lower() for cell in self.cells]
 
     @property
     def width(self) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 
 from tfcount.formats.tables import formulas
 from tfcount.formats.tables.columns import Columns
+from tfcount.formats.tables.rows import Formatted
 from tfcount.io import storage
 
 
@@ -56,6 +57,9 @@ class LineWriter:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, Formatted):
+        is_padded = isinstance(value.value, int) and set(value.number_format) == {"0"}  # A code such as 007
+        value = str(value.value).zfill(len(value.number_format)) if is_padded else value.value
     if isinstance(value, bool | int | float | list | dict):
         return json.dumps(value, default=str)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():  # As a workbook holds a date

@@ -34,10 +34,18 @@ class Unusable:
 
 
 @dataclasses.dataclass(frozen=True)
+class Formatted:
+    """A workbook cell's value, of its own type, with how it is shown."""
+
+    value: Any
+    number_format: str = "General"
+
+
+@dataclasses.dataclass(frozen=True)
 class Row:
     """`where` names the file and the line. `problem` says why a row has no `fields`, whose keys are in lower case.
 
-    `as_written` has the cells under their own headings, and a workbook's numbers and dates as such.
+    `as_written` has the cells under their own headings, and those of a workbook as `Formatted`.
     """
 
     where: str

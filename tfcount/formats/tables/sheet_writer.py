@@ -1,5 +1,6 @@
 """Writes rows as an xlsx workbook that is fit to hand over."""
 
+import contextlib
 import datetime
 import json
 import logging
@@ -13,13 +14,14 @@ from typing import Any
 
 from tfcount.formats.tables import formulas
 from tfcount.formats.tables.columns import DRAWING, Columns
+from tfcount.formats.tables.rows import Formatted
 from tfcount.io import storage
 
 _MOST_IN_A_CELL, _MOST_ROWS = 32_767, 2**20  # Excel's limits
 _OBJECT_COLUMNS = ("row", "image", "label", "x0", "y0", "x1", "y1", "score")
 _WIDTHS = {"image": 32, "question": 36, "caption": 60, "unchecked": 60, "subject": 20, "error": 24, DRAWING: 48}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9])")  # Not "007", or "1.10"
+_PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")  # Not a code such as "007"
 
 _log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ class SheetWriter:
         if sheet.rows == _MOST_ROWS:
             self._warn(f'its sheet "{title}" ends at Excel\'s limit of {_MOST_ROWS:,} rows. CSV has no limit.')
             return
-        cells = [sheet.cell(self._value(heading, row.get(heading))) for heading in headings]
+        cells = [self._cell(sheet, heading, row.get(heading)) for heading in headings]
         if DRAWING in row:  # From the workbook's folder, so that the link holds when both are handed over
             link = os.path.relpath(self._drawings_from / row[DRAWING], self.path.parent).replace(os.sep, "/")
             cells[headings.index(DRAWING)].hyperlink = urllib.parse.quote(link, errors="surrogateescape")
@@ -70,11 +72,18 @@ class SheetWriter:
             cells[headings.index("confidence")].number_format = "0%"
         sheet.append(cells)
 
+    def _cell(self, sheet: "_Sheet", heading: str, value: Any) -> Any:
+        if isinstance(value, str) and heading in self._columns.carried:
+            value = _typed(value)
+        if not isinstance(value, Formatted):
+            return sheet.cell(self._value(heading, value))
+        cell = sheet.cell(self._value(heading, value.value))
+        cell.number_format = value.number_format
+        return cell
+
     def _value(self, heading: str, value: Any) -> Any:
         if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
             value = json.dumps(value, default=str, ensure_ascii=False)
-        if isinstance(value, str) and heading in self._columns.carried and _PLAIN_NUMBER.fullmatch(value):
-            return json.loads(value)
         if isinstance(value, str) and len(value) > _MOST_IN_A_CELL:
             self._warn(f'"{heading}" is cut to Excel\'s limit of {_MOST_IN_A_CELL:,} characters. CSV has no limit.')
         is_exact = not isinstance(value, int) or abs(value) < 10**15
@@ -85,6 +94,16 @@ class SheetWriter:
         if problem not in self._warned:
             self._warned.add(problem)
             _log.warning("%s: %s", self.path, problem)
+
+
+def _typed(text: str) -> Formatted | str:
+    """Makes a number or a date of text that a spreadsheet can show exactly as it was written."""
+    if found := _PLAIN_NUMBER.fullmatch(text):
+        return Formatted(json.loads(text), f"0.{'0' * len(found[1])}" if found[1] else "0")
+    with contextlib.suppress(ValueError):
+        if (date := datetime.date.fromisoformat(text)).isoformat() == text and date.year > 1900:
+            return Formatted(date, "yyyy-mm-dd")
+    return text
 
 
 class _Sheet:
@@ -107,8 +126,6 @@ class _Sheet:
         """Text stays text, also when somebody edits it."""
         from openpyxl.cell import WriteOnlyCell
 
-        if isinstance(value, datetime.datetime) and value.time() == datetime.time():  # As a workbook holds a date
-            value = value.date()
         if not isinstance(value, str):
             return WriteOnlyCell(self._sheet, value)
         cell = WriteOnlyCell(self._sheet, _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], value))

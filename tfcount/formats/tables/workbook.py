@@ -12,7 +12,7 @@ from typing import Any
 
 from tfcount.errors import TfcountError, first_line
 from tfcount.formats.tables import header
-from tfcount.formats.tables.rows import Row, Unusable
+from tfcount.formats.tables.rows import Formatted, Row, Unusable
 
 MAX_UNZIPPED_BYTES = 2**28  # A workbook's XML takes far longer to parse than text.
 
@@ -65,7 +65,7 @@ def _rows(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[Row]:
         if any(cell.value is not None for cell in cells):
             results = [saved(cell) if cell.data_type == "f" else cell for cell in cells]
             if any(values := [_NOT_CALCULATED if cell is None else _value(cell) for cell in results]):
-                as_written = dict(zip(headings, (cell and cell.value for cell in results), strict=True))
+                as_written = dict(zip(headings, map(_formatted, cells, results), strict=True))
                 yield Row(_where(path, sheet, number), dict(zip(names, values, strict=True)), as_written=as_written)
 
 
@@ -119,6 +119,13 @@ class _SavedValues:
         is_absent = cell.value is None and cell.data_type != "str"  # With that type, the result is empty text.
         # XlsxWriter, and so pandas, saves 0 for every formula, and asks for the workbook to be recalculated.
         return None if is_absent or (self._is_stale and cell.value == 0) else cell
+
+
+def _formatted(cell: Any, result: Any) -> Formatted:
+    """A formula without a result is kept as text."""
+    return Formatted(
+        result.value if result else getattr(cell.value, "text", cell.value), cell.number_format or "General"
+    )
 
 
 def _value(cell: Any) -> str | Unusable:

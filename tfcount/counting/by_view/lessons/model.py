@@ -17,7 +17,7 @@ from tfcount.counting.by_view.queries import Query
 from tfcount.counting.top_regions import Patches, gather_rows
 from tfcount.io.weights import named_weights
 from tfcount.text import qualifiers, whole_question
-from tfcount.text.patterns import replace
+from tfcount.text.patterns import replace, tidy
 from tfcount.types import Tensor
 
 _DOUBTFUL = 0.45  # What is left of the confidence outside what a lesson was tested on. The answer then says "about".
@@ -40,10 +40,20 @@ class _TaughtQuery(Query):
 
 
 def keys(kinds: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns the lessons that could answer each kind's reading: one for all that it asks, and one for its noun."""
+    """Returns the lessons that could answer each kind's reading: one for all that it asks, and one for its noun.
+
+    What was taught with unread words, as in "tomatoes that are ripe", must not answer for the noun alone.
+    """
     read = whole_question.fields(kinds)
-    denials = replace(read.flags, f"[^{qualifiers.NEGATES_COLOUR}{qualifiers.NEGATES_CONDITION}]", "")
-    return tf.strings.join([read.noun, read.colours, read.condition, denials], "|"), read.noun + "|||"
+    meant = qualifiers.NEGATES_COLOUR + qualifiers.NEGATES_CONDITION + whole_question.HAS_UNREAD_WORDS
+    noun, condition = map(_loosely, (read.noun, read.condition))
+    return tf.strings.join([noun, read.colours, condition, replace(read.flags, f"[^{meant}]", "")], "|"), noun + "|||"
+
+
+def _loosely(words: Tensor) -> Tensor:
+    """A class's name need not be English that has a singular: "type 1s", "hard-hats", "larvae"."""
+    words = replace(replace(" " + words + " ", "-| (?:a|an|the) (.)", r" \1"), "s |(a)e ", r"\1 ")
+    return tidy(words)
 
 
 def scene(whole: Patches) -> Tensor:

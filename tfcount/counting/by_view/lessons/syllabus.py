@@ -87,8 +87,15 @@ def topics(folders: Sequence[RecordFolder]) -> list[Topic]:
         if topic := by_text.get(example.question.text):
             topic.examples.append(example)
     if left_out := [text for text in texts if text not in by_text]:
-        what = quantity(len(left_out), "question")
-        _log.warning('Left out %s with a list, a place or nothing to count, such as "%s".', what, left_out[0])
+        what = (
+            f'{quantity(len(left_out), "question")} with a list, a place or nothing to count, such as "{left_out[0]}"'
+        )
+        if not found:
+            raise TfcountError(f"There is nothing to learn from {what}. Ask about one kind of thing at a time.")
+        _log.warning("Left out %s.", what)
+    for text, ignored in zip(texts, parts["ignored"], strict=True):
+        if ignored and text in by_text:
+            _log.warning('In "%s", "%s" is not read. Put it before the noun, as in "ripe tomatoes".', text, ignored)
     return _teachable(list(found.values()))
 
 
@@ -118,6 +125,6 @@ def _check_distinct(topic: Topic) -> None:
     for first, *others in by_place.values():
         if other := next((q for q in others if q.count != first.count and q.text != first.text), None):
             raise TfcountError(
-                f'{first.image}: "{first.text}" and "{other.text}" have different counts, but both are read as '
-                f'"{topic.subject}". Word each so that it ends in its noun, as in "masked faces".'
+                f'{first.image}: "{first.text}" and "{other.text}" are read as the same question, but their counts are '
+                f'{first.count} and {other.count}. If they differ, end each in its noun, as in "masked faces".'
             )

@@ -1,6 +1,7 @@
 """Trains lessons: several copies of each at once, so that every photograph is counted by a copy that never saw it."""
 
 import functools
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -28,6 +29,8 @@ _VIEWS_FOR_MEANS = 200
 # Photographs of one survey have scenes with cosines of 0.85 or more to their mean, and those of another about 0.4.
 _LIKENESS_MARGIN, _ALWAYS_ALIKE = 0.15, 0.7
 _LEAST_DEVIATION = 0.6
+
+_log = logging.getLogger(__name__)
 
 
 class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
@@ -62,6 +65,11 @@ class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
             Studied(folder / f"lesson{at}", topic, self.config.lesson_zoom or topic.zoom())
             for at, topic in enumerate(self._topics)
         ]
+        for topic in self._topics:
+            if any(lesson["key"] == topic.key for lesson in _lessons_of(self._start)):
+                _log.warning(
+                    'A lesson on "%s" from these photographs alone may replace the earlier one.', topic.subject
+                )
         studied_views.study(self._start, self.inputs.train, self._lessons)
         for lesson, scorers in zip(self._lessons, self._scorers, strict=True):
             some = slice(None, None, -(-len(lesson.topic.examples) * lesson.zoom**2 // _VIEWS_FOR_MEANS))
