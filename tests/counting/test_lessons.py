@@ -103,6 +103,15 @@ def test_it_goes_on_from_a_taught_model_with_points_in_parts_and_with_counts(lea
     assert views[-1] == (4, 5) and counter.count(image, "blots", zoom="off").confidence < 0.5
 
 
+def test_a_lesson_that_counts_worse_is_reported_and_not_kept(learned, taught, pictures, tmp_path):
+    inputs = {"images": pictures[0] / "train", "annotations": pictures[0] / "train/instances.json"}
+    hardly = QUICK | {"max_steps": 1, "learning_rate": 1e-5}
+    done = tfcount.learn(**inputs, init_from=learned.model, output=tmp_path / "same", overrides=hardly)
+    (report,) = done.subjects
+    assert not report.is_kept and report.after["absolute_error"] > report.before["absolute_error"]
+    assert (done.model / "weights.safetensors").read_bytes() == (learned.model / "weights.safetensors").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
     [

@@ -26,8 +26,8 @@ export function rangeText({ is_checked, count, number, confidence, low, high, ig
 }
 
 function summary(photograph) {
-  const { error, is_waiting, is_checked, number, low, high, confidence } = photograph;
-  if (error) return [element("small", { className: "failed" }, error)];
+  const { name, error, is_waiting, is_checked, number, low, high, confidence } = photograph;
+  if (error) return [element("small", { className: "failed" }, error.replace(`${name}: `, ""))];
   if (is_waiting || number === undefined) return [element("small", {}, is_waiting ? "Waiting…" : "Not counted")];
   const range = low === high ? "" : `${low} to ${high}, `;
   const note = is_checked ? "✓ Checked" : confidence === undefined ? "" : `${range}${percent(confidence)} sure`;
@@ -68,7 +68,7 @@ function lesson({ question, photographs: number, before, after, guess, is_kept }
   const outcome = is_kept ? "learned." : "left as it was, since learning did not count better.";
   return element("div", {},
     element("p", {}, element("b", {}, `“${question}”: `), outcome),
-    element("p", { className: "hint" }, `Mean error on your ${photographs(number)}, each left out in turn:`),
+    element("p", { className: "hint" }, `Mean error on your ${photographs(number)}, each unseen when counted:`),
     element("table", {}, ...rows));
 }
 

@@ -132,20 +132,24 @@ class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
         return of_picks + config.count_weight * tf.sqrt((tf.square(error) + 1) / (counts + 1))
 
     def evaluate(self) -> dict[str, float]:
-        """The score is what the lessons take off the starting model's mean absolute error, in percent."""
-        self._reports, self._deviations = [], []
+        """The score is what the kept lessons take off the starting model's mean absolute error, in percent.
+
+        Before the first step it is -1, so that the report is of lessons that were tried, even if none is kept.
+        """
+        self._reports, self._deviations, errors = [], [], []
+        if not any(np.any(scorers.bias.numpy()) for scorers in self._scorers):
+            return {"score": -1.0}
         for at, lesson in enumerate(self._lessons):
-            questions = [example.question for example in lesson.topic.examples]
-            folds = lesson.topic.folds(self.config.folds)
+            topic, folds = lesson.topic, lesson.topic.folds(self.config.folds)
+            questions, photographs = [example.question for example in topic.examples], len(topic.photographs)
             counts, variances = np.transpose([self._count(at, row, fold) for row, fold in enumerate(folds)])
-            true, is_trained = np.array([q.count for q in questions]), bool(np.any(self._scorers[at].bias.numpy()))
-            before, photographs = np.array(lesson.arrays["before"]), len(lesson.topic.photographs)
-            after = counts if is_trained else before
-            self._reports.append(LessonReport.of(lesson.topic.subject, photographs, questions, before, after, folds))
-            deviation = np.sqrt(np.mean((counts - true) ** 2 / variances)) * (1 + 2 / photographs)
+            before = np.array(lesson.arrays["before"])
+            self._reports.append(LessonReport.of(topic.subject, photographs, questions, before, counts, folds))
+            errors.append((counts - [question.count for question in questions]) ** 2)
+            deviation = np.sqrt(np.mean(errors[-1] / variances)) * (1 + 2 / photographs)
             self._deviations.append(max(float(deviation), _LEAST_DEVIATION))
-        error = float(np.mean([report.error for report in self._reports]))
-        return {"score": float(np.mean([report.gain for report in self._reports])), "absolute_error": error}
+        rmse = float(np.sqrt(np.concatenate(errors).mean()))
+        return {"score": float(np.mean([report.gain for report in self._reports])), "rmse": rmse}
 
     def _order_of_one(self, at: int, clues: head.Clues, boxes: Tensor, fold: Tensor) -> tuple[Any, Tensor]:
         return head.order(self._scorers[at](clues, fold[None])[0], boxes, self._regions)
@@ -167,7 +171,7 @@ class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
         """The starting model's own lessons stay, unless a better one takes their place."""
         rows = {lesson["key"]: (lesson, self._start.scorers, at) for at, lesson in enumerate(_lessons_of(self._start))}
         scenes = {key: self._start.scenes.numpy()[at] for key, (*_, at) in rows.items()}
-        for at, (studied, report) in enumerate(zip(self._lessons, self._reports, strict=True)):
+        for at, (studied, report) in enumerate(zip(self._lessons, self._reports, strict=False)):
             if report.is_kept:
                 topic, own = studied.topic, np.array(studied.arrays["scene"])
                 scenes[topic.key] = own.mean(axis=0) / np.linalg.norm(own.mean(axis=0))
@@ -189,7 +193,7 @@ class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
                 variable.assign(np.stack([scenes[key] for key in rows]))
             else:
                 variable.assign(np.stack([_by_last_name(own)[name][at] for _, own, at in rows.values()]))
-        reports = [vars(report) for report in self._reports]
+        reports = [vars(report) for report in self._reports] or None
         model_folder.save(taught, path, cast(Any, self.inputs.start).subjects(), reports)
 
     @functools.cached_property
