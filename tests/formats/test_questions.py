@@ -127,3 +127,9 @@ def test_marks_become_fractions_of_the_image(tmp_path, fields, expected):
 def test_marks_that_cannot_be_right_are_refused(tmp_path, fields, message):
     with pytest.raises(TfcountError, match=message):
         labelled(tmp_path, **fields).located((200, 100))
+
+
+@pytest.mark.parametrize("heading", ["true_boxes", "True Boxes", "true-boxes", "TrueBoxes"])
+def test_the_boxes_heading_is_read_as_people_type_it(tmp_path, heading):
+    (path := tmp_path / "t.csv").write_text(f"image;question;count;{heading}\na.jpg;eggs;1;[[1, 2, 3, 4]]")
+    assert read_questions(path)[0].marks == ((1, 2, 3, 4),)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +88,9 @@ def from_row(row: Row) -> Question:
 
 def _marks(row: Row) -> tuple[tuple[float, ...], ...] | None:
     """A column of that name that holds no list, such as a game's points, is the user's own."""
+    cells = {re.sub(r"[\s_-]", "", name): cell for name, cell in row.fields.items()}  # "True boxes" will do.
     for column, (width, form) in _MARKS.items():
-        cell = row.fields.get(column)
+        cell = cells.get(column.replace("_", ""))
         if not isinstance(cell, list) and not str(cell).lstrip().startswith(("[", "(")):
             continue
         marks = list_in(cell)
