@@ -11,6 +11,7 @@ from tests.support.sample_files import write_json, write_vqa, zip_up
 from tfcount import TfcountError, score_predictions
 from tfcount.cli import output
 from tfcount.formats import captions, counts, questions, vqa_results
+from tfcount.formats.tables.columns import Columns
 
 
 @pytest.fixture
@@ -120,7 +121,8 @@ def table(tmp_path):
 
 
 def write_output(path, rows):
-    with output.row_writer(path, list(dict.fromkeys([*(key for row in rows for key in row), "error"])), "") as write:
+    keys = list(dict.fromkeys([*(key for row in rows for key in row), "error"]))
+    with output.row_writer(path, Columns(keys, keys), "") as write:
         for row in rows:
             write(row)
     return path

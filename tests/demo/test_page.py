@@ -53,7 +53,7 @@ def test_from_upload_through_correction_and_learning_to_download(tiny_view_model
         assert "Who is <b>it</b>?" in page.wait(lambda: page["#question-problem"].text)
         page.ask("How many spots are there?")
         page.wait_until_counted(9)
-        assert "broken.jpg: not an image" in page["li"].text and not page["#question-problem"].text
+        assert "broken.jpg\nnot an image" in page["li"].text and not page["#question-problem"].text
         assert MARKUP in [span.get_attribute("textContent") for span in page.all("li span")]
 
         page.choose("7.png")
