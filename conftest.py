@@ -1,6 +1,7 @@
 """Set-up that the tests and the docstring examples share."""
 
 import gc
+import os
 import signal
 
 import numpy as np
@@ -11,6 +12,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ["TFCOUNT_PRECISION"] = "float32"  # So that every machine tests the same. A test may name another.
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -49,6 +49,7 @@ setup(
         "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
         "matplotlib>=3.10",
         "ml-collections>=1.0",
+        "ml-dtypes!=0.7.0",  # TensorFlow imports it, and that release takes a second over it.
         "msgspec>=0.19",
         "numpy>=1.26",
         "openpyxl>=3.1",

@@ -10,11 +10,11 @@ def get_config() -> ConfigDict:
     # Features. Records serve any config that agrees on these.
     config.backbone = "google/siglip-base-patch16-224"
     config.backbone_revision = ""
+    config.backbone_precision = "auto"
     config.pretrained = True
     config.image_size = 224
     config.colour_weight = 0.0
     config.map_cells = 7
-    config.int8_records = False
 
     # Regions
     config.regions = "grid"

@@ -14,7 +14,7 @@ def get_config() -> ConfigDict:
     config.image_size = 224
     config.colour_weight = 24.0
     config.map_cells = 0
-    config.int8_records = False
+    config.backbone_precision = "float32"
 
     # Regions
     config.regions = "grid"

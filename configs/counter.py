@@ -6,6 +6,7 @@ from tfcount.configs import counter_v1
 
 def get_config() -> ConfigDict:
     config = counter_v1.get_config()  # The features, prompts and rivals are the same, so records serve both.
+    config.backbone_precision = "auto"
 
     # Views
     config.view_regions = 160

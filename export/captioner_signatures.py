@@ -12,9 +12,13 @@ from tfcount.types import CaptionRegions, Regions, Tensor
 
 
 class CaptionerSignatures:
-    def __init__(self, model: Captioner, xla: bool = False, beam: int | None = None) -> None:
+    def __init__(
+        self, model: Captioner, xla: bool = False, beam: int | None = None, precision: str = "float32"
+    ) -> None:
         self._model, self._beam = model, beam or model.config.beam
-        self._encode_images = signature_parts.backbone_graph(model.encode_image, model.config.image_size, xla)
+        self._encode_images = signature_parts.backbone_graph(
+            model.encode_image, model.config.image_size, xla, precision
+        )
         width = model.config.max_words
         self._blanks = {
             "caption": "",

@@ -1,6 +1,5 @@
 """A counter's signatures."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +13,12 @@ from tfcount.types import Tensor
 
 
 class CounterSignatures:
-    def __init__(self, model: Counter[Any, Any], xla: bool = False, max_count: int | None = None) -> None:
+    def __init__(
+        self, model: Counter[Any, Any], xla: bool = False, max_count: int | None = None, precision: str = "float32"
+    ) -> None:
         self._model, self._max_count = model, max_count
         self._encode_images = signature_parts.backbone_graph(
-            functools.partial(model.encode_image, xla=xla), model.config.image_size, xla
+            model.encode_image, model.config.image_size, xla, precision
         )
         self._encode_questions = tf.function(
             lambda readings: model.encode_question(readings), [signature_parts.strings("readings")], autograph=False

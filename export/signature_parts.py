@@ -1,5 +1,6 @@
 """What all signatures share: rows that fail without failing their batch, and the inputs of `from_regions`."""
 
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,16 +60,19 @@ def where_no_error(error: Tensor, compute: Callable[[Tensor], Outputs], blanks: 
     return {**{name: tf.ensure_shape(filled[name], blank[name].shape) for name in blank}, "error": error}
 
 
-def backbone_graph(encode: Callable[[Tensor], Any], image_size: int, xla: bool) -> Callable[[Tensor], Any]:
+def backbone_graph(
+    encode_image: Callable[..., Any], image_size: int, xla: bool, precision: str
+) -> Callable[[Tensor], Any]:
     """Traced once for all signatures. XLA would compile for each batch size, so it gets one image at a time."""
-    shape = (image_size, image_size, 3)
-    if not xla:
+    shape, is_rounded = (image_size, image_size, 3), precision != "float32"
+    encode = functools.partial(encode_image, xla=xla or is_rounded, precision=precision)
+    if not (xla or is_rounded):
         return tf.function(encode, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)], autograph=False)
     one = tf.function(
         lambda pixels: tf.nest.map_structure(lambda values: values[0], encode(pixels[None])),
         input_signature=[tf.TensorSpec(shape, tf.uint8)],
         autograph=False,
-        jit_compile=True,
+        jit_compile=None if is_rounded else True,  # Compiled in the same parts as in Python, it rounds as there.
     )
     outputs = tf.nest.map_structure(tf.TensorSpec.from_tensor, one.get_concrete_function().structured_outputs)
     return lambda batch: tf.map_fn(one, batch, fn_output_signature=outputs, parallel_iterations=1)

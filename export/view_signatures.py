@@ -17,9 +17,14 @@ _LEAST_WIDTH = 20  # What the first exports padded to, which a client may rely o
 
 class ViewSignatures(CounterSignatures):
     def __init__(
-        self, model: Counter[Any, Any], xla: bool = False, max_count: int | None = None, zoom: int = 0
+        self,
+        model: Counter[Any, Any],
+        xla: bool = False,
+        max_count: int | None = None,
+        zoom: int = 0,
+        precision: str = "float32",
     ) -> None:
-        super().__init__(model, xla, max_count)
+        super().__init__(model, xla, max_count, precision)
         self._zoom = zoom
         described = tf.nest.map_structure(
             lambda values: tf.TensorSpec((1, None, *values.shape[2:]), values.dtype),

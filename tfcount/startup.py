@@ -15,6 +15,7 @@ INTERRUPTED_STATUS = 128 + signal.SIGINT
 _UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
 
 is_command_line = False  # A program that uses tfcount as a library keeps its messages.
+owns_tensorflow = False  # Whether the command line imported it, so that its settings concern nobody else
 
 
 def exit_on_ctrl_c() -> None:
@@ -45,6 +46,7 @@ def share_gpu() -> None:
 
 def import_tensorflow() -> None:
     """Code that does its first checks without TensorFlow calls this before it imports a module that needs it."""
+    global owns_tensorflow
     share_gpu()
     if not is_command_line:
         return
@@ -64,6 +66,7 @@ def import_tensorflow() -> None:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         importlib.import_module("tensorflow").config.list_physical_devices()
+        owns_tensorflow = True
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -22,7 +22,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.image_size = 224
     config.colour_weight = 0.0
     config.map_cells = 0
-    config.int8_records = False
+    config.backbone_precision = "float32"
 
     # Regions
     config.regions = "grid"

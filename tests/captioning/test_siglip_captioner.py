@@ -9,6 +9,7 @@ import tfcount
 from tests.conftest import BY_HEART
 from tests.support import tiny_backbones
 from tfcount import configuration
+from tfcount.backbones import hardware, rounded
 from tfcount.configuration import earlier_captioner
 from tfcount.images.decode import read_image
 from tfcount.measures import box_matching
@@ -63,6 +64,27 @@ def test_a_word_that_is_redirected_is_not_written(run, scenes):
     redirects[[green, ball]] = yellow, UNKNOWN
     written = ensemble.search(encodings, None, redirects=redirects)["caption"].numpy()[0]
     assert written.startswith(b"a yellow") and b"ball" not in written
+
+
+def test_its_precision_follows_the_machine_or_the_flag(cli, run, small, scenes, tmp_path, monkeypatch):
+    def score(*flags):
+        return cli("caption", scenes / "red.png", f"--model={run / 'run'}", "--json", *flags).rows[0]["score"]
+
+    exact = score()
+    monkeypatch.setenv("TFCOUNT_PRECISION", "int8")
+    monkeypatch.setattr(rounded, "_LARGEST", 3)  # So coarse that it surely shows
+    assert score() != exact == score("--precision=float32")
+    inputs = {"captions": scenes / "captions.csv", "images": scenes, "output": tmp_path / "records"}
+    assert RecordFolder.open(tfcount.prepare("captions", config="captioner", overrides=small, **inputs).path).features[
+        "int8"
+    ]
+
+
+def test_a_folder_gives_the_same_captions_in_batches(cli, run, scenes, monkeypatch):
+    monkeypatch.setattr(hardware, "batch_size", lambda: 3)
+    captioner = tfcount.load(run / "run")
+    rows = cli("caption", scenes, f"--model={run / 'run'}", "--json").rows
+    assert len(rows) == 4 and rows == [{"image": r["image"], **captioner.caption(r["image"]).to_dict()} for r in rows]
 
 
 def test_it_exports(run, tmp_path):

@@ -11,8 +11,8 @@ import tensorflow as tf
 from PIL import Image
 
 import tfcount
+from tfcount.backbones import batches
 from tfcount.counting import question_records
-from tfcount.counting.stages import Stages
 from tfcount.records.record_folder import RecordFolder
 
 QUESTIONS = ["dogs", "red cats and dogs on the left", "Who is it?", "people without hats from Rome"]
@@ -55,8 +55,8 @@ def test_python_the_keras_model_and_the_export_agree(loaded, tiny_view_model, tm
 
 
 def test_each_view_is_encoded_once_and_reported(loaded, monkeypatch):
-    shapes, progress, encode = [], [], Stages.features
-    monkeypatch.setattr(Stages, "features", lambda self, pixels: shapes.append(pixels.shape) or encode(self, pixels))
+    shapes, progress, resize = [], [], batches.resize_array
+    monkeypatch.setattr(batches, "resize_array", lambda view, size: shapes.append(view.shape) or resize(view, size))
     loaded.count(~PANORAMA, ["dogs", "cats"], zoom=2, on_progress=lambda *numbers: progress.append(numbers))
     assert len(shapes) == 5 and progress == [(1, 5), (2, 5), (3, 5), (4, 5)] * 2
 

@@ -1,14 +1,16 @@
 import dataclasses
 import shutil
 
+import numpy as np
 import pytest
+import tensorflow as tf
 from tfcount.export import samples
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
 from tests.support.session_loader import Session
-from tfcount.backbones import quantized
+from tfcount.backbones import rounded
 from tfcount.io import storage
 
 
@@ -65,9 +67,16 @@ def test_refusals_come_before_any_work(cli, tiny_model, captioner_export, tmp_pa
     assert (run.status, cause in run.err, "Writing" in run.err) == (1, True, False)
 
 
-def test_a_model_that_rounds_is_checked_against_what_its_export_computes(tiny_model, tmp_path, monkeypatch):
+@pytest.mark.parametrize("precision", ["int8", pytest.param(None, marks=pytest.mark.slow)])
+def test_an_export_rounds_if_it_is_told_to_and_only_then(tiny_model, photos, tmp_path, monkeypatch, precision):
     model = tfcount.load(tiny_model).model
-    model.config.int8 = True
-    model.save_folder(tmp_path / "fast")
-    monkeypatch.setattr(quantized, "_LARGEST", 1)  # So coarse that the 8-bit answers are surely others
-    assert "serving_default" in tfcount.export_model(tmp_path / "fast", tmp_path / "served").signatures
+    model.config.int8 = not precision
+    model.save_folder(folder := tmp_path / "model")
+    monkeypatch.setattr(rounded, "_LARGEST", 1)  # So coarse that the 8-bit answers are surely others
+    exported = tfcount.export_model(folder, tmp_path / "served", **({"precision": precision} if precision else {}))
+    inputs = {"image_bytes": strings([(photos / "0.png").read_bytes()]), "question": strings(["dogs"])}
+    served = tf.saved_model.load(str(exported.path))
+    boxes = served.signatures["serving_default"](**inputs)["boxes"][0]
+    for own in ("int8", "float32"):
+        expected = tfcount.load(folder, precision=own).count(photos / "0.png", "dogs").boxes
+        assert np.allclose(boxes, expected, atol=0.05) == (own == (precision or "float32"))

@@ -17,7 +17,7 @@ from PIL import Image
 
 from tfcount import ImageError
 from tfcount.images.decode import list_images, read_image
-from tfcount.images.resize import narrowed_if_large, resize, resize_one
+from tfcount.images.resize import resize, resize_array, resize_one
 
 # Four flat quarters, so that a lossy format keeps them and any turn or flip shows.
 COLOURS = np.array([[[200, 40, 40], [40, 180, 60]], [[40, 60, 200], [230, 220, 210]]], np.uint8)
@@ -223,4 +223,4 @@ def test_strips_make_no_difference(monkeypatch):
         monkeypatch.setattr(f"tfcount.images.{module}._STRIP_PIXELS", 200)
     np.testing.assert_array_equal(read_image(pixels), pixels)
     np.testing.assert_array_equal(resize_one(pixels, 16), resize(pixels, 16))
-    np.testing.assert_array_equal(resize_one(narrowed_if_large(pixels, 16), 16), resize(pixels, 16))
+    np.testing.assert_array_equal(resize_array(pixels, 16), resize(pixels, 16))

@@ -115,16 +115,14 @@ def test_features_can_come_from_other_records(tmp_path):
         PatchMaker(configuration.load(CONFIG, {"image_size": 16})).from_features(tmp_path / "first")
 
 
-def test_records_with_int8_features_and_without_are_not_mixed_up(photos, tiny_config, tmp_path):
+def test_records_say_their_precision_and_serve_a_model_of_another(photos, tiny_config, tmp_path):
     features, configs = {}, {int8: dataclasses.replace(tiny_config, int8=int8) for int8 in (False, True)}
     for int8, config in configs.items():
         job = QuestionJob([Question("0.png", "dogs", 0)], PatchMaker(config).from_photographs(photos))
         folder = writer.write_records(job, [], tmp_path / str(int8))
         features[int8] = next(question_records.read(folder)).regions.features
         assert ("int8" in folder.manifest["features"]) == int8
-        PatchMaker(config).check(folder, {})
-        with pytest.raises(TfcountError, match=f"int8={int8}, but int8={not int8} is needed"):
-            PatchMaker(configs[not int8]).check(folder, {})
+        PatchMaker(configs[not int8]).check(folder, {})
     assert 0 < np.abs(features[True] - features[False]).mean() < 0.1
 
 

@@ -79,10 +79,10 @@ class ImageTower(keras.layers.Layer):
         self._compiled = functools.cache(functools.partial(tf.function, autograph=False, jit_compile=True))
         self.built = True
 
-    def call(self, pixels: Tensor, xla: bool = False, int8: bool = False) -> Tensor:
-        """`xla` compiles it in parts, which is much quicker than as a whole. `int8` is `ImageTransformer`'s."""
+    def call(self, pixels: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
+        """`xla` compiles it in parts, which is much quicker than as a whole. `precision` is `ImageTransformer`'s."""
         embed, merge = (self._compiled(part) if xla else part for part in (self._embed, self._merge))
-        return merge(self.transformer(embed(pixels), xla=xla, int8=int8))
+        return merge(self.transformer(embed(pixels), xla=xla, precision=precision))
 
     def _embed(self, pixels: Tensor) -> Tensor:
         pixels = (ops.cast(pixels, self.compute_dtype) - _PIXEL_MEAN) / _PIXEL_STD

@@ -49,12 +49,12 @@ class SiglipTower(keras.layers.Layer):
         self.expand, self.contract = (Linear(checkpoint, f"{name}.head.mlp.fc{index}") for index in (1, 2))
         self.built = True
 
-    def call(self, pixels: Tensor, xla: bool = False, int8: bool = False) -> Encoding:
-        """`xla` and `int8` are `ImageTransformer`'s."""
+    def call(self, pixels: Tensor, xla: bool = False, precision: str = "float32") -> Encoding:
+        """`xla` and `precision` are `ImageTransformer`'s."""
         rows = tf.reshape(pixels / 127.5 - 1, (-1, self.grid, self.patch_size, self.grid, self.patch_size * 3))
         patches = tf.reshape(tf.transpose(rows, (0, 1, 3, 2, 4)), (-1, self.grid**2, self.patch_size**2 * 3))
         tokens = tf.matmul(patches, self.patch_kernel) + self.patch_biases
-        tokens = self.output_norm(self.transformer(tokens, xla=xla, int8=int8))
+        tokens = self.output_norm(self.transformer(tokens, xla=xla, precision=precision))
         return {
             "feature_map": tf.reshape(tokens, (-1, self.grid, self.grid, self.width)),
             "image_code": self._pool(tokens),

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcount.backbones import quantized
+from tfcount.backbones import rounded
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.types import Tensor
 
@@ -102,11 +102,7 @@ class _Transformer(keras.layers.Layer):
 
         def dense(inputs: Tensor, part: str) -> Tensor:
             kernel = weights[f"{part}_weight"]
-            if isinstance(kernel, tuple):
-                product = quantized.product(inputs, kernel)
-            else:
-                product = tf.matmul(inputs, kernel, transpose_b=True) if as_rows else tf.matmul(kernel, inputs)
-            return product + vector(f"{part}_bias")
+            return (rounded.product(inputs, kernel) if as_rows else tf.matmul(kernel, inputs)) + vector(f"{part}_bias")
 
         def normalized(inputs: Tensor, part: str) -> Tensor:
             return _normalize(inputs, self.epsilon, int(as_rows)) * vector(f"{part}_weight") + vector(f"{part}_bias")
@@ -132,26 +128,29 @@ class _Transformer(keras.layers.Layer):
 class ImageTransformer(_Transformer):
     """`(B, length, width)` to the same.
 
-    `xla` compiles the block, anew for each batch size. So does `int8`, which also rounds the dense layers' factors.
+    `xla` compiles the block, anew for each batch size. So does any `precision` but float32, to which the dense
+    layers' factors are rounded. That takes the weights as they are at its first call, and has no gradient.
     """
 
     def __init__(self, checkpoint: Checkpoint, name: str, shape: dict[str, Any], length: int, **kwargs: Any) -> None:
         super().__init__(checkpoint, name, shape, **kwargs)
         self.length = length
-        self._quantized_blocks = functools.cache(self._quantize)
+        self._rounded_blocks = functools.cache(self._round)
 
-    def call(self, tokens: Tensor, xla: bool = False, int8: bool = False) -> Tensor:
-        blocks = self._quantized_blocks() if int8 else self.blocks
-        tokens = self._run(blocks, tf.reshape(tokens, (-1, self.width)), xla or int8)
+    def call(self, tokens: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
+        is_rounded = precision != "float32"
+        blocks = self._rounded_blocks(precision) if is_rounded else self.blocks
+        tokens = self._run(blocks, tf.reshape(tokens, (-1, self.width)), xla or is_rounded)
         return tf.reshape(tokens, (-1, self.length, self.width))
 
-    def _quantize(self) -> list[dict[str, Any]]:
+    def _round(self, precision: str) -> list[dict[str, Any]]:
         @tf.function(autograph=False, jit_compile=True)
-        def kernels(weights: dict[str, Tensor]) -> dict[str, tuple[Tensor, Tensor]]:
-            return {name: quantized.quantize(weight) for name, weight in weights.items() if weight.shape.rank == 2}
+        def kernels(weights: dict[str, Tensor]) -> dict[str, Any]:
+            return {name: rounded.kernel(own, precision) for name, own in weights.items() if own.shape.rank == 2}
 
+        as_variable = functools.partial(tf.Variable, trainable=False)  # An export would put a tensor into its graph.
         with tf.init_scope():
-            return [{**weights, **kernels(_tensors(weights))} for weights in self.blocks]
+            return [{**own, **tf.nest.map_structure(as_variable, kernels(_tensors(own)))} for own in self.blocks]
 
     def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
         return self._attend_in_sequences(projected, self.length)

@@ -14,15 +14,14 @@ from PIL import Image
 from tfcount.captioning import caption_records
 from tfcount.captioning.caption_records import CaptionRecord
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.captioning.image_encoder import ImageEncoder
-from tfcount.configuration.earlier_captioner import is_siglip
+from tfcount.captioning.image_encoder import ImageEncoder, precision_for
 from tfcount.configuration.schema import CAPTIONING
 from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.images.edge_boxes import EdgeBoxes
 from tfcount.images.resize import resize
-from tfcount.records.record_folder import RecordFolder
+from tfcount.records.record_folder import RecordFolder, noting, precision_of
 from tfcount.records.sources import EarlierRecords, Source
 from tfcount.types import Tensor
 
@@ -57,9 +56,8 @@ class CaptionJob:
         self.features = {**config.features(), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
         if not config.map_cells:
             del self.features["map_cells"]
-        rounds = config.int8_records and is_siglip(config.backbone)
-        if source.features.get("int8") if isinstance(source, EarlierRecords) else rounds:
-            self.features["int8"] = True
+        self._precision = precision_of(source.features) if isinstance(source, EarlierRecords) else precision_for(config)
+        self.features |= noting(self._precision)
         if has_proposals:
             self.features["proposal_source"] = "a file" if proposals else caption_records.proposal_source(config)
 
@@ -104,7 +102,7 @@ class CaptionJob:
     @functools.cached_property
     def _encode(self) -> Callable[[Tensor], dict[str, Tensor]]:
         encoder = ImageEncoder(self._config, self._backbone_dir)
-        return tf.function(lambda views: encoder(views, xla=True, int8=self._config.int8_records), autograph=False)
+        return tf.function(lambda views: encoder(views, xla=True, precision=self._precision), autograph=False)
 
 
 def stores_mirrored(config: CaptionerConfig) -> bool:

@@ -39,7 +39,6 @@ class CaptionerConfig(CosineSchedule):
     pretrained: bool = key("False gives the backbone random weights, to try the wiring.", role=_WEIGHTS)
     colour_weight: float = key("The length of each cell's colour histogram. 0 leaves it out.", NOT_NEGATIVE, _WEIGHTS)
     map_cells: int = key("The map is averaged to this many cells a side. 0 leaves it.", NOT_NEGATIVE, _MODEL, default=0)
-    int8_records: bool = key("Whether `prepare` runs SigLIP in 8-bit integers, which is quicker.", default=False)
     regions: Literal["grid", "proposals", "transformer"] = key("What the decoder attends to.", role=_WEIGHTS)
     pool_grid: bool = key("Whether a coarse grid averages the map's cells. The paper skips cells.", role=_MODEL)
     edge_model: str = key("A structured-edge model for EdgeBoxes. Without one, edges are gradients.", role=_MODEL)

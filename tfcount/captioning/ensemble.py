@@ -3,13 +3,16 @@
 import functools
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
+from tfcount.backbones.batches import BatchedEncoder
 from tfcount.captioning.caption_search import search
 from tfcount.captioning.config import CaptionerConfig
+from tfcount.captioning.image_encoder import precision_for
 from tfcount.captioning.model import Captioner
 from tfcount.errors import TfcountError
-from tfcount.images.resize import resize
+from tfcount.images.read_ahead import ReadAhead
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.types import CaptionOutputs, Encoding, PathLike, Tensor
 
@@ -30,21 +33,29 @@ def open_members(models: Sequence[PathLike]) -> list[ModelFolder[CaptionerConfig
 class Ensemble:
     """Nothing is traced again for a new image size, batch size, beam or length penalty."""
 
-    def __init__(self, members: Sequence[Captioner]) -> None:
-        self.members = members
+    def __init__(
+        self, members: Sequence[Captioner], precision: str | None = None, ahead: ReadAhead | None = None
+    ) -> None:
+        self.members, self.precisions = members, [precision_for(model.config, precision) for model in members]
         # Members with the same unchanged backbone share one pass of it.
-        backbones = [id(model) if model.tuned_backbone else model.config.features() for model in members]
+        backbones = [
+            id(model) if model.tuned_backbone else (model.config.features(), own)
+            for model, own in zip(members, self.precisions, strict=True)
+        ]
         self._encoder_of = [backbones.index(backbone) for backbone in backbones]
-        self._encoders = {index: self._encoder(members[index]) for index in set(self._encoder_of)}
+        self._encoders = {index: self._encoder(index, ahead) for index in set(self._encoder_of)}
         specs = [self._encoding_spec(model) for model in members]
         inputs = [specs, tf.TensorSpec((), tf.int32), tf.TensorSpec(())]
         self._search = _graph(self._search_encodings, input_signature=inputs)
         self._redirected_search = _graph(self._search_encodings, [*inputs, tf.TensorSpec([None], tf.int32)])
 
-    def encode(self, pixels: Tensor) -> list[Encoding]:
-        """Upright pixels `(height, width, 3)` to each member's backbone features, with a batch of 1."""
-        encodings = {index: encode(pixels) for index, encode in self._encoders.items()}
-        return [encodings[index] for index in self._encoder_of]
+    def encode(self, *photographs: np.ndarray) -> list[Encoding]:
+        """Turns upright pixels, each `(height, width, 3)`, into a batch of each member's backbone features."""
+        encodings = {
+            index: encode.each(photographs) if len(photographs) > 1 else [encode(*photographs)]
+            for index, encode in self._encoders.items()
+        }
+        return [tf.nest.map_structure(lambda *rows: tf.stack(rows), *encodings[index]) for index in self._encoder_of]
 
     def search(
         self,
@@ -76,12 +87,12 @@ class Ensemble:
         regions = [head.regions(own) for head, own in zip(heads, encodings, strict=True)]
         return search(heads, regions, beam, penalty, *redirects)
 
-    @staticmethod
-    def _encoder(model: Captioner) -> tf.types.experimental.PolymorphicFunction:
-        return _graph(
-            lambda pixels: model.encode_image(resize(pixels[None], model.config.image_size), xla=True),
-            input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
-        )
+    def _encoder(self, member: int, ahead: ReadAhead | None) -> BatchedEncoder:
+        model = self.members[member]
+        encode = functools.partial(model.encode_image, xla=True, precision=self.precisions[member])
+        encoder = BatchedEncoder(encode, model.config.image_size)
+        encoder.follow(ahead)
+        return encoder
 
     @staticmethod
     def _encoding_spec(model: Captioner) -> dict[str, tf.TensorSpec]:

@@ -1,6 +1,7 @@
 """The captioner's backbones: SigLIP, VGG-16 from `keras.applications`, and ResNets and DINOv2 from keras-hub."""
 
 import contextlib
+import logging
 import os
 import sys
 from pathlib import Path
@@ -11,10 +12,11 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfcount.backbones import hub
+from tfcount.backbones import hardware, hub
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.backbones.siglip import SiglipTower
 from tfcount.captioning.config import CaptionerConfig
+from tfcount.configuration.earlier_captioner import is_siglip
 from tfcount.errors import TfcountError, first_line
 from tfcount.images.colours import colour_map
 from tfcount.io import storage
@@ -27,6 +29,20 @@ FILES = ("config.json", "model.safetensors")
 _IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 _MIN_IMAGE_SIZE = 32
+
+_log = logging.getLogger(__name__)
+
+
+def precision_for(config: CaptionerConfig, asked: str | None = None) -> str:
+    """Is `hardware.precision_for`, for a backbone that heeds it."""
+    precision = hardware.precision_for(config, asked)
+    if is_siglip(config.backbone):
+        return precision
+    if (asked or config.wanted_precision) not in ("auto", "float32"):
+        _log.warning(
+            "%s computes in float32. Of the captioners' backbones, only SigLIP takes another.", config.backbone
+        )
+    return "float32"
 
 
 class ImageEncoder(keras.layers.Layer):
@@ -60,10 +76,10 @@ class ImageEncoder(keras.layers.Layer):
         specs = tf.function(self.call, autograph=False).get_concrete_function(pixels).structured_outputs
         self.map_shape, self.code_shape = tuple(specs["feature_map"].shape[1:]), tuple(specs["image_code"].shape[1:])
 
-    def call(self, pixels: Tensor, xla: bool = False, int8: bool = False) -> Encoding:
-        """SigLIP alone heeds `xla` and `int8`."""
+    def call(self, pixels: Tensor, xla: bool = False, precision: str = "float32") -> Encoding:
+        """SigLIP alone heeds `xla` and `precision`."""
         if isinstance(self.network, SiglipTower):
-            outputs = self.network(ops.cast(pixels, "float32"), xla=xla, int8=int8)
+            outputs = self.network(ops.cast(pixels, "float32"), xla=xla, precision=precision)
         else:
             outputs = self._run_network(ops.cast(pixels, "float32"))
         if self.map_cells:

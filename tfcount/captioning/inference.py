@@ -15,6 +15,7 @@ from tfcount.captioning.model import Captioner
 from tfcount.errors import ImageError, TfcountError
 from tfcount.images import edge_boxes
 from tfcount.images.decode import ImageLike, read_image
+from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord
 from tfcount.types import Witness
 
@@ -25,13 +26,23 @@ class LoadedCaptioner:
     """Captions photographs. An image is a path, bytes, a file, a Pillow image, or an RGB array.
 
     Attributes:
-        model: The Keras model. Of an ensemble, the first.
+        model: The Keras model. Of an ensemble, the first. Called directly, it computes in float32.
+        precision: What its backbone multiplies in: "float32", "int8", "bfloat16" or "float16".
     """
 
-    def __init__(self, members: Sequence[Captioner], load_counter: Callable[[], _Counter] | None = None) -> None:
-        """`load_counter` is called at the first caption that is checked."""
+    def __init__(
+        self,
+        members: Sequence[Captioner],
+        load_counter: Callable[[], _Counter] | None = None,
+        *,
+        precision: str | None = None,
+        ahead: ReadAhead | None = None,
+    ) -> None:
+        """`load_counter` is called at the first caption that is checked. `ahead` is as in `LoadedCounter`."""
         self.model = members[0]
-        self._ensemble, self._load_counter = Ensemble(members), load_counter and functools.cache(load_counter)
+        self._ensemble = Ensemble(members, precision, ahead)
+        self._load_counter = load_counter and functools.cache(load_counter)
+        self.precision = self._ensemble.precisions[0]
 
     def caption(
         self,

@@ -60,10 +60,10 @@ class Captioner(StoredModel[CaptionerConfig]):
         )
         return search([self.head], [regions], self.config.beam, self.config.length_penalty)
 
-    def encode_image(self, resized: Tensor, xla: bool = False) -> Encoding:
+    def encode_image(self, resized: Tensor, xla: bool = False, precision: str = "float32") -> Encoding:
         """Turns resized pixels into features. They are float16, as in records, so that both give one answer."""
         return tf.nest.map_structure(
-            lambda values: tf.cast(values, tf.float16), self.pretrained.encoder(resized, xla=xla)
+            lambda values: tf.cast(values, tf.float16), self.pretrained.encoder(resized, xla=xla, precision=precision)
         )
 
     def input_specs(self) -> list[Any]:

@@ -20,19 +20,19 @@ TFDS = "tfds:"
 
 
 def make_job(
-    request: PrepareRequest, config: CaptionerConfig, check_output: Callable[[], None]
+    request: PrepareRequest, config: CaptionerConfig, start: Callable[[], CaptionerConfig]
 ) -> tuple["Job", list[Skipped]]:
-    """Returns the job, and what it leaves out. `check_output` is called once the labels are known to be good."""
+    """Returns the job, and what it leaves out. `start` is called once the labels are known to be good."""
     proposals = ProposalFile(request.proposals) if request.proposals else None
     images: Any
     if request.labels.startswith(TFDS):
-        check_output()
+        config = start()
         images = TfdsCaptions(request.labels.removeprefix(TFDS), request.split, config.use_restval)
         entries, unlisted = images.entries(), list[Skipped]()
     else:
         path = request.labels_path
         entries, unlisted = caption_splits.select(captions.read_entries(path), path, request.split, config.use_restval)
-        check_output()
+        config = start()
     from tfcount.captioning import caption_job
     from tfcount.records.sources import ImageFolder
 

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-import tfcount
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.cli import answer_loop, coco_flags, command, output, shared_flags
 from tfcount.cli.answer_loop import Line
@@ -23,7 +22,7 @@ from tfcount.errors import ImageError, UsageError
 from tfcount.formats.coco_results import Captions
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.formats.tables.columns import Columns
-from tfcount.images.decode import read_image
+from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import CheckedCaption
 from tfcount.saving.model_folder import ModelFolder
@@ -45,6 +44,7 @@ _string(
     "draw", None, "Draw each word's region to this image file (numbered, if there are several), or into this folder."
 )
 shared_flags.define_proposals(FLAGS)
+shared_flags.define_precision(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 
 _COLUMNS = ("image", "caption", "score", "words", "error")
@@ -73,10 +73,11 @@ def main(arguments: command.Arguments) -> int:
 
 def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[Line]:
     """Nothing slow is loaded until an image turns out to need it."""
-    captioner = functools.cache(_load_captioner)
+    ahead = ReadAhead(images)
+    captioner = functools.cache(lambda: _load_captioner(ahead))
     for image in images:
         try:
-            pixels = read_image(image)
+            pixels = ahead.read(image)
             size = pixels.shape[1::-1]
             boxes = proposals.boxes(image, *size) * (size * 2) if proposals else None
             options = {name: FLAGS[name].value for name in ("beam", "length_penalty", "check")}
@@ -89,11 +90,13 @@ def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[
             yield Line({"image": image, "error": str(error)})
 
 
-def _load_captioner() -> "LoadedCaptioner":
+def _load_captioner(ahead: ReadAhead) -> "LoadedCaptioner":
     configs = [ModelFolder.open(model, CaptionerConfig).config for model in (FLAGS.model, *FLAGS.ensemble)]
     if FLAGS.proposals and all(config.regions != "proposals" for config in configs):
         raise UsageError(f"--proposals: {FLAGS.model} does not attend to object proposals.")
-    return tfcount.load(FLAGS.model, ensemble=FLAGS.ensemble, backbone_dir=FLAGS.backbone_dir)
+    from tfcount.workflows.load import load_for
+
+    return load_for(ahead, FLAGS.model, FLAGS.ensemble, FLAGS.backbone_dir, FLAGS.precision)
 
 
 COMMAND = command.Command("caption", __doc__, FLAGS, main)

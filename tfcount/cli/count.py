@@ -18,7 +18,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from absl import flags
 from tqdm import tqdm
 
@@ -31,7 +30,8 @@ from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
 from tfcount.formats import count_tables
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.questions import Request, read_requests
-from tfcount.images.decode import is_named_like_an_image, read_image
+from tfcount.images.decode import is_named_like_an_image
+from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import NO_STEPS, CountResult
 from tfcount.saving.model_folder import ModelFolder
@@ -54,6 +54,7 @@ flags.DEFINE_bool("steps", False, "With --draw, show each step of an IRLC's coun
 _string("features", None, "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
 _string("questions", None, "A CSV, xlsx or JSON table with an image and a question in each row.")
 _string("images", None, "The folder that the images in --questions are in.")
+shared_flags.define_precision(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 
@@ -71,19 +72,21 @@ def main(arguments: command.Arguments) -> int:
     names = [(Path(request.image).stem, request.question.lower()) for request in requests]
     drawing_paths = drawing_files.paths_for(draw, names) if draw else []
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
-    read = functools.lru_cache(1)(lambda image: read_image(folder / image))
-    model = functools.cache(_model_folder)
+    ahead, model = ReadAhead(folder / request.image for request in requests), functools.cache(_model_folder)
     columns = count_tables.columns((name for request in requests for name in request.others), bool(draw))
     if coco_flags.are_wanted(table, annotations) and table:
         detections = coco_flags.detections(
-            requests, annotations, lambda image: read(image).shape[1::-1], lambda: model().config.reads_qualifiers
+            requests,
+            annotations,
+            lambda image: ahead.read(folder / image).shape[1::-1],
+            lambda: model().config.reads_qualifiers,
         )
         writer = output.coco_writer(table, detections, "counted")
     else:
         writer = output.row_writer(table, columns, "counted")
     lines = (
         dataclasses.replace(line, carried=columns.carry(request.others))
-        for request, line in zip(requests, _answers(requests, read, model), strict=True)
+        for request, line in zip(requests, _answers(requests, folder, ahead, model), strict=True)
     )
     return answer_loop.run(lines, len(requests), "question", writer, drawing_paths, FLAGS.json, bool(table or draw))
 
@@ -114,17 +117,17 @@ def _check_questions(questions: Sequence[str]) -> None:
 
 
 def _answers(
-    requests: Sequence[Request], read: Callable[[str], np.ndarray], folder: Callable[[], ModelFolder[CounterConfig]]
+    requests: Sequence[Request], images: Path, ahead: ReadAhead, folder: Callable[[], ModelFolder[CounterConfig]]
 ) -> Iterator[Line]:
     """Nothing slow is loaded until an input turns out to need it."""
-    counter = functools.cache(lambda: _load_counter(folder()))
+    counter = functools.cache(lambda: _load_counter(folder(), ahead))
     files = _feature_files(paths.parse(FLAGS.features), requests) if FLAGS.features else None
     names_image, warned = len({request.image for request in requests}) > 1, set()
     for request in requests:
         try:
             if request.error:
                 raise QuestionError(request.error)
-            pixels = read(request.image)
+            pixels = ahead.read(images / request.image)
             _check_question(request.question, folder)
             regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
             options = {"max_count": FLAGS.max_count, "regions": regions, "zoom": FLAGS.zoom}
@@ -185,20 +188,24 @@ def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
 def _check_question(question: str, folder: Callable[[], ModelFolder[CounterConfig]]) -> None:
     """Refuses a question that the model would, before its backbone is loaded."""
     startup.import_tensorflow()
+    from tfcount import graphs
     from tfcount.text import how_many, subject, whole_question
 
+    if startup.owns_tensorflow:
+        graphs.trace_late()
     if not how_many.has_phrase(question) or folder().config.needs_subject:
         try:
-            subject.understand(question)
+            whole_question.understand(question)
         except QuestionError:
-            whole_question.understand(question)  # It takes a few more. A model that does not will say so.
+            if not subject.head_nouns([question])[0]:  # Earlier models read otherwise. One that cannot will say so.
+                raise
 
 
 def _model_folder() -> ModelFolder[CounterConfig]:
     return ModelFolder.open(FLAGS.model, CounterConfig)
 
 
-def _load_counter(folder: ModelFolder[CounterConfig]) -> "LoadedCounter":
+def _load_counter(folder: ModelFolder[CounterConfig], ahead: ReadAhead) -> "LoadedCounter":
     from tfcount.counting.inference import LoadedCounter
     from tfcount.counting.model import NEEDS_REGIONS, Counter
     from tfcount.counting.region_sources import FILES
@@ -213,7 +220,8 @@ def _load_counter(folder: ModelFolder[CounterConfig]) -> "LoadedCounter":
         )
     if from_files and not FLAGS.features and not folder.config.is_blind:
         raise TfcountError(f"{FLAGS.model}: {NEEDS_REGIONS} Name its file with --features.")
-    return LoadedCounter(folder.load(Counter, paths.optional(FLAGS.backbone_dir)), is_short_lived=True)
+    model = folder.load(Counter, paths.optional(FLAGS.backbone_dir))
+    return LoadedCounter(model, is_short_lived=True, precision=FLAGS.precision, ahead=ahead)
 
 
 COMMAND = command.Command("count", __doc__, FLAGS, main)

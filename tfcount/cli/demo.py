@@ -29,6 +29,7 @@ flags.DEFINE_integer("port", 7860, "The port. 0 takes any free one. Default: 786
 _string("model", "counter", 'The counter: a model folder, or "counter", the default.')
 _string("captioner", "captioner", 'The captioner: a model folder, or "captioner", the default.')
 _string("workdir", "tfcount-demo", "The folder for photographs, corrections and learned models. Default: tfcount-demo.")
+shared_flags.define_precision(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 
 _LOOPBACK = "127.0.0.1"
@@ -50,7 +51,7 @@ def main(arguments: command.Arguments) -> int:
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A browser asks for many thumbnails at once.
     with Survey.opened(paths.parse(FLAGS.workdir)) as survey:
-        worker = Worker(survey, FLAGS.model, FLAGS.captioner, paths.optional(FLAGS.backbone_dir))
+        worker = Worker(survey, FLAGS.model, FLAGS.captioner, paths.optional(FLAGS.backbone_dir), FLAGS.precision)
         try:
             server = waitress.create_server(routes.make_app(survey, worker), host=_LOOPBACK, port=FLAGS.port)
         except OSError as error:

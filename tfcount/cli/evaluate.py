@@ -40,6 +40,7 @@ flags.DEFINE_multi_string(
 _string("write_predictions", None, "Also write the answers to this VQA result file, or the captions to a COCO one.")
 _string("predictions", None, "A VQA or COCO result file to score, or the --output of `count` or `caption`.")
 _string("references", None, "VQA's annotations, counting records, or a file of questions or of captions.")
+shared_flags.define_precision(FLAGS)
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 

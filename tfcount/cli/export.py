@@ -25,6 +25,7 @@ flags.DEFINE_bool("xla", False, "Compile the backbone with XLA, which the server
 flags.DEFINE_integer("max_count", None, "Where a counter stops. Default: the model's limit.", 1, flag_values=FLAGS)
 flags.DEFINE_integer("beam", None, "A captioner's beam. Default: the model's.", 1, MAX_BEAM, flag_values=FLAGS)
 shared_flags.define_zoom(FLAGS)
+shared_flags.define_precision(FLAGS, "float32")
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 

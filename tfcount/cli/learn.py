@@ -30,6 +30,7 @@ _string("output", None, "The model folder to write, for `count`, `export` and `d
 _string("init_from", "counter", 'The model to start from. Default: "counter". It keeps what it has learned before.')
 _string("split", None, "Use only the images that this file lists, or only the split with this name.")
 _string("zoom", "auto", "auto (the default) chooses from the labels how closely to look, and N cuts N by N parts.")
+shared_flags.define_precision(FLAGS, owner="starting model")
 shared_flags.define_backbone_dir(FLAGS)
 
 

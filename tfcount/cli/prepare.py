@@ -58,6 +58,7 @@ _string(
     "each kind, as in crops:500,mosaics:100,copies:500,blanks:20.",
 )
 shared_flags.define_proposals(FLAGS)
+shared_flags.define_precision(FLAGS, owner="config")
 shared_flags.define_backbone_dir(FLAGS)
 flags.DEFINE_bool("beam", False, 'Run as an Apache Beam pipeline. Its options follow a bare "--".', flag_values=FLAGS)
 

@@ -3,6 +3,7 @@
 from absl import flags
 
 from tfcount.captioning.config import MAX_BEAM, MAX_LENGTH_PENALTY
+from tfcount.configuration.schema import PRECISIONS
 from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.errors import UsageError
 
@@ -23,6 +24,14 @@ def define_backbone_dir(flag_values: flags.FlagValues) -> None:
         "A folder with the backbone's files, to use instead of fetching them. Default: $TFCOUNT_BACKBONE_DIR.",
         flag_values=flag_values,
     )
+
+
+def define_precision(flag_values: flags.FlagValues, default: str | None = None, owner: str = "model") -> None:
+    text = (
+        "What the backbone multiplies in: auto for this machine's quickest, float32 for the same answers on every "
+        "machine, int8, bfloat16 or float16. Default: " + (f"{default}." if default else f"the {owner}'s.")
+    )
+    flags.DEFINE_enum("precision", default, PRECISIONS, text, flag_values=flag_values)
 
 
 def define_boxes(flag_values: flags.FlagValues) -> None:

@@ -6,13 +6,16 @@ import functools
 import math
 import typing
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 
 from tfcount.errors import TfcountError
 
 COUNTING, CAPTIONING = "counting", "captioning"
+
+Precision = Literal["auto", "float32", "int8", "bfloat16", "float16"]
+PRECISIONS = typing.get_args(Precision)
 
 _TYPE_NAMES = {str: "text", bool: "True or False", int: "a whole number", float: "a number", tuple: "a list of strings"}
 
@@ -39,6 +42,15 @@ NOT_EMPTY = Range("one or more strings", bool)
 
 def between(lowest: int, highest: int) -> Range:
     return Range(f"from {lowest} to {highest}", lambda value: lowest <= value <= highest)
+
+
+class PrecisionError(TfcountError, ValueError):
+    """A precision is none of `PRECISIONS`."""
+
+
+def check_precision(precision: str | None, name: str = "precision") -> None:
+    if precision is not None and precision not in PRECISIONS:
+        raise PrecisionError(f"{name} must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
 
 
 def key(meaning: str, within: Range = ANY, role: Role = Role.TRAINING, **default: Any) -> Any:
@@ -89,6 +101,9 @@ class Config(Mapping[str, Any]):
 
     backbone: str = key("The pretrained network, by its Hugging Face id or its folder.", role=Role.WEIGHTS)
     backbone_revision: str = key("The backbone's commit. Empty means the tested one, if any.", role=Role.WEIGHTS)
+    backbone_precision: Precision = key(
+        "What OWL-ViT or SigLIP multiplies in. `auto` is the machine's quickest.", role=Role.MODEL, default="float32"
+    )
     image_size: int = key("The side, in pixels, that a photograph is squeezed to.", AT_LEAST_1, Role.MODEL)
     num_regions: int = key("How many regions the head gets.", AT_LEAST_1, Role.MODEL)
     units: int = key("The width of the scorer, or of the decoder.", AT_LEAST_1, Role.WEIGHTS)
@@ -111,6 +126,14 @@ class Config(Mapping[str, Any]):
     def schema(cls) -> dict[str, Key]:
         fields = dataclasses.fields(cls)
         return {f.name: Key(f.type, f.default is dataclasses.MISSING, **f.metadata) for f in fields}
+
+    @property
+    def wanted_precision(self) -> str:
+        return self.backbone_precision
+
+    def computing_in(self, precision: Any) -> Self:
+        """Returns a copy whose `wanted_precision` is this."""
+        return dataclasses.replace(self, backbone_precision=precision)
 
     def with_role(self, *roles: Role) -> dict[str, Any]:
         """Returns the values of the keys that have one of these roles."""

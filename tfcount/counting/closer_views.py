@@ -1,10 +1,12 @@
 """Gives a counter closer views of one photograph, and encodes each of them once."""
 
 import dataclasses
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from tfcount.backbones.batches import BatchedEncoder
 from tfcount.types import Tensor
 
 Window = tuple[int, ...]  # x0, y0, x1, y1 in pixels
@@ -29,12 +31,17 @@ class CloserViews:
     on_progress: Callable[[int, int], object] | None = None
     encoded: dict[Window, Tensor] = dataclasses.field(default_factory=dict)
 
-    def features(self, window: Window, encode: Callable[[np.ndarray], Tensor], done: int = 0, left: int = 0) -> Tensor:
+    def report(self, done: int, left: int) -> None:
         if self.on_progress:
             self.on_progress(done, done + left)
-        if (features := self.encoded.get(window)) is None:
-            x0, y0, x1, y1 = window
-            features = encode(self.pixels()[y0:y1, x0:x1])
-            if len(self.encoded) < _VIEWS_KEPT:
-                self.encoded[window] = features
-        return features
+
+    def features(self, window: Window, encoder: BatchedEncoder, later: Iterable[Window] = ()) -> Tensor:
+        """The `later` windows, which will be asked for, fill up this one's batch."""
+        if window not in self.encoded:
+            new = (own for own in later if own not in self.encoded)
+            batch = [window, *itertools.islice(new, encoder.batch_size - 1)]
+            views = [self.pixels()[y0:y1, x0:x1] for x0, y0, x1, y1 in batch]
+            self.encoded.update(zip(batch, encoder.each(views), strict=True))
+            for oldest in list(self.encoded)[:-_VIEWS_KEPT]:
+                del self.encoded[oldest]
+        return self.encoded[window]

@@ -3,7 +3,7 @@
 import dataclasses
 import numbers
 import re
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tfcount.configuration.schema import (
     AT_LEAST_1,
@@ -67,26 +67,20 @@ class CounterConfig(Config):
         """Whether the counter never looks at the photograph, as some baselines do not."""
         return False
 
-    @property
-    def rounds_products(self) -> bool:
-        """Whether the backbone may compute in 8-bit integers."""
-        return False
-
     def why_ignored(self, subject: str) -> str:
         """Ends the warning about a question's ignored words."""
         return f"this counts every {subject} in the picture"
 
     def patch_features(self) -> dict[str, Any]:
         """Returns the values that decide what an image's patches are. A record folder's fingerprint has this order."""
-        values = {"backbone": self.backbone, "backbone_revision": self.backbone_revision, "image_size": self.image_size}
-        return {**values, "int8": True} if self.rounds_products else values
+        return {"backbone": self.backbone, "backbone_revision": self.backbone_revision, "image_size": self.image_size}
 
 
 @dataclasses.dataclass(kw_only=True)
 class DetectorCounterConfig(CounterConfig, CosineSchedule):
     """The keys of the counters that ask OWL-ViT for a noun's patches."""
 
-    int8: bool = key("Whether to round the backbone's products to 8-bit integers.", role=Role.MODEL, default=False)
+    int8: bool = key("True stands for a `backbone_precision` of int8.", role=Role.MODEL, default=False)
     prompts: tuple[str, ...] = key("What OWL-ViT is asked. The first ranks the regions.", _PROMPTS, Role.WEIGHTS)
     rival_classes: tuple[str, ...] = key("The classes that a region could be instead.", NOT_EMPTY, Role.WEIGHTS)
     projection_units: int = key("The width that features and the query are projected to.", AT_LEAST_1, Role.WEIGHTS)
@@ -100,5 +94,8 @@ class DetectorCounterConfig(CounterConfig, CosineSchedule):
     pick_weight: float = key("How much more a missed box costs than a wrong one, in the box loss.", NOT_NEGATIVE)
 
     @property
-    def rounds_products(self) -> bool:
-        return self.int8
+    def wanted_precision(self) -> str:
+        return "int8" if self.int8 else self.backbone_precision
+
+    def computing_in(self, precision: Any) -> Self:
+        return dataclasses.replace(self, backbone_precision=precision, int8=False)

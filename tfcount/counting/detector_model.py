@@ -51,8 +51,8 @@ class DetectorCounter(Counter[_Config, Patches]):
     def known_queries(self) -> Mapping[str, np.ndarray]:
         return common_subjects.read(self.config)
 
-    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
-        return tf.cast(self._image_tower()(resized, xla=xla, int8=may_round and self.config.int8), tf.float16)
+    def encode_image(self, resized: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
+        return tf.cast(self._image_tower()(resized, xla=xla, precision=precision), tf.float16)
 
     def blank_features(self) -> Tensor:
         return tf.zeros((self.num_patches, self.feature_width), tf.float16)

@@ -15,6 +15,7 @@ from tfcount.drawing.shaded_regions import Steps
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
+from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CountResult
 from tfcount.types import Regions, Tensor
 
@@ -25,13 +26,26 @@ class LoadedCounter:
     The last image's encoding is kept, so further questions about it are quick.
 
     Attributes:
-        model: The Keras model.
+        model: The Keras model. Called directly, it computes in float32.
+        precision: What the backbone multiplies in: "float32", "int8", "bfloat16" or "float16".
     """
 
-    def __init__(self, model: Counter[Any, Any], *, is_short_lived: bool = False, may_round: bool = True) -> None:
-        """The first count gets everything ready for later ones, unless this `is_short_lived`."""
+    def __init__(
+        self,
+        model: Counter[Any, Any],
+        *,
+        is_short_lived: bool = False,
+        precision: str | None = None,
+        ahead: ReadAhead | None = None,
+    ) -> None:
+        """The first count gets everything ready for later ones, unless this `is_short_lived`.
+
+        If the caller reads its photographs with `ahead`, they go through the backbone in batches.
+        """
         self.model, self._is_short_lived = model, is_short_lived
-        self._stages, self._reader = Stages.of(model, may_round), LastFile()
+        self._stages, self._reader = Stages.of(model, precision), LastFile()
+        self.precision = self._stages.precision
+        self._stages.features.follow(ahead)
         self._last_image: tuple[np.ndarray, Regions, dict[Window, Tensor]] | None = None
 
     @overload
@@ -117,7 +131,10 @@ class LoadedCounter:
         return {name: regions[name].numpy() for name in names if name in regions}
 
     def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
-        self._stages.rehearse(questions if self._is_short_lived else [], max_count, not self._is_short_lived)
+        if not self._is_short_lived:
+            self._stages.rehearse(max_count)
+        for question in questions:
+            self._stages.expect(question)
 
     def _subject(self, question: str) -> str:
         """A list's regions are its first kind's."""

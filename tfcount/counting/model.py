@@ -55,7 +55,7 @@ class Counter(StoredModel[_Config], Generic[_Config, _Image]):
         """Turns each question's `reading` into the queries that `run_head` takes."""
         raise NotImplementedError
 
-    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
+    def encode_image(self, resized: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
         """Turns resized pixels into features. They are float16, as in records, so that both give one answer."""
         raise NotImplementedError
 

@@ -25,13 +25,13 @@ _log = logging.getLogger(__name__)
 
 
 def make_job(
-    request: PrepareRequest, config: CounterConfig, check_output: Callable[[], None]
+    request: PrepareRequest, config: CounterConfig, start: Callable[[], CounterConfig]
 ) -> tuple["Job", list[Skipped]]:
-    """Returns the job, and what it leaves out. `check_output` is called once the labels are known to be good."""
+    """Returns the job, and what it leaves out. `start` is called once the labels are known to be good."""
     if request.region_descriptions and not config.learns_from_descriptions:
         raise UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
     questions, skipped = _read_questions(request, config)
-    check_output()
+    config = start()
     from tfcount.counting import question_job, subject_check
     from tfcount.formats import region_descriptions
     from tfcount.records import writer

@@ -2,24 +2,24 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import tensorflow as tf
 
-from tfcount.backbones import owlvit
+from tfcount.backbones import hardware, owlvit
+from tfcount.backbones.batches import BatchedEncoder
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.counting import question_records
 from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import ImageRegions, Skipped
 from tfcount.images.decode import read_image
-from tfcount.images.resize import resize
+from tfcount.images.read_ahead import ReadAhead
+from tfcount.records import record_folder
 from tfcount.records.record_folder import RecordFolder
 from tfcount.records.sources import EarlierRecords, ImageFolder, Source
-from tfcount.types import Tensor
 
 FILES = "files"  # What a manifest says of regions from feature files
 
@@ -40,10 +40,11 @@ class RegionMaker(Generic[_Config]):
     """Makes the regions that one kind of counter keeps in its records, and tells whether records suit it."""
 
     def __init__(self, config: _Config, backbone_dir: Path | None = None) -> None:
-        self.config, self.backbone_dir = config, backbone_dir
+        self.config, self.backbone_dir = config.computing_in(hardware.precision_for(config)), backbone_dir
+        self._ahead: ReadAhead | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process loads the backbone for itself."""
+        """Another process loads the backbone for itself, and keeps to this machine's precision."""
         return type(self), (self.config, self.backbone_dir)
 
     def description(self) -> dict[str, Any]:
@@ -68,7 +69,8 @@ class RegionMaker(Generic[_Config]):
         return folder.features
 
     def from_photographs(self, images: Path) -> RegionSource:
-        return RegionSource(ImageFolder(images, self._from_photograph), self.description(), str(images.resolve()))
+        folder = ImageFolder(images, self._from_photograph, self._expect)
+        return RegionSource(folder, self.description(), str(images.resolve()))
 
     def from_features(self, path: Path) -> RegionSource:
         if path.is_file() or any(path.glob("*.npz")) or any(path.glob("*.tsv*")):
@@ -84,8 +86,11 @@ class RegionMaker(Generic[_Config]):
     def from_pixels(self, pixels: np.ndarray) -> ImageRegions:
         return self.refine(ImageRegions(self.encode(pixels).astype(np.float16), size=pixels.shape[1::-1]))
 
+    def _expect(self, paths: Iterable[Path]) -> None:
+        self._ahead = ReadAhead(paths)
+
     def _from_photograph(self, path: Path) -> ImageRegions:
-        return self.from_pixels(read_image(path))
+        return self.from_pixels(self._ahead.read(path) if self._ahead else read_image(path))
 
     def _from_record(self, serialized: bytes) -> ImageRegions:
         return self.refine(question_records.parse_regions(serialized))
@@ -95,22 +100,24 @@ class PatchMaker(RegionMaker[_Config]):
     """Fills records with all of OWL-ViT's patches. Its parts are loaded when they are first needed."""
 
     def description(self) -> dict[str, Any]:
-        return self.config.patch_features()
+        return self.config.patch_features() | record_folder.noting(self.config.wanted_precision)
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
-        return np.asarray(self._tower(resize(pixels, self.config.image_size)))
+        return np.asarray(self._tower(pixels))
 
     def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
         if folder.features.get("regions"):
             raise TfcountError(
                 f"{folder.path}: holds object proposals, but this model needs patches. Prepare it with its config."
             )
-        folder.check_features({"int8": False, **self.config.patch_features()})
+        folder.check_features(self.config.patch_features())
 
     @functools.cached_property
-    def _tower(self) -> Callable[[Tensor], Tensor]:
-        layer, int8 = owlvit.ImageTower(self._files, self.config.image_size), self.config.rounds_products
-        return tf.function(lambda pixels: layer(pixels[None], xla=True, int8=int8)[0], autograph=False)
+    def _tower(self) -> BatchedEncoder:
+        layer, precision = owlvit.ImageTower(self._files, self.config.image_size), self.config.wanted_precision
+        encoder = BatchedEncoder(lambda views: layer(views, xla=True, precision=precision), self.config.image_size)
+        encoder.follow(self._ahead)
+        return encoder
 
     @functools.cached_property
     def _files(self) -> Checkpoint:

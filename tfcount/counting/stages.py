@@ -2,19 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfcount.backbones import hardware
+from tfcount.backbones.batches import BatchedEncoder
 from tfcount.counting.closer_views import CloserViews
 from tfcount.counting.model import Counter
-from tfcount.images.resize import narrowed_if_large, resize_one
+from tfcount.graphs import graph
 from tfcount.types import Regions, Tensor
 
 _QUESTIONS_KEPT = 4096
-_RARE_SUBJECT = "rare subject"
 
 
 class Certainty(NamedTuple):
@@ -44,19 +44,20 @@ class Answer:
 
 
 class Stages:
-    """Each stage takes one image or one question, since a batch's size can change the rounding of its rows.
+    """After the backbone, each stage takes one image or one question, since a batch's size can change its rounding.
 
     Nothing is traced again for a new image size or question, only for a new `max_count`.
+
+    Attributes:
+        features: Turns upright pixels `(height, width, 3)` into backbone features `(patches, width)`.
     """
 
-    def __init__(self, model: Counter[Any, Any], may_round: bool = True) -> None:
-        self.model = model
-        graph = functools.partial(tf.function, autograph=False)
-        self._resize = graph(
-            lambda pixels: resize_one(pixels, model.config.image_size)[None],
-            input_signature=[tf.TensorSpec((None, None, 3), tf.uint8)],
-        )
-        self._encode_image = graph(functools.partial(model.encode_image, xla=True, may_round=may_round))
+    _rehearsed: tuple[str, ...] = ("rare subject",)  # Together, these questions need every graph.
+
+    def __init__(self, model: Counter[Any, Any], precision: str | None = None) -> None:
+        self.model, self.precision = model, hardware.precision_for(model.config, precision)
+        encode = functools.partial(model.encode_image, xla=True, precision=self.precision)
+        self.features = BatchedEncoder(encode, model.config.image_size)
         encode_subjects = graph(lambda texts: model.encode_subjects(texts), [tf.TensorSpec((1,), tf.string)])
         self._describe = graph(model.describe, reduce_retracing=True)
         self._answer = graph(model.answer, reduce_retracing=True)
@@ -67,26 +68,23 @@ class Stages:
         self.understand = functools.lru_cache(_QUESTIONS_KEPT)(model.understand)
 
     @staticmethod
-    def of(model: Counter[Any, Any], may_round: bool = True) -> "Stages":
+    def of(model: Counter[Any, Any], precision: str | None = None) -> "Stages":
         """Returns the stages that this kind of counter has."""
-        return (model.stages_class or Stages)(model, may_round)
-
-    def features(self, pixels: Tensor) -> Tensor:
-        """Turns upright pixels `(height, width, 3)` into backbone features `(patches, width)`."""
-        return self._encode_image(self._resize(narrowed_if_large(pixels, self.model.config.image_size)))[0]
+        return (model.stages_class or Stages)(model, precision)
 
     def describe(self, features: Tensor, boxes: Tensor | None = None) -> Any:
         """Computes all that does not depend on the question, from one image's `features`, or from its proposals."""
         return self._describe(*(tf.convert_to_tensor(v)[None] for v in (features, boxes) if v is not None))
 
-    def rehearse(self, questions: Sequence[str], max_count: int | None = None, is_thorough: bool = False) -> None:
-        """Answers about a blank image, so that the stages after the backbone are traced before they are needed.
+    def expect(self, question: str) -> None:
+        """Does all for a question that needs no photograph."""
+        self.subject_queries(self.understand(question)["reading"])
 
-        If it `is_thorough`, that includes those which only some later question may need.
-        """
+    def rehearse(self, max_count: int | None = None) -> None:
+        """Answers about a blank image, so that the stages after the backbone are traced before they are needed."""
         if (features := self.model.blank_features()) is not None:
             blank = self.describe(features)
-            for question in [*questions, *([_RARE_SUBJECT] if is_thorough else [])]:
+            for question in self._rehearsed:
                 self.answer(blank, question, max_count)
 
     def answer(

@@ -12,8 +12,8 @@ from tfcount.types import Sighting, Witness
 
 
 class CounterWitness:
-    def __init__(self, model: Counter[Any, Any]) -> None:
-        self._stages = Stages(model)
+    def __init__(self, model: Counter[Any, Any], precision: str | None = None) -> None:
+        self._stages = Stages(model, precision)
 
     def __call__(self, pixels: np.ndarray) -> Witness:
         """The photograph is encoded at the first question, since a caption may name nothing to ask about."""

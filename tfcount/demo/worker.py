@@ -44,9 +44,12 @@ class Worker(threading.Thread):
         problems: Why the "question", "counting", "learning" or "captioning" failed, until that is tried again.
     """
 
-    def __init__(self, survey: Survey, model: str, captioner: str, backbone_dir: Path | None) -> None:
+    def __init__(
+        self, survey: Survey, model: str, captioner: str, backbone_dir: Path | None, precision: str | None = None
+    ) -> None:
         super().__init__(name="tfcount-demo", daemon=True)
         self._survey, self._start, self._captioner, self._backbone_dir = survey, model, captioner, backbone_dir
+        self._precision = precision
         folder = ModelFolder.open(model, CounterConfig)
         self._start_id, self.can_learn = folder.fingerprint(), folder.config.looks_closer
         self.doing, self.part, self.problems = "", 0.0, dict[str, str]()
@@ -123,7 +126,7 @@ class Worker(threading.Thread):
             self._say(f"Loading the {role}. The first time, its backbone is downloaded, which may take minutes.")
             self._loaded.pop(role, None)
             backbone_dir = self._backbone_dir if role == "counter" else None
-            self._loaded[role] = model, tfcount.load(model, backbone_dir=backbone_dir)
+            self._loaded[role] = model, tfcount.load(model, backbone_dir=backbone_dir, precision=self._precision)
         return self._loaded[role][1]
 
     def _count(self, photograph: Photograph, question: str, model_id: str) -> None:
@@ -182,6 +185,7 @@ class Worker(threading.Thread):
         survey, table = self._survey, work / downloads.LABELS
         flags = {"images": survey.folder / "originals", "questions": table, "output": output, "init_from": self._start}
         flags |= {"backbone_dir": self._backbone_dir} if self._backbone_dir else {}
+        flags |= {"precision": self._precision} if self._precision else {}
         command = [sys.executable, "-m", "tfcount", "learn", *(f"--{name}={value}" for name, value in flags.items())]
         with contextlib.ExitStack() as stack:
             with survey.lock:

@@ -1,10 +1,14 @@
 """The one resize that training, Python and exported graphs share."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import tensorflow as tf
 
 from tfcount.types import Tensor
 
-_STRIP_PIXELS = 4_000_000
+_STRIP_PIXELS = 1_000_000
+_THREADS = 4  # TensorFlow resizes an image on one.
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:
@@ -12,7 +16,8 @@ def resize(pixels: Tensor, size: int) -> Tensor:
 
     Like Pillow, it goes one axis at a time and rounds to uint8 in between. Both at once differs by up to 24 levels.
     """
-    return _to_shape(_to_shape(pixels, tf.shape(pixels)[-3], size), size, size)
+    resized = _to_shape(_to_shape(pixels, tf.shape(pixels)[-3], size), size, size)
+    return tf.ensure_shape(resized, (*resized.shape[:-3], size, size, 3))
 
 
 def resize_one(pixels: Tensor, size: int) -> Tensor:
@@ -21,28 +26,35 @@ def resize_one(pixels: Tensor, size: int) -> Tensor:
     rows = tf.maximum(_STRIP_PIXELS // tf.shape(pixels)[1], 1)
 
     def add_strip(top: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
-        strip = pixels[top : top + rows]
-        return top + rows, tf.concat([done, _to_shape(strip, tf.shape(strip)[0], size)], axis=0)
+        return top + rows, tf.concat([done, _narrowed(pixels[top : top + rows], size)], axis=0)
 
     start, shapes = (0, tf.zeros((0, size, 3), tf.uint8)), (tf.TensorShape(()), tf.TensorShape((None, size, 3)))
     _, narrowed = tf.while_loop(lambda top, _: top < height, add_strip, start, shapes, parallel_iterations=1)
-    return _to_shape(narrowed, size, size)
+    return tf.reshape(_to_rows(narrowed, size), (size, size, 3))
 
 
-def narrowed_if_large(pixels: Tensor, size: int) -> Tensor:
-    """Takes the first step of `resize_one` outside a graph, which would need its own copy of a whole large array."""
+def resize_array(pixels: np.ndarray, size: int) -> Tensor:
+    """Is `resize_one` outside a graph, which would need its own copy of a whole large array."""
     rows = max(_STRIP_PIXELS // pixels.shape[1], 1)
-    if len(pixels) <= rows:
-        return pixels
-    strips = (pixels[top : top + rows] for top in range(0, len(pixels), rows))
-    return tf.concat([_to_shape(strip, len(strip), size) for strip in strips], axis=0)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        strips = list(pool.map(lambda top: _narrowed(pixels[top : top + rows], size), range(0, len(pixels), rows)))
+    return tf.reshape(_to_rows(tf.concat(strips, axis=0), size), (size, size, 3))
+
+
+def _narrowed(strip: Tensor, width: int) -> Tensor:
+    columns = tf.transpose(tf.reshape(strip, (tf.shape(strip)[0], -1)))
+    columns = _to_rows(tf.reshape(columns, (tf.shape(strip)[1], -1)), width)
+    return tf.reshape(tf.transpose(tf.reshape(columns, (3 * width, -1))), (-1, width, 3))
+
+
+def _to_rows(values: Tensor, rows: int) -> Tensor:
+    """Resizes the first axis. With all else as one pixel's channels, the sums are the same and three times as quick."""
+    return _to_shape(tf.reshape(values, (tf.shape(values)[0], 1, -1)), rows, 1)
 
 
 def _to_shape(pixels: Tensor, height: Tensor, width: int) -> Tensor:
     resized = tf.image.resize(pixels, [height, width], method="bicubic", antialias=True)
-    return tf.ensure_shape(
-        tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8), (*resized.shape[:-2], width, 3)
-    )
+    return tf.cast(tf.round(tf.clip_by_value(resized, 0, 255)), tf.uint8)
 
 
 def check_pixels(pixels: Tensor) -> None:

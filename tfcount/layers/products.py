@@ -1,6 +1,8 @@
-"""Multiplying by the same large matrix at every step of a loop, with a backward pass that stays cheap."""
+"""Products with a large matrix, once or at every step of a loop, whose backward pass stays cheap."""
 
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import keras
@@ -9,6 +11,44 @@ from keras import ops
 from tfcount.types import Tensor
 
 Uses: TypeAlias = Sequence[int | Tensor] | None
+
+_WORTH_COMPILING = 1e9  # Multiplications
+
+
+def training_product(inputs: Tensor, matrix: Tensor) -> Tensor:
+    """Returns `inputs (..., K)` times `matrix (K, N)`. In a train step on a CPU, XLA takes over a large one.
+
+    Its products are half as fast again as TensorFlow's, but only if they are given no factor to transpose.
+    """
+    if not _is_worth_compiling(inputs, matrix):
+        return ops.matmul(inputs, matrix)
+
+    @ops.custom_gradient
+    def product(rows: Tensor, matrix: Tensor) -> tuple[Tensor, object]:
+        def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
+            return _compiled()(upstream, ops.transpose(matrix)), _compiled()(ops.transpose(rows), upstream)
+
+        return _compiled()(rows, matrix), gradients
+
+    return ops.reshape(product(_rows(inputs, matrix), ops.copy(matrix)), (*inputs.shape[:-1], matrix.shape[-1]))
+
+
+def _is_worth_compiling(inputs: Tensor, matrix: Tensor) -> bool:
+    sizes = (*inputs.shape, matrix.shape[-1])
+    if keras.config.backend() != "tensorflow" or len(matrix.shape) != 2 or None in sizes:
+        return False
+    import tensorflow as tf
+
+    if inputs.dtype != tf.float32:
+        return False
+    return math.prod(sizes) > _WORTH_COMPILING and tf.inside_function() and not tf.config.get_visible_devices("GPU")
+
+
+@functools.cache
+def _compiled() -> Callable[[Tensor, Tensor], Tensor]:
+    import tensorflow as tf
+
+    return tf.function(lambda left, right: tf.matmul(left, right), autograph=False, jit_compile=True)
 
 
 class Product:
@@ -53,7 +93,7 @@ class Product:
                     return ops.zeros_like(matrix)
                 columns = [ops.concatenate([_rows(v, matrix) for v in side], -2) for side in zip(*used, strict=True)]
                 left, right = columns[::-1] if self._transposed else columns
-                return ops.matmul(ops.swapaxes(left, -1, -2), right)
+                return training_product(ops.swapaxes(left, -1, -2), right)
 
             zeros = ops.zeros((*leading, ops.shape(matrix)[-2 if self._transposed else -1]), matrix.dtype)
             return [ops.copy(zeros) for _ in range(steps)], gradient

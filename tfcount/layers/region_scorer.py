@@ -3,9 +3,11 @@
 from typing import Any
 
 import keras
+from keras import ops
 
 from tfcount.layers.gated_tanh import GatedTanh, gate
 from tfcount.layers.masking import mask_or_all, zero_padding
+from tfcount.layers.products import training_product
 from tfcount.types import Shape, Tensor
 
 FUSIONS = ("concat", "product")
@@ -50,10 +52,18 @@ class RegionScorer(keras.layers.Layer):
         self.from_region.build(features_shape)
         self.from_question.build(question_shape)
 
-    def call(self, features: Tensor, question: Tensor, region_mask: Tensor | None = None) -> Tensor:
+    def call(
+        self, features: Tensor, question: Tensor, region_mask: Tensor | None = None, training: bool | None = None
+    ) -> Tensor:
         mask = mask_or_all(region_mask, features)
-        regions, question = self.from_region(zero_padding(features, mask)), self.from_question(question)
-        return zero_padding(self._fuse(regions, question[:, None]), mask)
+        project = self._project_in_training if training and self.fusion == "concat" else self.from_region
+        return zero_padding(
+            self._fuse(project(zero_padding(features, mask)), self.from_question(question)[:, None]), mask
+        )
+
+    def _project_in_training(self, features: Tensor) -> Tensor:
+        kernel, bias = (ops.cast(own, features.dtype) for own in (self.from_region.kernel, self.from_region.bias))
+        return training_product(features, kernel) + bias
 
     def score_each(self, features: Tensor, questions: Tensor) -> Tensor:
         """For a built layer: several `questions (B, C, Q)` per image to `(B, C, N, units)`. Padding is not zeroed."""

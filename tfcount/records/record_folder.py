@@ -21,6 +21,7 @@ FORMAT_VERSION = 2  # Only object proposals need it. Other records are written a
 MANIFEST = "manifest.json"
 JOB = "job.json"  # Only in an unfinished folder
 LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
+_PRECISION_KEYS = ("int8", "precision")
 
 # Around each record, a TFRecord file has its length and two checksums.
 _HEADER_BYTES, _FOOTER_BYTES = 12, 4
@@ -97,8 +98,10 @@ class RecordFolder:
         return [image for shard in self.manifest["shards"] for image in shard["images"]]
 
     def mismatch(self, features: Mapping[str, Any]) -> str:
-        """Says how the stored features differ from those described, or is "" if they do not."""
+        """Says how the stored features differ from those described, or is "" if they do not. Any precision will do."""
         for key, wanted in features.items():
+            if key in _PRECISION_KEYS:
+                continue
             unsaid = False if isinstance(wanted, bool) else None
             if (stored := self.features.get(key, unsaid)) != wanted:
                 return f"its features were made with {key}={stored!r}, but {key}={wanted!r} is needed"
@@ -122,6 +125,23 @@ class RecordFolder:
     def records(self) -> Iterator[tuple[Location, bytes]]:
         for shard in self.manifest["shards"]:
             yield from self.shard_records(shard)
+
+
+def noting(precision: str) -> dict[str, Any]:
+    """Returns what a manifest's `features` say of the precision that they were computed in."""
+    return {"float32": {}, "int8": {"int8": True}}.get(precision, {"precision": precision})
+
+
+def precision_of(features: Mapping[str, Any]) -> str:
+    return "int8" if features.get("int8") else features.get("precision", "float32")
+
+
+def precision_begun(path: Path) -> str | None:
+    """Returns the precision of the records that are at `path`, whole or in part."""
+    if (path / MANIFEST).is_file():
+        return precision_of(RecordFolder.open(path).features)
+    job = partial_path(path) / JOB
+    return storage.read_json(job, dict).get("precision", "float32") if job.is_file() else None
 
 
 def _local_shard(file: Path, version: str) -> Path:

@@ -28,12 +28,14 @@ class Source(Protocol[_Value]):
 
 
 class ImageFolder(Generic[_Value]):
-    """A folder of photographs, each of which is given to `read`."""
+    """A folder of photographs, each of which is given to `read`. `expect` may be told their order beforehand."""
 
-    def __init__(self, path: Path, read: Callable[[Path], _Value]) -> None:
+    def __init__(
+        self, path: Path, read: Callable[[Path], _Value], expect: Callable[[Iterable[Path]], None] | None = None
+    ) -> None:
         if not path.is_dir():
             raise TfcountError(f"{path}: no such folder of images.")
-        self.path, self._read = path, read
+        self.path, self._read, self.expect = path, read, expect
 
     def __call__(self, image: str) -> _Value:
         return self._read(self.path / image)

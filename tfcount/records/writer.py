@@ -16,6 +16,7 @@ from tfcount.formats.examples import Skipped
 from tfcount.io import paths, storage
 from tfcount.records import record_folder
 from tfcount.records.shards import RECEIPTS, Job, Shard
+from tfcount.records.sources import ImageFolder
 from tfcount.wording import quantity
 
 IMAGES_PER_SHARD = 64
@@ -31,6 +32,8 @@ def write_here(job: Job, shards: Sequence[Shard]) -> None:
     """Writes the shards one after another, in this process."""
     total = len(job.num_labels)
     done = total - sum(len(shard.images) for shard in shards)
+    if isinstance(source := job.source, ImageFolder) and source.expect:
+        source.expect(source.path / image for shard in shards for image in shard.images)
     with tqdm(total=total, initial=done, desc="Preparing", unit="image", disable=None) as progress:
         for shard in shards:
             shard.write(job, progress.update)
@@ -84,7 +87,7 @@ def _build(
     with storage.writing(output):
         partial.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(partial / _LOCK, output):
-        _claim(partial, fingerprint, job.features.get("backbone"))
+        _claim(partial, fingerprint, job.features)
         shards = _write_shards(job, images, partial, write_shards)
         skipped = [*skipped, *(Skipped(**entry) for shard in shards for entry in shard.pop("skipped"))]
         if not any(shard["images"] for shard in shards):
@@ -131,10 +134,11 @@ def _is_free(output: Path, is_built_in_place: bool) -> bool:
     return not any(output.iterdir())
 
 
-def _claim(partial: Path, fingerprint: str, backbone: str | None) -> None:
+def _claim(partial: Path, fingerprint: str, features: dict[str, Any]) -> None:
     note = partial / record_folder.JOB
     if all(file == note for file in partial.glob("[!.]*")):  # No shard was finished, so there is nothing to lose.
-        storage.write_json(note, {"fingerprint": fingerprint, "backbone": backbone})
+        made_with = {"backbone": features.get("backbone"), "precision": record_folder.precision_of(features)}
+        storage.write_json(note, {"fingerprint": fingerprint, **made_with})
     elif not note.exists() or storage.read_json(note, dict).get("fingerprint") != fingerprint:
         raise TfcountError(f"{partial}: holds an unfinished run on other inputs. Remove it, or name another output.")
     _remove(partial, ".*.partial")  # What a killed run was writing may be what fills the disk.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import tensorflow as tf
 
 from tfcount.errors import QuestionError
+from tfcount.graphs import graph
 from tfcount.text import english as en
 from tfcount.text import nouns
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
@@ -67,7 +68,7 @@ def _parse_all(questions: Sequence[str], part: str) -> list[str]:
     return [found[question] for question in questions]
 
 
-_parse_in_graph = tf.function(parse, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+_parse_in_graph = graph(parse, [tf.TensorSpec([None], tf.string)])
 
 
 # The steps of `parse`. Between them, each word has one space in front, and the text one more at its end.

@@ -1,10 +1,12 @@
 """Reads a whole question: each kind of thing that it asks about, and what narrows each down."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from tfcount.graphs import graph
 from tfcount.text import english as en
 from tfcount.text import lists, qualifiers, subject
 from tfcount.text import qualifier_words as qw
@@ -51,7 +53,8 @@ def parse(questions: Tensor) -> ParsedQuestions:
     return {"subject": subjects, "ignored": ignored, "reading": reading, "error": error}
 
 
-def understand(question: str) -> dict[str, str]:
+@functools.lru_cache(maxsize=4096)
+def understand(question: str) -> Mapping[str, str]:
     """Parses one question. Raises `QuestionError` if it asks for no count."""
     return subject.parse_one(_parse_in_graph, question)
 
@@ -61,7 +64,7 @@ def parse_all(questions: Sequence[str]) -> dict[str, list[str]]:
     return {name: [text.decode() for text in texts.numpy()] for name, texts in parts.items()}
 
 
-_parse_in_graph = tf.function(parse, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+_parse_in_graph = graph(parse, [tf.TensorSpec([None], tf.string)])
 
 
 def fields(kinds: Tensor) -> qualifiers.Reading:

@@ -9,7 +9,7 @@ from tfcount import startup
 from tfcount.captioning.config import check_search
 from tfcount.captioning.evaluation import caption_files
 from tfcount.configuration.kinds import DEFAULT_NAMES
-from tfcount.configuration.schema import COUNTING
+from tfcount.configuration.schema import COUNTING, check_precision
 from tfcount.counting.config import parse_zoom
 from tfcount.counting.evaluation import vqa_files
 from tfcount.errors import TfcountError, UsageError
@@ -40,6 +40,7 @@ def evaluate(
     length_penalty: float | None = None,
     backbone_dir: PathLike | None = None,
     zoom: str | int = "auto",
+    precision: str | None = None,
     on_scores: Callable[[dict[str, Any]], object] = lambda scores: None,
 ) -> list[dict[str, Any]]:
     """Returns each model's scores, with the keys that `tfcount evaluate --json` prints.
@@ -62,6 +63,7 @@ def evaluate(
         _log.warning("--data is given %d times, and not once for each --model. Only the last is used.", len(folders))
         folders = folders[-1:]
     check_search(beam, length_penalty)
+    check_precision(precision)
     if predictions and len(models) > 1:
         raise UsageError("--write_predictions takes the answers of one --model.")
     if page and (page.suffix.lower() not in (".html", ".htm") or page == predictions):
@@ -77,18 +79,24 @@ def evaluate(
     destinations.check([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
     startup.import_tensorflow()
     from tfcount.captioning.evaluation import evaluator
-    from tfcount.records.record_folder import RecordFolder
+    from tfcount.records.record_folder import RecordFolder, precision_of
 
     records, files = RecordFolder.open(folders[0]), paths.local(backbone_dir, "backbone_dir")
     models = models or [DEFAULT_NAMES[records.manifest["task"]]]
     own = [records, *(RecordFolder.open(folder, records.manifest["task"]) for folder in folders[1:])]
+    for folder in own:
+        if precision not in (None, "auto", stored := precision_of(folder.features)):
+            _log.warning(
+                "%s holds features in %s. For %s throughout, prepare it again.", folder.path, stored, precision
+            )
     own = own * len(models) if len(own) == 1 else own
     if records.manifest["task"] == COUNTING:
         _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)
         if annotations and not word_vectors:
             raise UsageError(_GROUNDING_NEEDS)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
-        each = _score_counters(models, own, training, labels, predictions, page, paths.optional(images), files, zoom)
+        photographs = paths.optional(images)
+        each = _score_counters(models, own, training, labels, predictions, page, photographs, files, zoom, precision)
     else:
         _refuse(
             "counters",
@@ -100,7 +108,7 @@ def evaluate(
             zoom=parse_zoom(zoom) or None,
         )
         members, boxes = list(map(str, ensemble)), paths.optional(annotations)
-        each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes)
+        each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes, precision)
     found = []
     for scores in each:
         on_scores(scores)
@@ -145,6 +153,7 @@ def _score_counters(
     images: Path | None,
     backbone_dir: Path | None,
     zoom: str | int,
+    precision: str | None,
 ) -> Iterator[dict[str, Any]]:
     from tfcount.counting import question_records
     from tfcount.counting.evaluation import evaluator
@@ -160,7 +169,7 @@ def _score_counters(
     probe = Probe(grounding_files[0], grounding_files[1], names, found) if grounding_files else None
     evaluations = []
     for evaluation in evaluator.evaluate(
-        models, data, backbone_dir, probe, question_records.subjects(training), images, zoom
+        models, data, backbone_dir, probe, question_records.subjects(training), images, zoom, precision
     ):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)

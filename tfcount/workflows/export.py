@@ -5,9 +5,11 @@ import logging
 from pathlib import Path
 
 import tfcount
+from tfcount.backbones import hardware
+from tfcount.captioning import image_encoder
 from tfcount.captioning.config import check_search
 from tfcount.captioning.inference import LoadedCaptioner
-from tfcount.configuration.schema import COUNTING, Config
+from tfcount.configuration.schema import COUNTING, Config, check_precision
 from tfcount.counting.config import CounterConfig, check_limit, parse_zoom
 from tfcount.counting.inference import LoadedCounter
 from tfcount.errors import TfcountError
@@ -41,6 +43,7 @@ def export_model(
     beam: int | None = None,
     backbone_dir: PathLike | None = None,
     zoom: str | int = "auto",
+    precision: str = "float32",
 ) -> Exported:
     """Writes a SavedModel for TF Serving, which takes a photograph's file, and checks it against the Python model.
 
@@ -52,12 +55,14 @@ def export_model(
         beam: A captioner's beam. Defaults to the model's.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
         zoom: How a counter looks closer, as in `LoadedCounter.count`.
+        precision: What the backbone multiplies in. "auto" is this machine's quickest. All but "float32" imply `xla`.
 
     Raises:
         TfcountError: The model cannot be loaded, the output cannot be written, or the check fails.
     """
     check_limit(max_count)
     check_search(beam)
+    check_precision(precision)
     folder, target, files = (
         ModelFolder.open(model, Config),
         paths.parse(output),
@@ -76,20 +81,18 @@ def export_model(
     with storage.exclusive(target / ".lock", target):
         if task == COUNTING:
             counter = folder.load(Counter, files)
-            looks_closer = counter.config.looks_closer
-            own = (
-                ViewSignatures(counter, xla, max_count, parts)
-                if looks_closer
-                else CounterSignatures(counter, xla, max_count)
-            )
-            signatures = own.all()
-            requests = samples.for_counter(
-                LoadedCounter(counter, may_round=False), max_count, zoom
-            )  # As exports compute
+            precision = hardware.precision_for(counter.config, precision)
+            if counter.config.looks_closer:
+                signatures = ViewSignatures(counter, xla, max_count, parts, precision).all()
+            else:
+                signatures = CounterSignatures(counter, xla, max_count, precision).all()
+            requests = samples.for_counter(LoadedCounter(counter, precision=precision), max_count, zoom)
         else:
             captioner = folder.load(Captioner, files)
-            signatures = CaptionerSignatures(captioner, xla, beam).all()
-            requests = samples.for_captioner(LoadedCaptioner([captioner]), beam)
+            precision = image_encoder.precision_for(captioner.config, precision)
+            signatures = CaptionerSignatures(captioner, xla, beam, precision).all()
+            requests = samples.for_captioner(LoadedCaptioner([captioner], precision=precision), beam)
+        xla = xla or precision != "float32"
         version = versions.next_version(target)
         with storage.atomic_folder(version, last=versions.GRAPH) as saved_model:
             _log.info("Writing the SavedModel.")
@@ -97,7 +100,7 @@ def export_model(
             inputs = {signature: sample.inputs for signature, sample in requests.items()}
             serving_files.write_warmup(saved_model, serving_files.model_name(target), inputs)
             description = {"tfcount": tfcount.__version__, "task": task, "weights": folder.fingerprint()}
-            options = {"xla": xla, "max_count": max_count, "beam": beam, "zoom": zoom}
+            options = {"xla": xla, "max_count": max_count, "beam": beam, "zoom": zoom, "precision": precision}
             storage.write_json(saved_model / versions.DESCRIPTION, description | options)
             _log.info("Checking it in a fresh process.")
             check(saved_model, requests)

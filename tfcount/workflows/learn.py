@@ -9,7 +9,7 @@ from typing import Any
 
 import tfcount
 from tfcount import configuration, startup
-from tfcount.configuration.schema import Role
+from tfcount.configuration.schema import Role, check_precision
 from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.errors import TfcountError, UsageError
@@ -42,6 +42,7 @@ def learn(
     zoom: str | int = "auto",
     overrides: Mapping[str, Any] | None = None,
     backbone_dir: PathLike | None = None,
+    precision: str | None = None,
 ) -> Learned:
     """Teaches a counter your own objects, from 10 to 30 photographs. Its answers about other subjects stay the same.
 
@@ -56,12 +57,14 @@ def learn(
         zoom: "auto" chooses from the labels how closely to look, and a number N cuts N by N parts.
         overrides: New values for some keys of the config `lessons`.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+        precision: What the backbone multiplies in, now and in the new model. Defaults to the starting model's.
 
     Raises:
         TfcountError: An input cannot be used, or the output cannot be written.
     """
     if bool(annotations) == bool(questions):
         raise UsageError("give either --annotations or --questions.")
+    check_precision(precision)
     start, target = ModelFolder.open(init_from, CounterConfig), paths.parse(output)
     if not start.config.looks_closer:
         raise TfcountError(f"--init_from={init_from}: only a model of the same kind as `counter` can take lessons.")
@@ -69,6 +72,7 @@ def learn(
     destinations.check([target / model_folder.DESCRIPTION], [])
     own = {"lesson_zoom": parse_zoom(zoom), "absent_per_image": _EVERY_ABSENT_CLASS, **(overrides or {})}
     config = configuration.load(_CONFIG, start.config.with_role(Role.WEIGHTS, Role.MODEL) | own)
+    config = config.computing_in(precision) if precision else config
     with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
         records = tfcount.prepare(
             "boxes" if annotations else "questions",

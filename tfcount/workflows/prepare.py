@@ -12,7 +12,7 @@ from tfcount import configuration, startup
 from tfcount.captioning import prepare as captioning
 from tfcount.configuration import earlier_captioner
 from tfcount.configuration.kinds import DEFAULT_NAMES
-from tfcount.configuration.schema import CAPTIONING, COUNTING
+from tfcount.configuration.schema import CAPTIONING, COUNTING, Config, check_precision
 from tfcount.counting import prepare as counting
 from tfcount.errors import UsageError
 from tfcount.io import paths
@@ -67,6 +67,7 @@ def prepare(
     beam: Sequence[str] | None = None,
     count_crowds: bool = False,
     augment: str | None = None,
+    precision: str | None = None,
 ) -> Prepared:
     """Writes records for `train` and `evaluate`. If it is interrupted, the same call goes on from where it stopped.
 
@@ -81,6 +82,7 @@ def prepare(
     Raises:
         TfcountError: An input cannot be used, or the output cannot be written.
     """
+    check_precision(precision)
     labels = {"questions": questions, "annotations": annotations, "vqa": vqa, "captions": captions}
     extras = {"visual_genome": visual_genome, "ids": ids, "proposals": proposals}
     given = {name for name, value in {**labels, **extras, "count_crowds": count_crowds}.items() if value}
@@ -113,7 +115,7 @@ def prepare(
         **{name: paths.optional(value) for name, value in extras.items()},
     )
     write_shards, target = None if beam is None else _beam_writer(beam), paths.parse(output)
-    job, skipped = _JOBS[task](request, loaded, functools.partial(_check_output, target))
+    job, skipped = _JOBS[task](request, loaded, functools.partial(_start, target, loaded, precision))
     from tfcount.records import record_folder, writer
 
     if source == "howmany_qa":  # A report on these records may be compared with the counting paper's figures.
@@ -146,11 +148,18 @@ def _stored_backbone(output: Path, features: Path | None) -> str | None:
     return backbone or earlier_captioner.backbone_of_unfinished(output)
 
 
-def _check_output(output: Path) -> None:
+def _start(output: Path, config: Config, precision: str | None) -> Config:
+    """Checks the output, and returns the config with its precision. A run that goes on keeps the one it began with."""
     startup.import_tensorflow()
-    from tfcount.records import writer
+    from tfcount.backbones import hardware
+    from tfcount.records import record_folder, writer
 
     writer.check_output(output)
+    if precision == "float32":
+        hardware.keep_float32_exact()
+    if (precision or config.wanted_precision) == "auto":
+        precision = record_folder.precision_begun(output) or precision
+    return config.computing_in(precision) if precision else config
 
 
 def _beam_writer(options: Sequence[str]) -> "ShardWriter":

@@ -1,12 +1,13 @@
 """Times tfcount beside PyTorch, for docs/results/speed.md. Run it on an idle Linux machine, from the root:
 
-    python -m benchmarks.performance.speed PHOTOGRAPHS [--parts PART...] [--python PYTHON]
+    python -m benchmarks.performance.speed PHOTOGRAPHS [--many TABLE] [--parts PART...] [--python PYTHON]
 
-PHOTOGRAPHS is a folder of at least 100. Without --python, PyTorch is installed into .venv-pytorch.
+PHOTOGRAPHS is a folder of at least 100. Without --python, the peers are installed into .venv-pytorch.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from benchmarks.performance.speed import rows
 from benchmarks.performance.speed.sides import ROOT, Side
 from tfcount.images.decode import list_images
 
-PYTORCH = ("torch==2.14.1", "torchvision==0.29.1", "transformers", "pillow")
+PYTORCH = ("torch==2.14.1", "torchvision==0.29.1", "transformers", "pillow", "onnx")
 MATRIX_SIZE = 2048
 
 
@@ -26,8 +27,16 @@ def install_pytorch() -> Path:
     environment = ROOT / ".venv-pytorch"
     if not environment.exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    subprocess.run([environment / "bin/pip", "install", "--quiet", *PYTORCH], check=True, stdout=sys.stderr)
+    for packages in (PYTORCH, ("--no-deps", "openvino")):  # That leaves out its telemetry.
+        subprocess.run([environment / "bin/pip", "install", "--quiet", *packages], check=True, stdout=sys.stderr)
     return environment / "bin/python"
+
+
+def processor() -> str:
+    text = Path("/proc/cpuinfo").read_text()
+    name, family, model = (re.findall(rf"{key}\s*: (.*)", text)[0] for key in ("model name", "cpu family", "model"))
+    flags = sorted(set(re.findall(r"\b(?:avx2|avx512f|avx\w*_vnni|avx512_bf16|amx_int8|amx_bf16)\b", text)))
+    return f"{os.cpu_count()} cores of {name} (family {family}, model {model}), with {', '.join(flags)}"
 
 
 def gflops(multiplier: Side) -> float:
@@ -53,16 +62,20 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.performance.speed", usage=__doc__)
     parser.add_argument("photographs", type=Path)
     parser.add_argument("--parts", nargs="+", choices=rows.PARTS, default=rows.PARTS)
-    parser.add_argument("--python", type=Path, help="a Python that has torch, torchvision, transformers and pillow")
+    parser.add_argument("--python", type=Path, help="a Python that has the peers' packages")
+    parser.add_argument("--many", type=Path, help="a table of large photographs beside it, with questions and counts")
     parser.add_argument("--captioner", type=os.path.abspath, help="a model of captioner_flickr8k_self_critical")
     arguments = parser.parse_args()
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
     python = arguments.python.absolute() if arguments.python else install_pytorch()
+    print(processor(), end="\n\n")
     print("| Work | tfcount | Beside it | Ratio | Share of the machine's GFLOP/s |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
         for part in arguments.parts:
-            bench = rows.Bench(python, images, Path(folder), arguments.captioner)
+            bench = rows.Bench(
+                python, images, Path(folder), arguments.captioner, arguments.many and arguments.many.resolve()
+            )
             before, found = gflops(multiplier), list(rows.PARTS[part](bench))
             rate = (before + gflops(multiplier)) / 2
             for row in found:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfcount.captioning import caption_records
-from tfcount.configuration import Config
+from tfcount.configuration.schema import Config
 from tfcount.counting import question_records
 from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.records import writer

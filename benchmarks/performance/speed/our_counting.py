@@ -9,7 +9,7 @@ import tfcount
 from benchmarks.performance.speed import sides
 
 
-def main(model: str) -> None:
+def main(model: str, precision: str | None = None) -> None:
     if Path(model, "saved_model.pb").exists():
         loaded = tf.saved_model.load(model)
 
@@ -17,7 +17,7 @@ def main(model: str) -> None:
             inputs = {"image_bytes": tf.constant([Path(image).read_bytes()]), "question": tf.constant([question])}
             return int(loaded.signatures["serving_default"](**inputs)["count"][0])
     else:
-        counter = tfcount.load(model)
+        counter = tfcount.load(model, precision=precision)
 
         def count(image: str, question: str) -> int:
             return counter.count(image, question).count

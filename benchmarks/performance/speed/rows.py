@@ -12,24 +12,27 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.performance.speed import sides
-from benchmarks.performance.speed.sides import ROOT, Side
+from benchmarks.performance.speed.sides import Side
+from tfcount.formats.questions import read_questions
 
 TFCOUNT = (sys.executable, "-m", "tfcount")
 COMMON = """apples boats chairs cows eggs flags horses hats kites men plates cars pens sheep signs trees dogs cats birds
     windows lights trains wheels doors pillows lamps bears bottles""".split()
 RARE = "anvils banjos cellos darts easels flutes gongs harps igloos jugs kilts lutes mops nets oboes quilts".split()
 LONG_QUESTION = "How many small red and white striped wooden fishing boats are there on the lake?"
+PRECISIONS = ("auto", "float32")
 SAME = 2e-3  # The most that a loss or a gradient's length may differ, relatively
 
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """`python` has PyTorch, and `folder` is for scratch files. `captioner` is a model for the beam search."""
+    """`python` has PyTorch, and `folder` is for scratch files. The other two are the command's flags."""
 
     python: Path
     images: list[Path]
     folder: Path
     captioner: Path | None = None
+    many: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,38 +46,62 @@ class Row:
 
 
 def counting(bench: Bench) -> Iterator[Row]:
-    large = Path(shutil.copytree(ROOT / "tfcount/saving/shipped/counter", bench.folder / "counter_768"))
-    description = json.loads((large / "model.json").read_text())
-    shipped_size, description["config"]["image_size"] = description["config"]["image_size"], 768
-    (large / "model.json").write_text(json.dumps(description))
+    has_bfloat16 = "_bf16" in Path("/proc/cpuinfo").read_text()  # Without it, PyTorch's is slower than its float32.
     with contextlib.ExitStack() as stack:
         peer = stack.enter_context(_peer(bench))
-        models = ("counter", large, "counter_fast")
-        default, at_768, fast = (stack.enter_context(Side(sys.executable, "our_counting", m)) for m in models)
+        runtimes = ["openvino", *["bfloat16"] * has_bfloat16]
+        others = [stack.enter_context(Side(bench.python, "other_peers", runtime)) for runtime in runtimes]
+        default, exact = (stack.enter_context(Side(sys.executable, "our_counting", "counter", p)) for p in PRECISIONS)
 
-        def turn(image: Path, question: str, *ours: Side) -> list[float]:
+        def turn(image: Path, question: str, *further: Side) -> list[float]:
             request = {"image": str(image), "question": question}
-            return [*(side.ask(do="count", **request)["seconds"] for side in ours), peer.ask(**request)["seconds"]]
+            first = [default.ask(do="count", **request), peer.ask(**request)]
+            return [reply["seconds"] for reply in (*first, *(side.ask(do="count", **request) for side in further))]
 
         for image in bench.images[-2:]:
-            turn(image, "How many wombats are there?", default, at_768, fast)
+            turn(image, "How many wombats are there?", exact, *others)
         first, common, rare, seen = [], [], [], []
         for number, image in enumerate(bench.images[: len(COMMON) // 2]):
-            first.append(turn(image, f"How many {COMMON[-1 - number]} are there?", default, at_768, fast))
-            common.append(turn(image, f"How many {COMMON[number]} are there?", default))
-            rare.append(turn(image, f"How many {RARE[number]} are there?", default))
-            seen.append(turn(image, f"How many {RARE[0]} do you see in picture {number}?", default))
-        unseen = []
-        for number, image in enumerate(bench.images[:3]):
+            first.append(turn(image, f"How many {COMMON[-1 - number]} are there?", exact, *others))
+            common.append(turn(image, f"How many {COMMON[number]} are there?"))
+            rare.append(turn(image, f"How many {RARE[number]} are there?"))
+            seen.append(turn(image, f"How many {RARE[0]} do you see in picture {number}?"))
+        unseen, large = [], []
+        for number, image in enumerate(bench.images[:5]):
             Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
-            unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number)), default))
-    yield Row("Photograph and question to count, at 768 px", np.array(first)[:, [1, 3]], _tower_gflop(768))
-    yield Row("The same with the shipped default", np.array(first)[:, [0, 3]], _tower_gflop(shipped_size))
+            unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number))))
+            Image.open(image).resize((4000, 3000)).save(resized, quality=90)
+            large.append(turn(resized, "How many dogs are there?"))
+    first, gflop = np.array(first), _tower_gflop(576)
+    yield Row("Photograph and question to count", first[:, [0, 1]], gflop)
+    for column, runtime in enumerate(runtimes, 3):
+        yield Row(f"The same, beside the peer in {runtime}", first[:, [0, column]])
+    yield Row("The same, with `--precision=float32`", first[:, [2, 1]], gflop)
     yield Row("The same, with an image size, a question length and a rare subject not seen before", unseen)
-    yield Row("Photograph and question to count, with `counter_fast`", np.array(first)[:, [2, 3]])
+    yield Row("The same, enlarged to a JPEG of 12 megapixels", large)
     yield Row("A further question, on a new subject that is common", common)
     yield Row("A further question, on a new subject that is rare", rare)
     yield Row("A further question, on a subject seen before", seen)
+
+
+def many(bench: Bench) -> Iterator[Row]:
+    if not bench.many:
+        print("Many objects are left out, since they need --many.", file=sys.stderr)
+        return
+    questions = read_questions(bench.many)
+    with Side(sys.executable, "our_counting", "counter") as ours, Side(bench.python, "other_peers", "openvino") as peer:
+        for side in (ours, peer):
+            side.ask(do="count", image=str(bench.images[0]), question="wombats")
+        requests = [{"image": str(bench.many.parent / own.image), "question": own.text} for own in questions]
+        replies = [[ours.ask(do="count", **r), peer.ask(do="count_in_slices", **r)] for r in requests]
+    for text in dict.fromkeys(own.text for own in questions):
+        rows = [(own.count, *pair) for own, pair in zip(questions, replies, strict=True) if own.text == text]
+        counts = np.array([[true, own["result"], *other["result"]] for true, own, other in rows])
+        errors = 100 * np.mean(np.abs(counts[:, 1:] / counts[:, :1] - 1), axis=0)
+        yield Row(
+            f'"{text}", beside OpenVINO on slices', [[own["seconds"], other["seconds"]] for _, own, other in rows]
+        )
+        yield Row("Its mean error, beside that of the best threshold", [[errors[0], errors[1:].min()]], unit="%")
 
 
 def cold(bench: Bench) -> Iterator[Row]:
@@ -158,6 +185,7 @@ def _tower_gflop(image_size: int) -> float:
 
 PARTS = {
     "counting": counting,
+    "many": many,
     "cold": cold,
     "saved_model": saved_model,
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),

@@ -38,7 +38,7 @@ class CellCounter(Counter):
     def encode_question(self, readings):
         return tf.zeros(tf.shape(readings))
 
-    def encode_image(self, resized, xla=False, may_round=False):
+    def encode_image(self, resized, xla=False, precision="float32"):
         return cell_colours(resized, self.config.cells)
 
     def describe(self, features, boxes=None):

@@ -34,6 +34,7 @@ def evaluate(
     predictions: Path | None = None,
     backbone_dir: Path | None = None,
     annotations: Path | None = None,
+    precision: str | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Yields each model's scores on its own folder in `data`, with `ensemble` joined to each. All are checked first."""
     groups = [open_members([model, *ensemble]) for model in models]
@@ -50,9 +51,8 @@ def evaluate(
     for model, folders, records in zip(models, groups, data, strict=True):
         members = [folder.load(Captioner, backbone_dir) for folder in folders]
         from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]
-        written = list(
-            write_captions(Ensemble(members), caption_records.read(records), total, from_pixels, beam, length_penalty)
-        )
+        joined = Ensemble(members, precision)
+        written = list(write_captions(joined, caption_records.read(records), total, from_pixels, beam, length_penalty))
         if predictions:
             caption_files.write(predictions, written)
         scores = caption_scores.score([(caption, image.captions) for image, caption in written], with_meteor=True)
@@ -92,12 +92,11 @@ def write_captions(
         ensemble.num_proposals,
     )
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
-        rows: list[Any]
         if from_pixels:
-            rows = [ensemble.encode(read_image(record.encoded)) for record in batch]
+            encodings = ensemble.encode(*(read_image(record.encoded) for record in batch))
         else:
             rows = [[{name: views[:1] for name, views in r.views.items()}] * len(ensemble.members) for r in batch]
-        encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)
+            encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)
         boxes = np.stack([edge_boxes.pad(record.proposals, number) for record in batch]) if number else None
         captions = ensemble.search(encodings, boxes, beam, length_penalty)["caption"].numpy()
         yield from ((record.captioned, caption.decode()) for record, caption in zip(batch, captions, strict=True))

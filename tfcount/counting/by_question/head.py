@@ -72,6 +72,6 @@ class QuestionHead(keras.layers.Layer):
         if self.embed and self.encode_question:
             question = self.encode_question(self.embed(word_ids), word_ids, training=training)
         if self.scorer:
-            scores = self.scorer(self.drop_features(features, training=training), question, mask)
+            scores = self.scorer(self.drop_features(features, training=training), question, mask, training=training)
         limit = {"max_count": max_count} if max_count and count_layers.takes_limit(self.count) else {}
         return self.count(scores, question, features, regions["boxes"], region_mask=mask, **limit)

@@ -96,12 +96,12 @@ class QuestionCounter(Counter[QuestionCounterConfig, Regions]):
     def encode_question(self, readings: Tensor) -> Tensor:
         return self.word_ids(readings)
 
-    def encode_image(self, resized: Tensor, xla: bool = False, may_round: bool = False) -> Tensor:
+    def encode_image(self, resized: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
         if not self.takes_photographs:
             raise TfcountError(NEEDS_REGIONS)
         if self.config.is_blind:
             return tf.zeros((tf.shape(resized)[0], 1, self.feature_width), tf.float16)
-        return tf.cast(self.pretrained.image_tower(resized, xla=xla), tf.float16)
+        return tf.cast(self.pretrained.image_tower(resized, xla=xla, precision=precision), tf.float16)
 
     def describe(self, features: Tensor, boxes: Tensor | None = None) -> Regions:
         """Chooses the proposals among `encode_image`'s patches. With `boxes`, they are proposals already."""

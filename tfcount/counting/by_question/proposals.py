@@ -64,7 +64,11 @@ class ProposalMaker(PatchMaker[QuestionCounterConfig]):
     """Fills records with proposals: from feature files, or those that `TopProposals` chooses among patches."""
 
     def description(self) -> dict[str, Any]:
-        return {**self._choices(), "width": int(self._files.config["projection_dim"]) + 1}
+        return self._description(self.config.wanted_precision)
+
+    def _description(self, precision: str) -> dict[str, Any]:
+        width = int(self._files.config["projection_dim"]) + 1
+        return {**self._choices(), "width": width, **record_folder.noting(precision)}
 
     def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
         if not (source := folder.features.get("regions")):
@@ -86,7 +90,7 @@ class ProposalMaker(PatchMaker[QuestionCounterConfig]):
         if "regions" in folder.features:
             return super().description_from(folder)
         super().check(folder, {})  # It holds patches, among which the proposals are still to be chosen.
-        return self.description()
+        return self._description(record_folder.precision_of(folder.features))
 
     def refine(self, given: ImageRegions) -> ImageRegions:
         if given.boxes is not None:

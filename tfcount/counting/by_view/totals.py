@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfcount.counting.by_view import zooming
 from tfcount.counting.by_view.queries import Flag, Query
 from tfcount.counting.by_view.zooming import BOXES, DOUBTS, INTEGER, NUMBER, SCORES, TRUTH, Limits, Search, Seen
+from tfcount.graphs import graph_of
 from tfcount.text import whole_question
 from tfcount.types import Assessed, Tensor
 
@@ -64,7 +65,7 @@ def count(
     return _conclude(total, tf.size(kinds) > 1, limits.max_count)
 
 
-@tf.function(input_signature=[_TEXT], autograph=False)
+@graph_of(_TEXT)
 def _start(reading: Tensor) -> tuple[Tensor, _Total]:
     empty = (tf.zeros((0, 4)), tf.zeros(0), tf.zeros(0, tf.string), tf.zeros(2))
     nothing = _Total(
@@ -73,7 +74,7 @@ def _start(reading: Tensor) -> tuple[Tensor, _Total]:
     return tf.strings.split(reading[None], whole_question.BETWEEN_KINDS).values, nothing
 
 
-@tf.function(input_signature=[_TOTAL, zooming.SEARCH, _TEXT, _TOTAL.flags, tf.TensorSpec((4,))], autograph=False)
+@graph_of(_TOTAL, zooming.SEARCH, _TEXT, _TOTAL.flags, tf.TensorSpec((4,)))
 def _add(total: _Total, found: Search, kind: Tensor, flags: Tensor, place: Tensor) -> _Total:
     is_one = (flags[Flag.WANTS_OUTERMOST] > 0) & (tf.size(found.scores) > 0)
     found = tf.cond(is_one, lambda: _outermost(found, place), lambda: found)
@@ -108,7 +109,7 @@ def _outermost(found: Search, place: Tensor) -> Search:
     )
 
 
-@tf.function(input_signature=[_TOTAL, TRUTH, INTEGER], autograph=False)
+@graph_of(_TOTAL, TRUTH, INTEGER)
 def _conclude(total: _Total, is_list: Tensor, max_count: Tensor) -> Assessed:
     number = tf.size(total.scores)
     order = tf.cond(

@@ -1,7 +1,6 @@
 """A `ViewCounter`'s stages for Python: the same steps as in an export, with each view and each text encoded once."""
 
 import functools
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -12,6 +11,8 @@ from tfcount.counting.by_view.queries import Query
 from tfcount.counting.closer_views import CloserViews
 from tfcount.counting.stages import Answer, Certainty, Stages
 from tfcount.counting.top_regions import Patches
+from tfcount.graphs import graph
+from tfcount.text.whole_question import BETWEEN_KINDS
 from tfcount.types import Regions, Tensor
 
 if TYPE_CHECKING:
@@ -22,17 +23,19 @@ _TEXTS_KEPT = 4096
 
 class ViewStages(Stages):
     model: "ViewCounter"
+    _rehearsed = ("people sitting", "rare subject")
 
-    def __init__(self, model: "ViewCounter", may_round: bool = True) -> None:
-        super().__init__(model, may_round)
-        graph = functools.partial(tf.function, input_signature=[tf.TensorSpec((1,), tf.string)], autograph=False)
-        self._wording = graph(lambda kinds: queries.wording(kinds, model.config.word_buckets))
-        self._see = tf.function(model.see, autograph=False, reduce_retracing=True)
-        self._alone = graph(lambda texts: model.subject_encoder().without_prompts(texts))
+    def __init__(self, model: "ViewCounter", precision: str | None = None) -> None:
+        super().__init__(model, precision)
+        one_text = [tf.TensorSpec((1,), tf.string)]
+        self._wording = graph(lambda kinds: queries.wording(kinds, model.config.word_buckets), one_text)
+        self._see = graph(model.see, reduce_retracing=True)
+        self._alone = graph(lambda texts: model.subject_encoder().without_prompts(texts), one_text)
         self.kind_query = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
 
-    def rehearse(self, questions: Sequence[str], max_count: int | None = None, is_thorough: bool = False) -> None:
-        super().rehearse([*questions, *(["people sitting"] if is_thorough else [])], max_count, is_thorough)
+    def expect(self, question: str) -> None:
+        for kind in self.understand(question)["reading"].split(BETWEEN_KINDS):
+            self.kind_query(kind.encode())
 
     def answer(
         self, described: Regions, question: str, max_count: int | None = None, closer: CloserViews | None = None
@@ -44,7 +47,9 @@ class ViewStages(Stages):
         def see(query: Query, state: zooming.Search) -> zooming.Seen:
             window, patches = tuple(state.window.numpy().tolist()), described
             if closer and int(state.views):
-                patches = self.describe(closer.features(window, self.features, int(state.views), len(state.cells)))
+                closer.report(int(state.views), len(state.cells))
+                later = zooming.later_windows(state, limits)
+                patches = self.describe(closer.features(window, self.features, later))
             seen, picks = self._see(patches, query, tf.constant(np.divide(window, size * 2), tf.float32))
             views[1:] = [picks]
             return seen

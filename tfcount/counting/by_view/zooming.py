@@ -4,11 +4,12 @@ The photograph is divided into cells, each of which is seen through a window wit
 objects whose centres it holds. The steps are graphs, so that Python and an export take the same ones.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfcount.graphs import graph_of
 from tfcount.layers import geometry
 from tfcount.types import Tensor
 
@@ -76,7 +77,7 @@ def search(see: Callable[[Search], Seen], limits: Limits) -> Search:
     return done
 
 
-@tf.function(input_signature=[LIMITS], autograph=False)
+@graph_of(LIMITS)
 def _start(limits: Limits) -> Search:
     whole, none = tf.constant([[0.0, 0, 1, 1]]), tf.zeros((0, 4))
     return Search(
@@ -92,7 +93,7 @@ def _start(limits: Limits) -> Search:
     )
 
 
-@tf.function(input_signature=[SEARCH, SEEN, LIMITS], autograph=False)
+@graph_of(SEARCH, SEEN, LIMITS)
 def _advance(state: Search, seen: Seen, limits: Limits) -> Search:
     cell, window = state.cells[0], tf.cast(state.window, tf.float32) / tf.cast(tf.tile(limits.size, [2]), tf.float32)
     grid = _grid(state, seen, limits)
@@ -124,6 +125,12 @@ def _advance(state: Search, seen: Seen, limits: Limits) -> Search:
         views=state.views + 1,
         capped=state.capped | is_over | is_full | (wants_parts & ~has_room & (seen.crowding > limits.crowded)),
     )
+
+
+def later_windows(state: Search, limits: Limits) -> Iterator[tuple[int, ...]]:
+    """Yields, outside a graph, the windows that are known to follow `state.window`."""
+    for cell in state.cells[1:]:
+        yield tuple(_window(cell, limits).numpy().tolist())
 
 
 def even_parts(limits: Limits) -> tuple[Tensor, list[Tensor]]:

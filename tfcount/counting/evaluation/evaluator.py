@@ -65,6 +65,7 @@ def evaluate(
     trained_on: Mapping[str, int] | None = None,
     photographs: Path | None = None,
     zoom: str | int = "auto",
+    precision: str | None = None,
 ) -> Iterator[Evaluation]:
     """Scores each model on its own folder in `data`, and tests it against the first. All are checked before any runs.
 
@@ -81,7 +82,7 @@ def evaluate(
             raise TfcountError(f"--model={model}: {error}{hint}") from error
     first, grounded = None, dict[str, Any]()
     for model, folder, records, places in zip(models, folders, data, shared_questions.places(data), strict=True):
-        stages = Stages.of(folder.load(Counter, backbone_dir, with_backbone=False))
+        stages = Stages.of(folder.load(Counter, backbone_dir, with_backbone=False), precision)
         looks = CloserLooks(stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom))
         answered, by_category = _run(stages, looks, records, places, probe)
         looks.report()

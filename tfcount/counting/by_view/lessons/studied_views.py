@@ -50,9 +50,9 @@ class Studied:
             self.arrays[name][row] = value
 
 
-def study(start: ViewCounter, folders: Sequence[RecordFolder], lessons: Sequence[Studied]) -> None:
+def study(start: ViewCounter, folders: Sequence[RecordFolder], lessons: Sequence[Studied], precision: str) -> None:
     """Fills `lessons`. Each photograph is read once, and each of its views is encoded once."""
-    stages = ViewStages(start)
+    stages = ViewStages(start, precision)
     clues = tf.function(functools.partial(model.clues, start), autograph=False)
     wanted = dict[tuple[int, int], list[tuple[Studied, int]]]()
     for lesson in lessons:
@@ -68,9 +68,9 @@ def study(start: ViewCounter, folders: Sequence[RecordFolder], lessons: Sequence
             cells, windows = zooming.even_parts(start.limits(example.size, lesson.zoom, None))
             if lesson.zoom > 1 and (not closer or len(windows) < lesson.zoom**2):
                 raise TfcountError(f"{record.image}: it is too small to cut into parts, or its record has no size.")
-            views = []
-            for cell, window in zip(cells.numpy(), np.array(windows), strict=True):
-                patches = _closer_patches(stages, closer, window) if closer and lesson.zoom > 1 else whole
+            views, corners = [], np.array(windows)
+            for at, (cell, window) in enumerate(zip(cells.numpy(), corners, strict=True)):
+                patches = _closer_patches(stages, closer, corners[at:]) if closer and lesson.zoom > 1 else whole
                 views.append(_view(clues(patches, query), example.question, cell, window / (example.size * 2)))
             values = {name: np.stack([view[name] for view in views]) for name in views[0]}
             lesson.put(
@@ -78,9 +78,11 @@ def study(start: ViewCounter, folders: Sequence[RecordFolder], lessons: Sequence
             )
 
 
-def _closer_patches(stages: ViewStages, closer: CloserViews, window: np.ndarray) -> Any:
+def _closer_patches(stages: ViewStages, closer: CloserViews, windows: np.ndarray) -> Any:
+    """Describes the first of the `windows`."""
+    first, *later = map(tuple, windows.tolist())
     try:
-        return stages.describe(closer.features(tuple(window.tolist()), stages.features))
+        return stages.describe(closer.features(first, stages.features, later))
     except ImageError as error:
         raise TfcountError(f"{error} These objects are small or many, so a lesson must look closer.") from error
 

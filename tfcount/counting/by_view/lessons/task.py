@@ -70,7 +70,7 @@ class TaughtCounterTask(Task[TaughtCounterConfig, Mapping[str, Tensor]]):
                 _log.warning(
                     'A lesson on "%s" from these photographs alone may replace the earlier one.', topic.subject
                 )
-        studied_views.study(self._start, self.inputs.train, self._lessons)
+        studied_views.study(self._start, self.inputs.train, self._lessons, self.config.wanted_precision)
         for lesson, scorers in zip(self._lessons, self._scorers, strict=True):
             some = slice(None, None, -(-len(lesson.topic.examples) * lesson.zoom**2 // _VIEWS_FOR_MEANS))
             arrays = (np.concatenate(lesson.arrays[name][some]) for name in head.Clues._fields)

@@ -1,0 +1,48 @@
+"""Takes views through a backbone in batches of one size, so that none of them depends on the others."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcount.backbones import hardware
+from tfcount.images.read_ahead import ReadAhead
+from tfcount.images.resize import resize_array
+from tfcount.types import Tensor
+
+
+class BatchedEncoder:
+    """Call it with upright pixels `(height, width, 3)`, for what `encode` makes of them, without the batch's axis."""
+
+    def __init__(self, encode: Callable[[Tensor], Any], image_size: int) -> None:
+        self._encode, self._image_size = tf.function(encode, autograph=False), image_size
+        self.batch_size = hardware.batch_size()
+        self._ahead: ReadAhead | None = None
+        self._waiting = list[tuple[np.ndarray, Any]]()
+
+    def follow(self, ahead: ReadAhead | None) -> None:
+        """Has the photographs that are read `ahead` fill up each batch. Their results wait until they are asked for."""
+        self._ahead = ahead
+        if ahead:
+            ahead.depth = self.batch_size
+
+    def __call__(self, pixels: np.ndarray) -> Any:
+        if found := [result for own, result in self._waiting if own is pixels]:
+            return found[0]
+        others = self._ahead.upcoming()[: self.batch_size - 1] if self._ahead and self.batch_size > 1 else []
+        first, *rest = self.each([pixels, *others])
+        self._waiting = list(zip(others, rest, strict=True))
+        return first
+
+    def each(self, views: Sequence[np.ndarray]) -> list[Any]:
+        results = []
+        for start in range(0, len(views), self.batch_size):
+            batch = [resize_array(pixels, self._image_size) for pixels in views[start : start + self.batch_size]]
+            encoded = self._encode(tf.stack(batch + batch[:1] * (self.batch_size - len(batch))))
+            results += [_row(encoded, index) for index in range(len(batch))]
+        return results
+
+
+def _row(batch: Any, index: int) -> Any:
+    return tf.nest.map_structure(lambda values: values[index], batch)
