@@ -1,4 +1,4 @@
-"""The shipped counter, with the backbone's products in 8-bit integers. docs/results/counter.md has its figures."""
+"""The shipped counter, with the backbone's products in 8-bit integers on every machine."""
 
 from ml_collections import ConfigDict
 from tfcount.configs import counter

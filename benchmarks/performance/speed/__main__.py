@@ -82,4 +82,5 @@ def main() -> None:
                 print(f"| {' | '.join(cells(row, rate))} |", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
