@@ -80,7 +80,7 @@ def test_float32_answers_alike_on_every_machine(machine, tiny_view_model, photos
 
 
 def test_records_go_on_in_the_precision_that_they_began_with(
-    machine, cli, photos, tiny_view_config_file, tiny_view_model, tmp_path, monkeypatch
+    machine, cli, photos, tiny_view_config_file, tiny_view_model, tiny_model, tmp_path, monkeypatch
 ):
     def prepare(output, *flags):
         inputs = (f"--annotations={photos / 'instances.json'}", f"--images={photos}")
@@ -104,6 +104,7 @@ def test_records_go_on_in_the_precision_that_they_began_with(
     prepare(tmp_path / "half", "--precision=float16")
     noted = [list(RecordFolder.open(tmp_path / name).features.items())[3:] for name in ("old", "new", "half")]
     assert noted == [[], [("int8", True)], [("precision", "float16")]]
+    assert "holds features in int8" in cli("evaluate", f"--model={tiny_model}", f"--data={tmp_path / 'new'}").err
     scored = cli("evaluate", f"--model={tiny_view_model}", f"--data={tmp_path / 'new'}", "--precision=float32")
     assert scored.status == 0 and "new holds features in int8. For float32 throughout" in scored.err
 

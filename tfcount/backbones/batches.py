@@ -28,8 +28,10 @@ class BatchedEncoder:
             ahead.depth = self.batch_size
 
     def __call__(self, pixels: np.ndarray) -> Any:
-        if found := [result for own, result in self._waiting if own is pixels]:
-            return found[0]
+        while self._waiting:
+            own, result = self._waiting.pop(0)
+            if own is pixels:
+                return result
         others = self._ahead.upcoming()[: self.batch_size - 1] if self._ahead and self.batch_size > 1 else []
         first, *rest = self.each([pixels, *others])
         self._waiting = list(zip(others, rest, strict=True))

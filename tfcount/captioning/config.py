@@ -77,6 +77,11 @@ class CaptionerConfig(CosineSchedule):
     backbone_learning_rate: float = key("Above 0, the backbone is fine-tuned at this peak rate.", NOT_NEGATIVE)
 
     @property
+    def wanted_precision(self) -> str:
+        """A rounded copy of the backbone's weights would fall behind while they are tuned."""
+        return "float32" if self.backbone_learning_rate else self.backbone_precision
+
+    @property
     def cut(self) -> str:
         """Where the feature map is taken. On VGG-16 a spatial transformer replaces the last convolution."""
         if self.backbone != "vgg16":

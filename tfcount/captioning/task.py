@@ -55,7 +55,7 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
             self._train = caption_batches.in_groups(self._train, config.captions_per_image)
         objective = SelfCritical if config.objective == "self_critical" else Likelihood
         self._objective: Objective = objective(model.head, config, self._train)
-        self._ensemble = Ensemble([model], "float32" if config.backbone_learning_rate else None)  # Its weights change.
+        self._ensemble = Ensemble([model])
         if config.normalization == "standard" and not inputs.start:
             first = [self._regions(batch) for batch in self.batches(0).take(-(-_IMAGES_TO_ADAPT // config.batch_size))]
             model.head.adapt(tf.nest.map_structure(lambda *parts: np.concatenate(parts), *first))

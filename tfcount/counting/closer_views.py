@@ -42,6 +42,6 @@ class CloserViews:
             batch = [window, *itertools.islice(new, encoder.batch_size - 1)]
             views = [self.pixels()[y0:y1, x0:x1] for x0, y0, x1, y1 in batch]
             self.encoded.update(zip(batch, encoder.each(views), strict=True))
-            for oldest in list(self.encoded)[:-_VIEWS_KEPT]:
-                del self.encoded[oldest]
+            for surplus in list(self.encoded)[_VIEWS_KEPT : -len(batch)]:
+                del self.encoded[surplus]
         return self.encoded[window]

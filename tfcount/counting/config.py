@@ -80,7 +80,7 @@ class CounterConfig(Config):
 class DetectorCounterConfig(CounterConfig, CosineSchedule):
     """The keys of the counters that ask OWL-ViT for a noun's patches."""
 
-    int8: bool = key("True stands for a `backbone_precision` of int8.", role=Role.MODEL, default=False)
+    int8: bool = key("True gives int8, whatever `backbone_precision` says.", role=Role.MODEL, default=False)
     prompts: tuple[str, ...] = key("What OWL-ViT is asked. The first ranks the regions.", _PROMPTS, Role.WEIGHTS)
     rival_classes: tuple[str, ...] = key("The classes that a region could be instead.", NOT_EMPTY, Role.WEIGHTS)
     projection_units: int = key("The width that features and the query are projected to.", AT_LEAST_1, Role.WEIGHTS)

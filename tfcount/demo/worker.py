@@ -69,7 +69,7 @@ class Worker(threading.Thread):
 
     @property
     def model_id(self) -> str:
-        return self._start_id + (f"+{self.learning.folder}" if self.learning else "")
+        return "+".join(filter(None, (self._start_id, self.learning and self.learning.folder, self._precision)))
 
     def is_waiting(self, photograph: Photograph) -> bool:
         """Says whether it is still to be counted. A person's count is never replaced."""

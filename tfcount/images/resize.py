@@ -1,14 +1,11 @@
 """The one resize that training, Python and exported graphs share."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import tensorflow as tf
 
 from tfcount.types import Tensor
 
 _STRIP_PIXELS = 1_000_000
-_THREADS = 4  # TensorFlow resizes an image on one.
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:
@@ -36,8 +33,7 @@ def resize_one(pixels: Tensor, size: int) -> Tensor:
 def resize_array(pixels: np.ndarray, size: int) -> Tensor:
     """Is `resize_one` outside a graph, which would need its own copy of a whole large array."""
     rows = max(_STRIP_PIXELS // pixels.shape[1], 1)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        strips = list(pool.map(lambda top: _narrowed(pixels[top : top + rows], size), range(0, len(pixels), rows)))
+    strips = [_narrowed(pixels[top : top + rows], size) for top in range(0, len(pixels), rows)]
     return tf.reshape(_to_rows(tf.concat(strips, axis=0), size), (size, size, 3))
 
 
@@ -48,7 +44,7 @@ def _narrowed(strip: Tensor, width: int) -> Tensor:
 
 
 def _to_rows(values: Tensor, rows: int) -> Tensor:
-    """Resizes the first axis. With all else as one pixel's channels, the sums are the same and three times as quick."""
+    """Resizes the first axis. With all else as one pixel's channels, the sums are the same and twice as quick."""
     return _to_shape(tf.reshape(values, (tf.shape(values)[0], 1, -1)), rows, 1)
 
 

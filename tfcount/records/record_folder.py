@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import dataclasses
 import functools
+import logging
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,7 @@ _PRECISION_KEYS = ("int8", "precision")
 _HEADER_BYTES, _FOOTER_BYTES = 12, 4
 
 _copying = threading.Lock()
+_log = logging.getLogger(__name__)
 
 
 class ShardEntry(TypedDict):
@@ -110,6 +112,14 @@ class RecordFolder:
     def check_features(self, features: Mapping[str, Any]) -> None:
         if mismatch := self.mismatch(features):
             raise TfcountError(f"{self.path}: {mismatch}. Prepare it again with this config.")
+
+    def mention_precision(self, wanted: str | None) -> None:
+        """Warns if a certain precision is wanted, and the features have another."""
+        if wanted not in (None, "auto", stored := precision_of(self.features)):
+            _log.warning(
+                "%s holds features in %s. For %s throughout, prepare it from the photographs with that --precision.",
+                *(self.path, stored, wanted),
+            )
 
     def shard_records(self, shard: ShardEntry) -> Iterator[tuple[Location, bytes]]:
         """The records of one of the manifest's shards, in order, with their checksums verified."""

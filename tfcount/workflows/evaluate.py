@@ -79,16 +79,11 @@ def evaluate(
     destinations.check([*filter(None, (predictions, page))], [file for file in inputs if not paths.is_url(file)])
     startup.import_tensorflow()
     from tfcount.captioning.evaluation import evaluator
-    from tfcount.records.record_folder import RecordFolder, precision_of
+    from tfcount.records.record_folder import RecordFolder
 
     records, files = RecordFolder.open(folders[0]), paths.local(backbone_dir, "backbone_dir")
     models = models or [DEFAULT_NAMES[records.manifest["task"]]]
     own = [records, *(RecordFolder.open(folder, records.manifest["task"]) for folder in folders[1:])]
-    for folder in own:
-        if precision not in (None, "auto", stored := precision_of(folder.features)):
-            _log.warning(
-                "%s holds features in %s. For %s throughout, prepare it again.", folder.path, stored, precision
-            )
     own = own * len(models) if len(own) == 1 else own
     if records.manifest["task"] == COUNTING:
         _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)

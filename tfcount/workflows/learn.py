@@ -84,6 +84,7 @@ def learn(
             split=split,
             count_crowds=count_crowds,
             backbone_dir=backbone_dir,
+            precision=precision,
         )
         startup.import_tensorflow()
         trained = tfcount.train(

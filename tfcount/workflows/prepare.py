@@ -121,6 +121,8 @@ def prepare(
     if source == "howmany_qa":  # A report on these records may be compared with the counting paper's figures.
         job.notes["source"] = source
     folder = writer.write_records(job, skipped, target, write_shards or writer.write_here)
+    if features:
+        folder.mention_precision(precision)
     manifest = folder.manifest
     written = manifest["num_questions"] if task == COUNTING else manifest["num_captions"]
     _report_skipped(manifest["skipped"])

@@ -51,6 +51,8 @@ def evaluate(
     for model, folders, records in zip(models, groups, data, strict=True):
         members = [folder.load(Captioner, backbone_dir) for folder in folders]
         from_pixels, total = not can_use_features(members, [records]), records.manifest["num_images"]
+        if not from_pixels:
+            records.mention_precision(precision or folders[0].config.wanted_precision)
         joined = Ensemble(members, precision)
         written = list(write_captions(joined, caption_records.read(records), total, from_pixels, beam, length_penalty))
         if predictions:

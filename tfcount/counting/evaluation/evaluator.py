@@ -82,6 +82,7 @@ def evaluate(
             raise TfcountError(f"--model={model}: {error}{hint}") from error
     first, grounded = None, dict[str, Any]()
     for model, folder, records, places in zip(models, folders, data, shared_questions.places(data), strict=True):
+        records.mention_precision(precision or folder.config.wanted_precision)
         stages = Stages.of(folder.load(Counter, backbone_dir, with_backbone=False), precision)
         looks = CloserLooks(stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom))
         answered, by_category = _run(stages, looks, records, places, probe)
