@@ -69,7 +69,8 @@ class Worker(threading.Thread):
 
     @property
     def model_id(self) -> str:
-        return "+".join(filter(None, (self._start_id, self.learning and self.learning.folder, self._precision)))
+        learned = self.learning.folder if self.learning else None
+        return "+".join(filter(None, (self._start_id, learned, self._precision)))
 
     def is_waiting(self, photograph: Photograph) -> bool:
         """Says whether it is still to be counted. A person's count is never replaced."""
