@@ -4,6 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tfcount.layers import products
 from tfcount.layers.products import Product
 
 
@@ -44,3 +45,19 @@ def test_a_tape_outside_a_graph_of_unknown_batch_size_gets_the_gradient(jit_comp
     with tf.GradientTape() as tape:
         loss = twice(state)[0, 0]  # The sum of the first column of M M
     np.testing.assert_array_equal(tape.gradient(loss, matrix), [[1 + 4, 3], [1 + 6, 3]])
+
+
+def test_a_compiled_product_has_the_values_and_gradients_of_the_equation(monkeypatch):
+    monkeypatch.setattr(products, "_WORTH_COMPILING", 0)
+    random = np.random.default_rng(0)
+    inputs, matrix, upstream = (random.normal(size=shape).astype("f") for shape in ((2, 3, 4), (4, 5), (2, 3, 5)))
+
+    @tf.function(autograph=False)
+    def step(inputs, matrix):
+        outputs = products.training_product(inputs, matrix)
+        return outputs, *tf.gradients(outputs, [inputs, matrix], tf.constant(upstream))
+
+    expected = inputs @ matrix, upstream @ matrix.T, np.einsum("bnk,bnu->ku", inputs, upstream)
+    for found, own in zip(step(inputs, matrix), expected, strict=True):
+        np.testing.assert_allclose(found, own, atol=1e-5)
+    assert "_XlaMustCompile" in str(step.get_concrete_function(inputs, matrix).graph.as_graph_def())

@@ -19,7 +19,7 @@ from benchmarks.performance.speed.owlvit_threshold import MEAN, MODEL, NMS_IOU, 
 
 SIZE, TOKENS = 768, 16
 OVERLAP, SAME_OBJECT = 0.2, 0.5  # SAHI's defaults (Akyon et al. 2022). The second is a share of the smaller box.
-THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)
+THRESHOLDS = (THRESHOLD, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.3)
 
 
 class Detect(torch.nn.Module):
@@ -88,7 +88,7 @@ def main(runtime: str) -> None:
         """Returns a count for each of `THRESHOLDS`. A box around a whole group would swallow its members."""
         photograph, query, found = Image.open(image).convert("RGB"), encode(question), []
         for x0, y0, x1, y1 in slices(*photograph.size):
-            boxes, scores = find(photograph.crop((x0, y0, x1, y1)), query, THRESHOLDS[0])
+            boxes, scores = find(photograph.crop((x0, y0, x1, y1)), query, min(THRESHOLDS))
             is_one = box_area(boxes) < 0.25
             boxes = boxes * torch.tensor([x1 - x0, y1 - y0] * 2) + torch.tensor([x0, y0] * 2)
             found.append((boxes[is_one], scores[is_one]))

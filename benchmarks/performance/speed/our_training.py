@@ -93,7 +93,8 @@ def _product_flops(results: list[tf.Operation]) -> int:
             needed.add(op)
             waiting += [value.op for value in op.inputs]
     flags = {"MatMul": "transpose_a", "BatchMatMulV2": "adj_x"}
-    products = ((op, -2 if op.get_attr(flags[op.type]) else -1) for op in needed if op.type in flags)
+    products = [(op, -2 if op.get_attr(flags[op.type]) else -1) for op in needed if op.type in flags]
+    products += [(op, -1) for op in needed if "_XlaMustCompile" in op.node_def.attr]  # `training_product`'s
     return sum(2 * op.outputs[0].shape.num_elements() * op.inputs[0].shape[axis] for op, axis in products)
 
 

@@ -70,8 +70,8 @@ def counting(bench: Bench) -> Iterator[Row]:
         for number, image in enumerate(bench.images[:5]):
             Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
             unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number))))
-            Image.open(image).resize((4000, 3000)).save(resized, quality=90)
-            large.append(turn(resized, "How many dogs are there?"))
+            Image.open(image).resize((4000, 3000)).save(enlarged := bench.folder / f"large{number}.jpg", quality=90)
+            large.append(turn(enlarged, "How many dogs are there?"))
     first, gflop = np.array(first), _tower_gflop(576)
     yield Row("Photograph and question to count", first[:, [0, 1]], gflop)
     for column, runtime in enumerate(runtimes, 3):
@@ -101,7 +101,12 @@ def many(bench: Bench) -> Iterator[Row]:
         yield Row(
             f'"{text}", beside OpenVINO on slices', [[own["seconds"], other["seconds"]] for _, own, other in rows]
         )
-        yield Row("Its mean error, beside that of the best threshold", [[errors[0], errors[1:].min()]], unit="%")
+        yield Row("Its mean error, beside that of the peer's usual threshold", [errors[:2]], unit="%")
+        yield Row(
+            "The same, beside the threshold that suits these photographs best",
+            [[errors[0], errors[1:].min()]],
+            unit="%",
+        )
 
 
 def cold(bench: Bench) -> Iterator[Row]:
