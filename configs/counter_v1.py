@@ -22,6 +22,7 @@ def get_config() -> ConfigDict:
     # Features. Records serve any config that agrees on these four.
     config.backbone = _owlvit.NAME
     config.backbone_revision = _owlvit.REVISION
+    config.backbone_precision = "float32"
     config.image_size = 576
     config.int8 = False
 

@@ -15,6 +15,7 @@ def base(head: str) -> ConfigDict:
     # Records from feature files use none of this.
     config.backbone = _owlvit.NAME
     config.backbone_revision = _owlvit.REVISION
+    config.backbone_precision = "float32"
     config.image_size = 576
     config.proposal_classes = _classes.COCO + _classes.EVERYDAY
     config.num_regions = 36

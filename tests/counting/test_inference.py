@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import tfcount
+from tfcount.backbones.batches import BatchedEncoder
 from tfcount.backbones.owlvit import ImageTower
-from tfcount.counting.stages import Stages
 from tfcount.images import last_file
 from tfcount.layers import IRLC, RegionScorer
 
@@ -50,8 +50,8 @@ def test_the_limit_can_be_lowered_and_raised(loaded, photos):
 
 
 def test_an_image_is_encoded_once_and_never_mistaken_for_another(loaded, monkeypatch):
-    encodings, encode = [], Stages.features
-    monkeypatch.setattr(Stages, "features", lambda *arguments: encodings.append(1) or encode(*arguments))
+    encodings, encode = [], BatchedEncoder.each
+    monkeypatch.setattr(BatchedEncoder, "each", lambda *arguments: encodings.append(1) or encode(*arguments))
     pixels = np.random.default_rng(1).integers(256, size=(30, 30, 3), dtype=np.uint8)
     dogs, cats = loaded.count(pixels, ["dogs", "cats"])
     assert (loaded.count(pixels, "cats"), len(encodings)) == (cats, 1)

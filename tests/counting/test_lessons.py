@@ -77,6 +77,7 @@ def test_another_kind_of_photograph_gets_the_everyday_answer_with_less_confidenc
     assert result.boxes == usual.boxes and result.confidence == pytest.approx(0.45 * usual.confidence, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, pictures, tmp_path):
     file, questions = pictures[0] / "new/4.png", ["spots", "dogs", "spots on the left"]
     served = tf.saved_model.load(str(tfcount.export_model(learned.model, tmp_path / "spots").path)).signatures
