@@ -103,9 +103,11 @@ def test_usage_errors(count, photos, monkeypatch, arguments, message):
 
 @pytest.mark.slow
 def test_a_terminal_sees_a_folder_s_progress(count, photos, monkeypatch):
-    monkeypatch.setattr(
-        "tfcount.cli.answer_loop.tqdm", lambda **options: tqdm(**options | {"delay": 0, "mininterval": 0})
-    )
+    class AtOnce(tqdm):
+        def __init__(self, **options):
+            super().__init__(**options | {"delay": 0, "mininterval": 0})
+
+    monkeypatch.setattr("tfcount.cli.answer_loop.tqdm", AtOnce)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     run = count(photos, "dogs")
     assert all(f"{done}/10" in run.err for done in range(11))

@@ -52,7 +52,7 @@ def test_from_photographs_to_a_trained_model(cli, photos, tiny_config_file, tiny
         *["checkpoints"] * 2,
         *["model"] * 3,
         "run.json",
-        "tensorboard",
+        *["tensorboard"] * 4,  # One for each checkpoint, and one for the start
     ]
     assert "holds a run with seed=0" in cli(*train, "--config.seed=1").err
     assert tfcount.load(f"{url}/run").model.config.max_steps == 6
