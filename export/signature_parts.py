@@ -65,8 +65,9 @@ def backbone_graph(
 ) -> Callable[[Tensor], Any]:
     """Traced once for all signatures. XLA would compile for each batch size, so it gets one image at a time."""
     shape, is_rounded = (image_size, image_size, 3), precision != "float32"
-    encode = functools.partial(encode_image, xla=xla or is_rounded, precision=precision)
-    if not (xla or is_rounded):
+    xla = xla or is_rounded
+    encode = functools.partial(encode_image, xla=xla, precision=precision)
+    if not xla:
         return tf.function(encode, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)], autograph=False)
     one = tf.function(
         lambda pixels: tf.nest.map_structure(lambda values: values[0], encode(pixels[None])),

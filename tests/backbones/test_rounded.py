@@ -39,4 +39,6 @@ def test_the_tower_s_features_move_a_little_and_not_with_the_batch(tiny_backbone
     pixels = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
     exact, near = tower(pixels), tower(pixels, precision=precision)
     assert most / 500 < np.linalg.norm(near - exact) / np.linalg.norm(exact) < most
-    np.testing.assert_allclose(tower(pixels[1:2], precision=precision), near[1:2], atol=most / 10)
+    np.testing.assert_allclose(
+        tower(pixels[1:2], precision=precision), near[1:2], atol=1e-4 if precision == "int8" else most / 10
+    )

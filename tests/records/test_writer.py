@@ -122,6 +122,7 @@ def test_records_say_their_precision_and_serve_a_model_of_another(photos, tiny_c
         folder = writer.write_records(job, [], tmp_path / str(int8))
         features[int8] = next(question_records.read(folder)).regions.features
         assert ("int8" in folder.manifest["features"]) == int8
+        PatchMaker(config).check(folder, {})
         PatchMaker(configs[not int8]).check(folder, {})
     assert 0 < np.abs(features[True] - features[False]).mean() < 0.1
 

@@ -20,7 +20,7 @@ from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.formats.proposal_files import ProposalFile
 from tfcount.images.decode import read_image
 from tfcount.images.edge_boxes import EdgeBoxes
-from tfcount.images.resize import resize
+from tfcount.images.resize import resize_array
 from tfcount.records.record_folder import RecordFolder, noting, precision_of
 from tfcount.records.sources import EarlierRecords, Source
 from tfcount.types import Tensor
@@ -95,7 +95,7 @@ class CaptionJob:
         return caption_records.serialize(CaptionRecord(self._images[image], encoded, size, views, proposals, objects))
 
     def _views(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
-        resized = resize(pixels, self._config.image_size)
+        resized = resize_array(pixels, self._config.image_size)
         views = tf.stack([resized, resized[:, ::-1]] if self.features["mirrored"] else [resized])
         return {name: values.numpy() for name, values in self._encode(views).items()}
 

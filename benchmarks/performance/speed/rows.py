@@ -13,6 +13,7 @@ from PIL import Image
 
 from benchmarks.performance.speed import sides
 from benchmarks.performance.speed.sides import Side
+from tfcount import configuration
 from tfcount.formats.questions import read_questions
 
 TFCOUNT = (sys.executable, "-m", "tfcount")
@@ -72,7 +73,7 @@ def counting(bench: Bench) -> Iterator[Row]:
             unseen.append(turn(resized, LONG_QUESTION.replace("small", "small " * (1 + number))))
             Image.open(image).resize((4000, 3000)).save(enlarged := bench.folder / f"large{number}.jpg", quality=90)
             large.append(turn(enlarged, "How many dogs are there?"))
-    first, gflop = np.array(first), _tower_gflop(576)
+    first, gflop = np.array(first), _tower_gflop(configuration.load("counter").image_size)
     yield Row("Photograph and question to count", first[:, [0, 1]], gflop)
     for column, runtime in enumerate(runtimes, 3):
         yield Row(f"The same, beside the peer in {runtime}", first[:, [0, column]])
