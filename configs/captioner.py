@@ -15,6 +15,7 @@ def get_config() -> ConfigDict:
     config.image_size = 224
     config.colour_weight = 0.0
     config.map_cells = 7
+    config.map_scale = 1
 
     # Regions
     config.regions = "grid"
@@ -63,6 +64,7 @@ def get_config() -> ConfigDict:
     # Schedule
     config.learning_rate = 3e-3
     config.backbone_learning_rate = 0.0
+    config.fixed_convolution = True
     config.warmup_steps = 100
     config.weight_decay = 0.15
     config.clip_norm = 1.0

@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.image_size = 224
     config.colour_weight = 24.0
     config.map_cells = 0
+    config.map_scale = 1
     config.backbone_precision = "float32"
 
     # Regions
@@ -63,6 +64,7 @@ def get_config() -> ConfigDict:
     # Schedule
     config.learning_rate = 3e-3
     config.backbone_learning_rate = 0.0
+    config.fixed_convolution = True
     config.warmup_steps = 100
     config.weight_decay = 0.15
     config.clip_norm = 1.0

@@ -17,7 +17,7 @@ class CaptionerSignatures:
     ) -> None:
         self._model, self._beam = model, beam or model.config.beam
         self._encode_images = signature_parts.backbone_graph(
-            model.encode_image, model.config.image_size, xla, precision
+            model.encode_image, model.config.input_size, xla, precision
         )
         width = model.config.max_words
         self._blanks = {
@@ -43,7 +43,7 @@ class CaptionerSignatures:
         return {"serving_default": Signature(self.from_images, [signature_parts.strings("image_bytes")]), **signatures}
 
     def from_images(self, image_bytes: Tensor) -> Outputs:
-        images = decode_batch(image_bytes, self._model.config.image_size)
+        images = decode_batch(image_bytes, self._model.config.input_size)
 
         def compute(indices: Tensor) -> Outputs:
             outputs = self._search(self._model.head.regions(self._encode_images(tf.gather(images["resized"], indices))))

@@ -178,7 +178,12 @@ def _links(items: Iterable[Any]) -> str:
 
 def _kind_row(kind: kinds.Kind) -> list[str]:
     bases = ", or else ".join(f"`{name}`" for name in kind.base_configs)
-    return [f"[{kind.name}](#{kind.name.lower()})", f"`{kind.task}`", kind.marker and f"`{kind.marker}`", bases]
+    return [
+        f"[{kind.name}](#{kind.name.lower()})",
+        f"`{kind.task}`",
+        " and ".join(f"`{key}`" for key in kind.markers),
+        bases,
+    ]
 
 
 def _value(value: Any) -> str:

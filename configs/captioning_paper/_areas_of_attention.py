@@ -22,6 +22,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.image_size = 224
     config.colour_weight = 0.0
     config.map_cells = 0
+    config.map_scale = 1
     config.backbone_precision = "float32"
 
     # Regions
@@ -71,6 +72,7 @@ def paper_config(**changes: Any) -> ConfigDict:
     # Schedule
     config.learning_rate = 1e-3
     config.backbone_learning_rate = 0.0
+    config.fixed_convolution = True
     config.warmup_steps = 200
     config.weight_decay = 0.0
     config.clip_norm = 5.0

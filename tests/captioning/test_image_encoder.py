@@ -44,6 +44,29 @@ def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
     np.testing.assert_allclose(together["feature_map"][:1], alone["feature_map"], atol=1e-3)
 
 
+@pytest.mark.parametrize("backbone", [pytest.param("vgg16", marks=pytest.mark.slow), "timm/resnet18.a1_in1k"])
+def test_a_second_pass_gives_the_large_image_s_map_and_the_small_one_s_code(backbone):
+    def encoder(size, scale):
+        values = {"backbone": backbone, "pretrained": backbone != "vgg16", "image_size": size, "map_scale": scale}
+        if (config := configuration.load("coco_proposals", values)).pretrained:
+            fetch_or_skip(config, image_encoder.FILES)
+        return ImageEncoder(config)
+
+    small = resize(COINS[None], 32).numpy()
+    large = small.repeat(2, axis=1).repeat(2, axis=2)
+    both, one_pass = encoder(32, 2), encoder(64, 1)
+    for theirs, ours in zip(one_pass.weights, both.weights, strict=True):
+        if theirs.shape == ours.shape:  # All but VGG-16's first dense layer
+            theirs.assign(ours)
+    np.testing.assert_allclose(both(large)["feature_map"], one_pass(large)["feature_map"], rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(both(large)["image_code"], both._run_network(small)["image_code"], rtol=1e-3, atol=1e-3)
+
+
+def test_a_backbone_of_one_size_makes_one_pass(small_captioner):
+    assert configuration.load("coco_proposals").input_size == 448
+    assert configuration.load("coco_proposals", small_captioner).input_size == 32
+
+
 def test_one_folder_can_hold_several_backbones(small_captioner, tiny_backbone, tmp_path):
     config = configuration.load("captioner", small_captioner | {"backbone": "someone/tiny"})
     with pytest.raises(TfcountError, match="put this one's files in its subfolder tiny"):

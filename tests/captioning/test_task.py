@@ -38,6 +38,17 @@ def test_each_of_the_papers_models_can_memorise(name, train_small, scenes):
     assert captions_of(model, scenes) == SCENES
 
 
+@pytest.mark.parametrize("is_fixed", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_first_stage_moves_the_transformer_s_regions_and_leaves_its_convolution(train_small, is_fixed):
+    changes = {} if is_fixed else {"backbone_learning_rate": 1e-3}
+    weights = last_checkpoint(train_small("coco_transformer", **changes))
+    own = {name.partition("transformer/")[2]: values for name, values in weights.items() if name.startswith("head/")}
+    copies_the_centre = np.zeros_like(own["kernel"])
+    copies_the_centre[1, 1] = np.eye(own["kernel"].shape[-1])
+    assert np.array_equal(own["kernel"], copies_the_centre) == (not own["bias"].any()) == is_fixed
+    assert own["localization/kernel"].any()
+
+
 def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captioner, train_small, scenes):
     # Only the backbone learns here, and with dev scripted to improve, so that the last model is the one kept.
     with pytest.MonkeyPatch.context() as patch:

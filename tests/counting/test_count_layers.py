@@ -4,8 +4,8 @@ import pytest
 from keras import ops
 
 from tfcount import TfcountError, configuration
-from tfcount.counting.by_question import count_layers
 from tfcount.counting.by_question.model import QuestionCounter
+from tfcount.counting.heads import count_layers
 from tfcount.counting.stages import Stages
 from tfcount.text.vocabulary import Vocabulary
 

@@ -76,7 +76,7 @@ def batches(
         random = np.random.default_rng([config.seed, position, 3])
         view, record = View.draw(random, config.flip, config.crop), caption_records.parse(example.location.read())
         if from_pixels:
-            row = {"pixels": resize(view.of_pixels(read_image(record.encoded)), config.image_size).numpy()}
+            row = {"pixels": resize(view.of_pixels(read_image(record.encoded)), config.input_size).numpy()}
         else:
             row = record.encoding(view.is_mirrored)
         if config.regions == "proposals":

@@ -53,9 +53,11 @@ class CaptionJob:
         self._num_proposals = max(config.num_regions, _PROPOSALS_KEPT) if has_proposals else 0
         self._edge_boxes = EdgeBoxes(config.edge_model) if has_proposals and not proposals else None
         self.notes = dict[str, str]()
-        self.features = {**config.features(), "mirrored": stores_mirrored(config), "proposals": self._num_proposals}
-        if not config.map_cells:
-            del self.features["map_cells"]
+        self.features = {name: value for name, value in config.features().items() if value is not None}
+        self.features |= {"mirrored": stores_mirrored(config), "proposals": self._num_proposals}
+        self._is_rescaled = (
+            isinstance(source, EarlierRecords) and source.features.get("map_scale", 1) != config.map_scale
+        )
         self._precision = precision_of(source.features) if isinstance(source, EarlierRecords) else precision_for(config)
         self.features |= noting(self._precision)
         if has_proposals:
@@ -79,9 +81,11 @@ class CaptionJob:
     def serialize(self, image: str) -> bytes:
         found = self.source(image)
         if isinstance(found, CaptionRecord):
-            pixels = read_image(found.encoded) if self._edge_boxes else None
+            pixels = read_image(found.encoded) if self._edge_boxes or self._is_rescaled else None
             encoded, size = found.encoded, found.size
             views = {name: values[: 1 + self.features["mirrored"]] for name, values in found.views.items()}
+            if self._is_rescaled and pixels is not None:
+                views = self._views(pixels)
         else:
             pixels = read_image(found, name=f"{self.source.path}/{image}")
             encoded = found if len(found) <= _LARGEST_FILE_KEPT else _shrunk(pixels)
@@ -95,7 +99,7 @@ class CaptionJob:
         return caption_records.serialize(CaptionRecord(self._images[image], encoded, size, views, proposals, objects))
 
     def _views(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
-        resized = resize_array(pixels, self._config.image_size)
+        resized = resize_array(pixels, self._config.input_size)
         views = tf.stack([resized, resized[:, ::-1]] if self.features["mirrored"] else [resized])
         return {name: values.numpy() for name, values in self._encode(views).items()}
 
@@ -111,8 +115,10 @@ def stores_mirrored(config: CaptionerConfig) -> bool:
 
 
 def earlier_records(records: Path, config: CaptionerConfig) -> EarlierRecords[CaptionRecord]:
-    folder = RecordFolder.open(records, CAPTIONING)
-    folder.check_features({**config.features(), **({"mirrored": True} if stores_mirrored(config) else {})})
+    """Their `map_scale` may be another. The maps are then made again, from the images that the records hold."""
+    folder, wanted = RecordFolder.open(records, CAPTIONING), config.features()
+    del wanted["map_scale"]
+    folder.check_features({**wanted, **({"mirrored": True} if stores_mirrored(config) else {})})
     return EarlierRecords(folder, caption_records.parse)
 
 

@@ -3,8 +3,10 @@
 import dataclasses
 import numbers
 import os
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from tfcount.configuration.earlier_captioner import read_if_whole
 from tfcount.configuration.schema import (
     AT_LEAST_1,
     CAPTIONING,
@@ -39,6 +41,12 @@ class CaptionerConfig(CosineSchedule):
     pretrained: bool = key("False gives the backbone random weights, to try the wiring.", role=_WEIGHTS)
     colour_weight: float = key("The length of each cell's colour histogram. 0 leaves it out.", NOT_NEGATIVE, _WEIGHTS)
     map_cells: int = key("The map is averaged to this many cells a side. 0 leaves it.", NOT_NEGATIVE, _MODEL, default=0)
+    map_scale: int = key(
+        "Above 1, a CNN's map comes from a second pass at this many times `image_size`. Other backbones make one pass.",
+        between(1, 8),
+        _MODEL,
+        default=1,
+    )
     regions: Literal["grid", "proposals", "transformer"] = key("What the decoder attends to.", role=_WEIGHTS)
     pool_grid: bool = key("Whether a coarse grid averages the map's cells. The paper skips cells.", role=_MODEL)
     edge_model: str = key("A structured-edge model for EdgeBoxes. Without one, edges are gradients.", role=_MODEL)
@@ -74,12 +82,20 @@ class CaptionerConfig(CosineSchedule):
     absent_weight: float = key("What naming an absent class takes from a sample's CIDEr.", NOT_NEGATIVE, default=0.0)
     temperature: float = key("Below 1, sampled captions stay nearer to what beam search would write.", POSITIVE)
     baseline: Literal["samples", "greedy"] = key("What a sample must beat: the others' mean, or the greedy caption.")
+    fixed_convolution: bool = key(
+        "Whether the convolution under a spatial transformer stays fixed while the backbone does.", default=False
+    )
     backbone_learning_rate: float = key("Above 0, the backbone is fine-tuned at this peak rate.", NOT_NEGATIVE)
 
     @property
     def wanted_precision(self) -> str:
         """A rounded copy of the backbone's weights would fall behind while they are tuned."""
         return "float32" if self.backbone_learning_rate else self.backbone_precision
+
+    @property
+    def input_size(self) -> int:
+        """The side of the pixels that the backbone is given."""
+        return self.image_size * self.map_scale
 
     @property
     def cut(self) -> str:
@@ -91,11 +107,20 @@ class CaptionerConfig(CosineSchedule):
     def features(self) -> dict[str, Any]:
         """Returns the values that decide what the backbone gives. A record folder's fingerprint has this order."""
         names = ("backbone", "backbone_revision", "pretrained", "image_size", "colour_weight")
-        # Records leave out a map_cells of 0, and None is what a missing key is compared as.
-        return {**{name: self[name] for name in names}, "cut": self.cut, "map_cells": self.map_cells or None}
+        # Records leave these out where they change nothing, and None is what a missing key is compared as.
+        optional = {"map_cells": self.map_cells or None, "map_scale": self.map_scale if self.map_scale > 1 else None}
+        return {**{name: self[name] for name in names}, "cut": self.cut, **optional}
 
     def complete(self) -> None:
+        if not _is_convolutional(self.backbone):  # The others have a weight for each position, so one size.
+            self.map_scale = 1
         if self.edge_model:  # The model folder names it, and may be used from anywhere.
             self.edge_model = os.path.abspath(os.path.expanduser(self.edge_model))
         if self.objective == "self_critical" and self.baseline == "samples" and self.samples < 2:
             raise TfcountError("The config's samples must be at least 2, since each is compared with the others.")
+
+
+def _is_convolutional(backbone: str) -> bool:
+    described = read_if_whole(Path(backbone).expanduser() / "config.json")
+    kind = described.get("architecture", "") if described else Path(backbone).name
+    return str(kind).startswith(("vgg16", "resnet"))

@@ -90,7 +90,7 @@ class Ensemble:
     def _encoder(self, member: int, ahead: ReadAhead | None) -> BatchedEncoder:
         model = self.members[member]
         encode = functools.partial(model.encode_image, xla=True, precision=self.precisions[member])
-        encoder = BatchedEncoder(encode, model.config.image_size)
+        encoder = BatchedEncoder(encode, model.config.input_size)
         encoder.follow(ahead)
         return encoder
 

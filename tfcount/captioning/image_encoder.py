@@ -46,11 +46,12 @@ def precision_for(config: CaptionerConfig, asked: str | None = None) -> str:
 
 
 class ImageEncoder(keras.layers.Layer):
-    """Turns pixels in 0-255, `(B, image_size, image_size, 3)`, into an `Encoding`.
+    """Turns pixels in 0-255, `(B, input_size, input_size, 3)`, into an `Encoding`.
 
     The code is SigLIP's embedding, VGG-16's penultimate layer, DINOv2's class token, or the mean of a ResNet's map.
     Batch normalisation always uses its stored statistics, so that no image depends on its batch. With a
-    `colour_weight`, each cell of the map also has its colour histogram, at that length.
+    `colour_weight`, each cell of the map also has its colour histogram, at that length. With a `map_scale`, the code
+    comes from a pass at `image_size`, and the map from one at the full size.
 
     Attributes:
         next_convolution: The 3x3 convolution that follows the cut, if there is one.
@@ -60,8 +61,8 @@ class ImageEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         if config.image_size < _MIN_IMAGE_SIZE:
             raise TfcountError(f"image_size must be at least {_MIN_IMAGE_SIZE}, not {config.image_size}.")
-        self.is_vgg, self.next_convolution = config.backbone == VGG, None
-        self.colour_weight, self.map_cells = config.colour_weight, config.map_cells
+        self.is_vgg, self.cut, self.next_convolution = config.backbone == VGG, config.cut, None
+        self.colour_weight, self.map_cells, self.map_scale = config.colour_weight, config.map_cells, config.map_scale
         if self.is_vgg:
             vgg = _vgg(config, backbone_dir)
             self.network = keras.Model(vgg.input, [vgg.get_layer(name).output for name in (config.cut, "fc2")])
@@ -72,7 +73,7 @@ class ImageEncoder(keras.layers.Layer):
         if not config.pretrained:
             _randomize(self.network)
         self.built = True
-        pixels = tf.TensorSpec((None, config.image_size, config.image_size, 3))
+        pixels = tf.TensorSpec((None, config.input_size, config.input_size, 3))
         specs = tf.function(self.call, autograph=False).get_concrete_function(pixels).structured_outputs
         self.map_shape, self.code_shape = tuple(specs["feature_map"].shape[1:]), tuple(specs["image_code"].shape[1:])
 
@@ -80,6 +81,8 @@ class ImageEncoder(keras.layers.Layer):
         """SigLIP alone heeds `xla` and `precision`."""
         if isinstance(self.network, SiglipTower):
             outputs = self.network(ops.cast(pixels, "float32"), xla=xla, precision=precision)
+        elif self.map_scale > 1:
+            outputs = self._run_twice(ops.cast(pixels, "float32"))
         else:
             outputs = self._run_network(ops.cast(pixels, "float32"))
         if self.map_cells:
@@ -88,6 +91,17 @@ class ImageEncoder(keras.layers.Layer):
             colours = self.colour_weight * colour_map(pixels, outputs["feature_map"].shape[1])
             outputs["feature_map"] = ops.concatenate([outputs["feature_map"], colours], axis=-1)
         return outputs
+
+    def _run_twice(self, pixels: Tensor) -> Encoding:
+        code = self._run_network(ops.average_pool(pixels, self.map_scale))["image_code"]
+        if not self.is_vgg:
+            return {"feature_map": self._run_network(pixels)["feature_map"], "image_code": code}
+        values = keras.applications.vgg16.preprocess_input(pixels)
+        for layer in self.network.layers[1:]:  # The dense layers after the cut take one size only.
+            values = layer(values)
+            if layer.name == self.cut:
+                break
+        return {"feature_map": values, "image_code": code}
 
     def _run_network(self, pixels: Tensor) -> Encoding:
         if self.is_vgg:
@@ -142,10 +156,9 @@ def _from_hub(config: CaptionerConfig, backbone_dir: Path | None) -> keras.Model
         )
     if config.image_size % description.get("patch_size", 1):
         raise TfcountError(f"image_size must be a multiple of {description['patch_size']}, not {config.image_size}.")
+    side = config.image_size if config.map_scale == 1 else None
     try:
-        return keras_hub.models.Backbone.from_preset(
-            os.fspath(folder), config.pretrained, image_shape=(config.image_size, config.image_size, 3)
-        )
+        return keras_hub.models.Backbone.from_preset(os.fspath(folder), config.pretrained, image_shape=(side, side, 3))
     except Exception as error:  # The types of keras-hub and safetensors
         raise TfcountError(
             f"{folder}: cannot read the backbone's weights ({first_line(error)}). Download them again."

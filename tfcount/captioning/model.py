@@ -53,10 +53,15 @@ class Captioner(StoredModel[CaptionerConfig]):
         self.head = CaptionHead(config, self.pretrained.encoder, self.vocabulary, name="head")
         self.built = True
 
+    @property
+    def format_version(self) -> int:  # type: ignore[override]
+        """An earlier release would pass over the key, and take the map from the wrong pass."""
+        return 5 if self.config.map_scale > 1 else 1
+
     def call(self, pixels: Tensor, proposals: Tensor | None = None) -> CaptionOutputs:
         check_pixels(pixels)
         regions = self.head.regions(
-            {**self.encode_image(resize(pixels, self.config.image_size)), "proposals": proposals}
+            {**self.encode_image(resize(pixels, self.config.input_size)), "proposals": proposals}
         )
         return search([self.head], [regions], self.config.beam, self.config.length_penalty)
 

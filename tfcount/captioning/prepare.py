@@ -1,6 +1,7 @@
 """Puts together what `prepare` writes for a captioner."""
 
 import dataclasses
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 TFDS = "tfds:"
 
+_log = logging.getLogger(__name__)
+
 
 def make_job(
     request: PrepareRequest, config: CaptionerConfig, start: Callable[[], CaptionerConfig]
@@ -34,6 +37,7 @@ def make_job(
         entries, unlisted = caption_splits.select(captions.read_entries(path), path, request.split, config.use_restval)
         config = start()
     from tfcount.captioning import caption_job
+    from tfcount.records import writer
     from tfcount.records.sources import ImageFolder
 
     if request.features:
@@ -50,4 +54,10 @@ def make_job(
         photographs = Photographs(request.images) if request.images else None
         objects = labelled_objects.of_images(request.annotations, (own.image for own in captioned), photographs)
     job = caption_job.CaptionJob(captioned, images, config, proposals, request.backbone_dir, objects)
+    if config.map_scale > 1:
+        single = dataclasses.replace(config, map_scale=1)
+        earlier = caption_job.CaptionJob(captioned, images, single, proposals, request.backbone_dir, objects)
+        if writer.was_begun_by(earlier, request.output):
+            _log.warning("%s was prepared without the second pass. To have it, name another.", request.output)
+            job = earlier
     return job, [*unlisted, *empty]

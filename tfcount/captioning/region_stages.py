@@ -25,7 +25,8 @@ def region_stage(config: CaptionerConfig, encoder: ImageEncoder, name: str) -> k
     _check_number(config, list(strides), size)
     if config.regions == "grid":
         return Grid(strides[config.num_regions], name=name)
-    return WarpedGrid(strides[config.num_regions], encoder, name=name)
+    is_fixed = config.fixed_convolution and not config.backbone_learning_rate
+    return WarpedGrid(strides[config.num_regions], encoder, is_fixed, name=name)
 
 
 def _check_number(config: CaptionerConfig, possible: list[int], size: int) -> None:
@@ -86,10 +87,10 @@ class WarpedGrid(keras.layers.Layer):
     """A spatial transformer that starts out equal to `Grid`.
 
     It takes over the convolution that follows the backbone's cut. Where there is none, and for colours, its kernel
-    starts by copying the centre tap.
+    starts by copying the centre tap. With `is_fixed`, training changes only where the convolution reads.
     """
 
-    def __init__(self, strides: int, encoder: ImageEncoder, **kwargs: Any) -> None:
+    def __init__(self, strides: int, encoder: ImageEncoder, is_fixed: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         convolution, channels = encoder.next_convolution, encoder.map_shape[-1]
         activation = None if convolution is None else convolution.activation
@@ -100,6 +101,7 @@ class WarpedGrid(keras.layers.Layer):
             kernel[..., : convolution.filters, : convolution.filters] = convolution.kernel.numpy()
             self.transformer.bias.assign(np.pad(convolution.bias.numpy(), (0, channels - convolution.filters)))
         self.transformer.kernel.assign(kernel)
+        self.transformer.kernel.trainable = self.transformer.bias.trainable = not is_fixed
 
     def call(self, feature_map: Tensor, proposals: Tensor | None = None) -> Regions:
         outputs = self.transformer(feature_map)

@@ -39,7 +39,7 @@ shared_flags.define_boxes(FLAGS)
 _string("vqa", None, "The folder with VQA 2.0's questions and annotations, zipped or not.")
 _string("visual_genome", None, "The folder with Visual Genome's question_answers and image_data, to add to training.")
 _string("ids", None, "HowMany-QA's own question ids. Default: the paper's filter.")
-_string("region_descriptions", None, "For caption grounding: Visual Genome's region descriptions, or labelled boxes.")
+_string("region_descriptions", None, "For caption grounding: a table of phrases, Visual Genome's, or labelled boxes.")
 _string(
     "captions",
     None,

@@ -29,6 +29,7 @@ _strings("train", None, "A record folder to train on. Repeat the flag for more."
 _strings("dev", [], "A record folder to choose the best model on. Default: a share of the training images.")
 _string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
 _string("init_from", None, "Start from this model: a model folder, or a shipped model's name.")
+_string("cache", None, "A folder that keeps the regions which a counter selects, for later runs on the same records.")
 shared_flags.define_backbone_dir(FLAGS)
 shared_flags.define_import(FLAGS)
 

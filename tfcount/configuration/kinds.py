@@ -22,6 +22,7 @@ class Kind:
         name: The model's class. With "Config" and "Task" after it, it names the other two.
         base_configs: The first of these that exists gives the values that a user's config leaves out.
         marker: The key that tells this kind's configs from those of its task's other kinds. One kind needs none.
+        second_marker: A further key that its configs have, where another kind has the same `marker`.
     """
 
     task: str
@@ -29,6 +30,11 @@ class Kind:
     name: str
     base_configs: tuple[str, ...]
     marker: str = ""
+    second_marker: str = ""
+
+    @property
+    def markers(self) -> list[str]:
+        return [key for key in (self.marker, self.second_marker) if key]
 
     @property
     def config_class(self) -> type[Config]:
@@ -50,6 +56,7 @@ KINDS = [
     Kind(COUNTING, "tfcount.counting.by_view", "ViewCounter", ("counter",), "view_regions"),
     Kind(COUNTING, "tfcount.counting.by_view.lessons", "TaughtCounter", ("lessons",), "lesson_units"),
     Kind(COUNTING, "tfcount.counting.by_question", "QuestionCounter", ("howmany_{head}", "howmany_softcount"), "head"),
+    Kind(COUNTING, "tfcount.counting.by_subject.any_head", "AnyHeadCounter", ("counter_heads",), "head", "prompts"),
     Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner_flickr8k",)),
 ]
 DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's shipped model, and its config
@@ -57,7 +64,7 @@ DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's sh
 
 def find(task: str, keys: Collection[str]) -> Kind:
     """Returns the kind that a config with these keys is for. Stored folders and users' configs name none."""
-    fitting = [kind for kind in KINDS if kind.task == task and (not kind.marker or kind.marker in keys)]
+    fitting = [kind for kind in KINDS if kind.task == task and all(key in keys for key in kind.markers)]
     return fitting[-1]
 
 

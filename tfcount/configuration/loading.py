@@ -56,6 +56,7 @@ def load(
             given = _read(name)
     if (task := str(given.pop("task", COUNTING))) not in kinds.DEFAULT_NAMES:
         raise TfcountError(f"{name}: task must be {' or '.join(kinds.DEFAULT_NAMES)}, not {task!r}.")
+    given = _for_another_head(task, given, overrides or {})
     kind = kinds.find(task, given)
     schema = kind.config_class.schema()
     if unknown := sorted(given.keys() - schema):
@@ -106,6 +107,22 @@ def _read(name: str) -> dict[str, Any]:
         raise TfcountError(f"{name}: get_config() failed ({type(error).__name__}: {first_line(error)}).") from error
 
 
+def _for_another_head(task: str, given: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Turns a config of a shipped counter's kind into `counter_heads`, if a head is named for it.
+
+    Of `counter`'s values only the user's changes carry over. The rest suit its own head, such as a limit of 2,000.
+    """
+    is_named = given.keys() & {"prompts", "view_regions"} if "head" in given else "head" in overrides
+    base = kinds.find(task, given.keys() - {"head"}).base_configs[-1]
+    if not is_named or base not in ("counter", "counter_v1"):
+        return given
+    heads, shipped = _read("counter_heads"), _read("counter") if base == "counter" else {}
+    changes = {
+        key: value for key, value in given.items() if key not in shipped or (key in heads and value != shipped[key])
+    }
+    return {key: value for key, value in (heads | changes).items() if key != "task"}
+
+
 def _base_values(kind: Kind, given: Mapping[str, Any]) -> dict[str, Any]:
     name = next(name for name in (pattern.format_map(given) for pattern in kind.base_configs) if name in names())
     return {key: value for key, value in _read(name).items() if key in kind.config_class.schema()}
@@ -117,7 +134,7 @@ def _hint(key: str, kind: Kind) -> str:
             if other.task != kind.task:
                 return f' For {other.task}, also set task to "{other.task}".'
             if other.marker:
-                return f" For a model such as {other.base_configs[-1]}, also set {other.marker}."
+                return f" For a model such as {other.base_configs[-1]}, also set {' and '.join(other.markers)}."
     return suggestion(key, kind.config_class.schema())
 
 

@@ -1,4 +1,4 @@
-"""Reads phrases with boxes, for caption grounding: Visual Genome's region descriptions, or the names of classes."""
+"""Reads phrases with boxes, for caption grounding: a table, Visual Genome's descriptions, or the names of classes."""
 
 import collections
 from collections.abc import Collection, Iterator
@@ -7,9 +7,12 @@ from pathlib import Path
 from tfcount.errors import TfcountError
 from tfcount.formats import visual_genome
 from tfcount.formats.boxes import reader
-from tfcount.formats.examples import RegionCaption, Skipped, Tally, box_in_fractions
+from tfcount.formats.examples import Box, RegionCaption, Skipped, Tally, box_in_fractions
 from tfcount.formats.image_names import Finder
 from tfcount.formats.photographs import Photographs
+from tfcount.formats.tables import lint
+from tfcount.formats.tables.rows import Row, convert_all, list_in, quote
+from tfcount.formats.tables.table_file import read_rows
 from tfcount.io import archives, json_files
 
 
@@ -23,7 +26,10 @@ def read(
     member = None if reader.is_folder(path) else archives.only_member(path, "region descriptions")
     find, skipped = Finder(images), Tally()
     captions = collections.defaultdict[str, list[RegionCaption]](list)
-    if member and "item" in json_files.outline(member):  # It is a list.
+    outline = json_files.outline(member) if member and not member.name.endswith(".xlsx") else {}
+    if member and _is_table(outline):
+        described = _from_table(path)
+    elif member and "item" in outline:  # It is a list.
         described = _from_visual_genome(member, image_data or path.parent, skipped)
     else:
         labelled, flawed = reader.read_objects(path, Photographs(photographs, images))
@@ -43,6 +49,32 @@ def read(
     if not captions:
         raise TfcountError(f"{path}: describes none of the images that the questions are about.")
     return dict(captions), skipped.entries()
+
+
+def _is_table(outline: Collection[str]) -> bool:
+    """It is one if its rows have a phrase, or if it does not start with named values, as the others' JSON does."""
+    keys = {key.removeprefix("item.").strip().lower() for key in outline}
+    return "phrase" in keys or keys <= {"", "item"}
+
+
+def _from_table(path: Path) -> Iterator[tuple[list[str], list[RegionCaption]]]:
+    rows = read_rows(path, ("image", "phrase", "box"))
+    lint.check_paths(rows)
+    yield from convert_all(rows, lambda row: ([row.image()], [RegionCaption(row.text("phrase"), _box(row))]))
+
+
+def _box(row: Row) -> Box:
+    box = list_in(cell := row.fields.get("box"))
+    if (
+        not isinstance(box, list)
+        or len(box) != 4
+        or not all(type(v) in (int, float) and abs(v - 0.5) < 0.6 for v in box)
+    ):
+        raise ValueError(f'"box" must be [x0, y0, x1, y1] in 0-1, not {quote(cell)}.')
+    x0, y0, x1, y1 = (min(max(float(value), 0.0), 1.0) for value in box)
+    if x1 < x0 or y1 < y0:
+        raise ValueError('"box" ends before it starts. Give [x0, y0, x1, y1], not [x, y, width, height].')
+    return x0, y0, x1, y1
 
 
 def _from_visual_genome(

@@ -18,7 +18,7 @@ from tfcount.wording import suggestion
 if TYPE_CHECKING:
     from tfcount.saving.stored_model import StoredModel
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"

@@ -64,12 +64,25 @@ class Workdir:
             if (self.path / _RUN).exists():  # Asked again, since another run may have come and gone.
                 storage.recover_folder(self.model)
                 self._check_same(run, may_change=config.with_role(Role.RUN))
+                for key in self.later_keys(config):
+                    del run["config"][key]
             storage.write_json(self.path / _RUN, run)
             yield
 
+    def later_keys(self, config: Config) -> dict[str, Any]:
+        """Returns the keys that were added since this run began, with the values that leave it as it was."""
+        if not (self.path / _RUN).exists() or not self._has_started():
+            return {}
+        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, _Run)["config"]
+        fields = (field for field in dataclasses.fields(config) if field.default is not dataclasses.MISSING)
+        return {field.name: field.default for field in fields if field.name not in stored}
+
+    def _has_started(self) -> bool:
+        return bool(self._checkpoint_files()) or self.model.exists()
+
     def _check_same(self, run: _Run, may_change: Collection[str]) -> None:
         stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, _Run)
-        if not self._checkpoint_files() and not self.model.exists():
+        if not self._has_started():
             return  # A run that never started holds nothing to lose.
         for key, value in stored["config"].items():
             if key not in may_change and run["config"].get(key) != value:

@@ -16,7 +16,7 @@ from tfcount.configuration import earlier_captioner, earlier_counter, kinds
 from tfcount.configuration.schema import CAPTIONING, Config
 from tfcount.counting.config import CounterConfig
 from tfcount.errors import TfcountError, UsageError
-from tfcount.io import paths
+from tfcount.io import paths, storage
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.training import cluster, replicas
@@ -45,6 +45,7 @@ def train(
     init_from: PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     backbone_dir: PathLike | None = None,
+    cache: PathLike | None = None,
 ) -> Trained:
     """Trains a model. If it is interrupted, the same call goes on from the last checkpoint.
 
@@ -56,6 +57,7 @@ def train(
         init_from: A model folder, or a shipped model's name, to start from.
         overrides: New values for some of the config's keys.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
+        cache: A folder that keeps the regions which a counter selects, for later runs on the same records.
 
     Raises:
         TfcountError: An input cannot be used, or the workdir holds another run.
@@ -63,6 +65,8 @@ def train(
     startup.share_gpu()
     path = paths.parse(workdir)
     loaded = _config(config, overrides, path, init_from, paths.one_or_more(train))
+    later = Workdir(path).later_keys(loaded)
+    loaded = dataclasses.replace(loaded, **{key: later[key] for key in later.keys() - (overrides or {}).keys()})
     if init_from in earlier_counter.RENAMED and earlier_counter.is_its_config(loaded) and not _is_earlier(init_from):
         earlier_counter.announce("This run's config")
         init_from = earlier_counter.NAME
@@ -81,11 +85,14 @@ def train(
         "--dev": [records.manifest["fingerprint"] for records in inputs.dev],
         "--init_from": earlier_captioner.SHIPPED_WEIGHTS if is_orphan else start and start.fingerprint(),
     }
+    if kept := paths.local(cache, "cache"):
+        with storage.writing(kept):
+            kept.mkdir(parents=True, exist_ok=True)
     with _claimed(path, loaded, data) as claimed, replicas.started(loaded, data) as devices:
         keras.utils.set_random_seed(loaded.seed)
         with devices.strategy.scope():
             task = task_class(inputs)
-        task.fill_cache(claimed.cache)
+        task.fill_cache(kept or claimed.cache)
         progress = Loop(task, loaded, claimed, devices).run()
         shutil.rmtree(claimed.cache, ignore_errors=True)
     if progress.step and not progress.best_step and cluster.is_chief():

@@ -3,17 +3,12 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-from tfcount.configuration.schema import AT_LEAST_1, NOT_EMPTY, NOT_NEGATIVE, DecaySchedule, Range, Role, key
-from tfcount.counting.config import CounterConfig
-
-BLIND_HEADS = ("guess1", "lstm")
-BUILT_IN_HEADS = (*BLIND_HEADS, "softcount", "updown", "irlc")
-
-_ARGUMENTS = Range("arguments by name", lambda options: all(name.isidentifier() for name in options))
+from tfcount.configuration.schema import AT_LEAST_1, NOT_EMPTY, NOT_NEGATIVE, DecaySchedule, Role, key
+from tfcount.counting.heads.config import HeadConfig
 
 
 @dataclasses.dataclass(kw_only=True)
-class QuestionCounterConfig(CounterConfig, DecaySchedule):
+class QuestionCounterConfig(HeadConfig, DecaySchedule):
     needs_subject: ClassVar[bool] = False
     learns_from_descriptions: ClassVar[bool] = True
 
@@ -23,19 +18,9 @@ class QuestionCounterConfig(CounterConfig, DecaySchedule):
     lstm_units: int = key("The width of the question's LSTM.", AT_LEAST_1, Role.WEIGHTS)
     max_words: int = key("How many of a question's words are read.", AT_LEAST_1, Role.MODEL)
     fusion: Literal["concat", "product"] = key("How the scorer joins a region and the question.", role=Role.WEIGHTS)
-    head: str = key(f"{', '.join(BUILT_IN_HEADS)}, or a layer's registered name.", role=Role.WEIGHTS)
-    head_options: dict[str, Any] = key("Further arguments for a layer of your own.", _ARGUMENTS, Role.WEIGHTS)
     grounding_weight: float = key("The weight of the caption grounding loss.", NOT_NEGATIVE)
     grounding_images: int = key("How many of a batch's images caption grounding uses.", AT_LEAST_1)
     captions_per_image: int = key("How many region descriptions grounding draws from an image.", AT_LEAST_1)
-
-    @property
-    def head_name(self) -> str:
-        return self.head
-
-    @property
-    def is_blind(self) -> bool:
-        return self.head in BLIND_HEADS
 
     def why_ignored(self, subject: str) -> str:
         return f"this model reads {self.max_words} words"

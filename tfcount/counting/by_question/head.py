@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.counting.by_question import count_layers
 from tfcount.counting.by_question.config import QuestionCounterConfig
+from tfcount.counting.heads import count_layers
 from tfcount.layers import RegionScorer
 from tfcount.layers.products import Product
 from tfcount.text.vocabulary import END
@@ -73,5 +73,5 @@ class QuestionHead(keras.layers.Layer):
             question = self.encode_question(self.embed(word_ids), word_ids, training=training)
         if self.scorer:
             scores = self.scorer(self.drop_features(features, training=training), question, mask, training=training)
-        limit = {"max_count": max_count} if max_count and count_layers.takes_limit(self.count) else {}
+        limit = count_layers.limit_for(self.count, max_count)
         return self.count(scores, question, features, regions["boxes"], region_mask=mask, **limit)

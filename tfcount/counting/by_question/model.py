@@ -1,6 +1,5 @@
 """The counting paper's kind of counter."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,10 +10,10 @@ import tensorflow as tf
 from tfcount.backbones import owlvit
 from tfcount.counting import answers
 from tfcount.counting.answers import Detailed
-from tfcount.counting.by_question import count_layers, own_heads
 from tfcount.counting.by_question.config import QuestionCounterConfig
 from tfcount.counting.by_question.head import QuestionHead
 from tfcount.counting.by_question.proposals import OWLVIT, ProposalMaker, TopProposals
+from tfcount.counting.heads import count_layers, own_heads
 from tfcount.counting.model import NEEDS_REGIONS, Counter
 from tfcount.errors import TfcountError
 from tfcount.io.weights import named_weights
@@ -74,18 +73,11 @@ class QuestionCounter(Counter[QuestionCounterConfig, Regions]):
         return {"vocabulary": list(self.vocabulary.words), "features": dict(self.features)}
 
     def _trace_head(self) -> HeadOutputs:
-        """Makes the head's weights without running anything, and returns its outputs."""
         shapes = ((None, None, self.feature_width), (None, None, 4))
         inputs = [*map(tf.TensorSpec, shapes), tf.TensorSpec((None, self.config.max_words), tf.int32)]
-        run = tf.function(lambda features, boxes, ids: self.head(self.describe(features, boxes), ids), autograph=False)
-        try:
-            # Mirrored weights cannot be made inside a graph, so this scope makes them when it ends.
-            with keras.StatelessScope() if tf.distribute.has_strategy() else contextlib.nullcontext():
-                outputs = run.get_concrete_function(*inputs).structured_outputs
-        except Exception as error:  # It may be the user's own code.
-            raise own_heads.failure(self.config.head, own_heads.CALL, error) from error
-        own_heads.check_outputs(self.config.head, outputs)
-        return outputs
+        return own_heads.trace(
+            self.config.head, lambda features, boxes, ids: self.head(self.describe(features, boxes), ids), *inputs
+        )
 
     def parse(self, questions: Tensor) -> ParsedQuestions:
         return question_words.parse(questions, self.config.max_words)

@@ -9,11 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount.counting import question_records
-from tfcount.counting.by_question import own_heads, question_batches
+from tfcount.counting.by_question import question_batches
 from tfcount.counting.by_question.caption_grounding import Grounding
 from tfcount.counting.by_question.config import QuestionCounterConfig
 from tfcount.counting.by_question.model import QuestionCounter
 from tfcount.counting.by_question.question_batches import QuestionBatch, QuestionExample
+from tfcount.counting.heads import own_heads
 from tfcount.errors import TfcountError
 from tfcount.formats import word_vectors
 from tfcount.measures import count_errors, vqa_accuracy

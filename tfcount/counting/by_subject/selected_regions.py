@@ -15,10 +15,9 @@ import tensorflow as tf
 from tqdm import tqdm
 
 import tfcount
-from tfcount.configuration.schema import Role
 from tfcount.counting import question_records
 from tfcount.counting.by_subject.example_cache import ExampleCache
-from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.by_subject.model import SubjectRegionCounter
 from tfcount.counting.stages import Stages
 from tfcount.counting.top_regions import SubjectRegions
 from tfcount.errors import QuestionError
@@ -47,7 +46,7 @@ class SubjectBatch(SubjectRegions):
     draw: Tensor  # (B,), the image's lot in 0-1
 
 
-def cache_regions(model: SubjectCounter, folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
+def cache_regions(model: SubjectRegionCounter[Any], folders: Sequence[RecordFolder], directory: Path) -> ExampleCache:
     """Returns one row of a `SubjectBatch` for each question."""
     stages, config = Stages(model), model.config
     select = tf.function(model.select_regions, autograph=False)
@@ -63,7 +62,7 @@ def cache_regions(model: SubjectCounter, folders: Sequence[RecordFolder], direct
     )
     inputs = [
         tfcount.__version__,
-        [config.with_role(Role.WEIGHTS, Role.MODEL), config.unlikely_subjects],
+        [config.patch_features(), config.prompts, config.rival_classes, config.unlikely_subjects],
         [f.manifest["fingerprint"] for f in folders],
     ]
     key = hashlib.sha256(json.dumps([*inputs, str(dtype)]).encode()).hexdigest()[:16]

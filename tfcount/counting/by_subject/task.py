@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -11,8 +12,9 @@ from tfcount.counting import question_records
 from tfcount.counting.by_subject.box_supervision import box_loss
 from tfcount.counting.by_subject.config import SubjectCounterConfig
 from tfcount.counting.by_subject.example_cache import ExampleCache
-from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.by_subject.model import SubjectCounter, SubjectRegionCounter
 from tfcount.counting.by_subject.selected_regions import Label, SubjectBatch, cache_regions
+from tfcount.counting.config import DetectorCounterConfig
 from tfcount.errors import TfcountError
 from tfcount.measures import count_errors
 from tfcount.records.record_folder import RecordFolder
@@ -21,6 +23,9 @@ from tfcount.training import batching, hold_out
 from tfcount.training.batching import WHOLE, BatchPart
 from tfcount.training.task import Group, Inputs, Task
 from tfcount.types import Tensor
+
+_Config = TypeVar("_Config", bound=DetectorCounterConfig)
+_Model = TypeVar("_Model", bound=SubjectRegionCounter[Any])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,12 +39,14 @@ class Split:
         return self.cache.column(name)[self.indices]
 
 
-class SubjectCounterTask(Task[SubjectCounterConfig, SubjectBatch]):
-    """Trains the head: self-critically on every count, and by imitation where the boxes are known."""
+class SubjectRegionTask(Task[_Config, SubjectBatch], Generic[_Config, _Model]):
+    """All of a head's training on a subject's regions, but for its losses."""
 
-    def __init__(self, inputs: Inputs[SubjectCounterConfig]) -> None:
+    model_class: type[_Model]
+
+    def __init__(self, inputs: Inputs[_Config]) -> None:
         super().__init__(inputs)
-        self.model = SubjectCounter(self.config, inputs.backbone_dir, with_backbone=False)
+        self.model = self.model_class(self.config, inputs.backbone_dir, with_backbone=False)
         if inputs.start:
             inputs.start.restore(self.model)
         else:
@@ -48,9 +55,9 @@ class SubjectCounterTask(Task[SubjectCounterConfig, SubjectBatch]):
         self._predict = tf.function(lambda batch: self.model.head(batch)["count"], jit_compile=self.config.xla)
 
     @classmethod
-    def check(cls, inputs: Inputs[SubjectCounterConfig]) -> None:
+    def check(cls, inputs: Inputs[_Config]) -> None:
         for records in (*inputs.train, *inputs.dev):
-            SubjectCounter.region_maker(inputs.config).check(records, {})
+            cls.model_class.region_maker(inputs.config).check(records, {})
 
     def fill_cache(self, folder: Path) -> None:
         self.train = self._cached(self.inputs.train, folder, "--train")
@@ -80,6 +87,30 @@ class SubjectCounterTask(Task[SubjectCounterConfig, SubjectBatch]):
 
         return self.train.cache.batches(range(first_step, config.max_steps), draw)
 
+    def evaluate(self) -> dict[str, float]:
+        """Returns the accuracy on each kind of label. The score is their mean."""
+        filled = batching.in_batches(self.dev.indices, self.config.batch_size)
+        batches = self.dev.cache.batches(range(len(filled)), filled.__getitem__)
+        labels, true = self.dev.column("label"), self.dev.column("count")
+        predicted = np.concatenate([self._predict(batch) for batch in batches])[: len(true)]
+        predicted = np.clip(predicted.astype(int), 0, self.config.max_count)
+        figures = {
+            f"accuracy_{label.name.lower()}": count_errors.accuracy(predicted[rows].tolist(), true[rows].tolist())
+            for label in Label
+            if (rows := labels == label).any()
+        }
+        rmse = count_errors.rmse(predicted.tolist(), true.tolist())
+        return {"score": sum(figures.values()) / len(figures), **figures, "rmse": rmse}
+
+    def save_model(self, path: Path) -> None:
+        model_folder.save(self.model, path, self._subjects)
+
+
+class SubjectCounterTask(SubjectRegionTask[SubjectCounterConfig, SubjectCounter]):
+    """Trains the head: self-critically on every count, and by imitation where the boxes are known."""
+
+    model_class = SubjectCounter
+
     def losses(self, batch: SubjectBatch) -> dict[str, Tensor]:
         config, has_boxes = self.config, batch["label"] != Label.COUNTS
         outputs = self.model.head(batch, training=True)
@@ -92,20 +123,3 @@ class SubjectCounterTask(Task[SubjectCounterConfig, SubjectBatch]):
             "box_loss": boxes_loss,
             "accuracy": 100 * tf.cast(outputs["count"] == batch["count"], tf.float32),
         }
-
-    def evaluate(self) -> dict[str, float]:
-        """Returns the accuracy on each kind of label. The score is their mean."""
-        filled = batching.in_batches(self.dev.indices, self.config.batch_size)
-        batches = self.dev.cache.batches(range(len(filled)), filled.__getitem__)
-        labels, true = self.dev.column("label"), self.dev.column("count")
-        predicted = np.concatenate([self._predict(batch) for batch in batches])[: len(true)]
-        figures = {
-            f"accuracy_{label.name.lower()}": count_errors.accuracy(predicted[rows].tolist(), true[rows].tolist())
-            for label in Label
-            if (rows := labels == label).any()
-        }
-        rmse = count_errors.rmse(predicted.tolist(), true.tolist())
-        return {"score": sum(figures.values()) / len(figures), **figures, "rmse": rmse}
-
-    def save_model(self, path: Path) -> None:
-        model_folder.save(self.model, path, self._subjects)

@@ -1,19 +1,21 @@
 """Makes and checks a counting head of the user's own. docs/guides/write-a-head.md says what it takes and gives."""
 
+import contextlib
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import keras
+import tensorflow as tf
 
-from tfcount.counting.by_question.config import BUILT_IN_HEADS, QuestionCounterConfig
+from tfcount.counting.heads.config import BUILT_IN_HEADS, HeadConfig
 from tfcount.errors import TfcountError, first_line
 from tfcount.io.weights import BY_POSITION
 from tfcount.types import HeadOutputs
 from tfcount.wording import suggestion
 
-CALL = "call(scores, question, features, boxes, region_mask)"
+_CALL = "call(scores, question, features, boxes, region_mask)"
 _OUTPUTS = {
     "count": ("B",),
     "weights": ("B", "N"),
@@ -23,7 +25,7 @@ _OUTPUTS = {
 }
 
 
-def make(config: QuestionCounterConfig) -> keras.layers.Layer:
+def make(config: HeadConfig) -> keras.layers.Layer:
     check_known(config.head)
     options = {"max_count": config.max_count, **config.head_options}
     try:
@@ -48,7 +50,19 @@ def check_known(name: str) -> None:
         raise TfcountError(f"The head {name!r} needs a method count_loss(outputs, counts), with a loss per example.")
 
 
-def check_outputs(name: str, outputs: Any) -> None:
+def trace(name: str, call: Callable[..., Any], *specs: Any) -> HeadOutputs:
+    """Makes the head's weights without running anything, and returns its checked outputs."""
+    try:
+        # Mirrored weights cannot be made inside a graph, so this scope makes them when it ends.
+        with keras.StatelessScope() if tf.distribute.has_strategy() else contextlib.nullcontext():
+            outputs = tf.function(call, autograph=False).get_concrete_function(*specs).structured_outputs
+    except Exception as error:  # It may be the user's own code.
+        raise failure(name, _CALL, error) from error
+    _check_outputs(name, outputs)
+    return outputs
+
+
+def _check_outputs(name: str, outputs: Any) -> None:
     """`outputs` are from a call in which B and N are unknown."""
     if not isinstance(outputs, Mapping) or not {"count", "weights"} <= set(outputs):
         raise TfcountError(f'The head {name!r} must return a dict with "count" (B,) and "weights" (B, N).')

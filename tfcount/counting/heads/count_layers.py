@@ -1,4 +1,4 @@
-"""The last layer of a `QuestionHead`, which a config names: one of the paper's five, or the user's own."""
+"""The last layer of a counter, which a config names: one of the paper's five, or the user's own."""
 
 import inspect
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfcount.counting.by_question import own_heads
-from tfcount.counting.by_question.config import BUILT_IN_HEADS, QuestionCounterConfig
+from tfcount.counting.heads import own_heads
+from tfcount.counting.heads.config import BUILT_IN_HEADS, HeadConfig
 from tfcount.errors import TfcountError
 from tfcount.layers import IRLC, SoftCount, UpDown
 from tfcount.losses import IRLCLoss
@@ -39,7 +39,7 @@ class _QuestionOnly(keras.layers.Layer):
 
 
 class _IRLC(IRLC):
-    def __init__(self, config: QuestionCounterConfig, **kwargs: Any) -> None:
+    def __init__(self, config: HeadConfig, **kwargs: Any) -> None:
         super().__init__(config.max_count, config.samples, config.interaction_units, **kwargs)
         self._loss = IRLCLoss(config.entropy_weight, config.interaction_weight, reduction=None)
 
@@ -47,7 +47,7 @@ class _IRLC(IRLC):
         return self._loss(counts, outputs["rollouts"])
 
 
-def make(config: QuestionCounterConfig) -> keras.layers.Layer:
+def make(config: HeadConfig) -> keras.layers.Layer:
     if config.head not in BUILT_IN_HEADS:
         return own_heads.make(config)
     if config.head_options:
@@ -61,11 +61,12 @@ def make(config: QuestionCounterConfig) -> keras.layers.Layer:
     }[config.head]()
 
 
-def takes_limit(head: keras.layers.Layer) -> bool:
-    return "max_count" in inspect.signature(head.call).parameters
+def limit_for(head: keras.layers.Layer, max_count: int | None) -> dict[str, int]:
+    """Returns the argument that tells `head` of the limit, if it takes one."""
+    return {"max_count": max_count} if max_count and "max_count" in inspect.signature(head.call).parameters else {}
 
 
-def count_loss(head: keras.layers.Layer, config: QuestionCounterConfig, outputs: HeadOutputs, counts: Tensor) -> Tensor:
+def count_loss(head: keras.layers.Layer, config: HeadConfig, outputs: HeadOutputs, counts: Tensor) -> Tensor:
     """Returns each example's loss, with the head's regularisers and `add_loss`. Counts are held to the limit."""
     try:
         losses = ops.cast(head.count_loss(outputs, ops.minimum(counts, config.max_count)), "float32")
