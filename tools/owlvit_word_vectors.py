@@ -7,6 +7,7 @@ query for "a photo of a {word}", less the mean of all the words', at the length 
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.counting import box_questions, question_records
 from tfcount.counting.subject_encoder import SubjectEncoder
+from tfcount.io import storage
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text import question_words
 
@@ -24,7 +26,8 @@ LENGTH = 6.5
 AT_ONCE = 128
 
 
-def main(output: str, *folders: str) -> None:
+def write(output: Path, folders: Sequence[Path | str], width: int | None = None) -> str:
+    """With a `width`, the vectors keep that many of their principal components."""
     config = configuration.load("counter")
     texts = [*config.rival_classes, *map(box_questions.question_about, config.rival_classes)]
     for record in (record for path in folders for record in question_records.read(RecordFolder.open(path))):
@@ -34,13 +37,16 @@ def main(output: str, *folders: str) -> None:
     encode = tf.function(SubjectEncoder(files, ["a photo of a {}"]), [tf.TensorSpec([None], tf.string)])
     vectors = np.concatenate([encode(words[i : i + AT_ONCE])[:, 0] for i in range(0, len(words), AT_ONCE)])
     vectors -= vectors.mean(axis=0)
+    if width:
+        vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -width:]
     vectors *= LENGTH / np.linalg.norm(vectors, axis=1, keepdims=True)
     lines = (
         " ".join([word, *(f"{value:.5f}" for value in vector)]) for word, vector in zip(words, vectors, strict=True)
     )
-    Path(output).write_text("\n".join(lines) + "\n", encoding="utf-8")
-    print(f"{output}: {len(words)} words, with vectors of length {vectors.shape[1]}.")
+    with storage.atomic_file(output) as temporary:
+        temporary.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return f"{output}: {len(words)} words, with vectors of length {vectors.shape[1]}."
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(write(Path(sys.argv[1]), sys.argv[2:]))

@@ -18,6 +18,7 @@ def base(head: str) -> ConfigDict:
     config.backbone_precision = "float32"
     config.image_size = 576
     config.proposal_classes = _classes.COCO + _classes.EVERYDAY
+    config.proposal_overlap = 1.0
     config.num_regions = 36
 
     # Language

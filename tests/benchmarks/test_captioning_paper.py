@@ -1,7 +1,7 @@
 """The benchmark that runs the captioning paper's experiments."""
 
+import json
 import re
-import shutil
 import subprocess
 import sys
 
@@ -38,7 +38,7 @@ def test_a_gain_is_paired_by_image():
     references = [[" ".join(f"{letter}{image}" for letter in "abcd")] for image in range(40)]
     # A caption that equals its one reference scores 1,000 here, and one that shares no word 0.
     half, more = (
-        Result([r[0] if i < right else "no" for i, r in enumerate(references)], references) for right in (20, 24)
+        Result([[r[0] if i < right else "no" for i, r in enumerate(references)]], references) for right in (20, 24)
     )
     assert (half.cider[0], more.cider[0]) == pytest.approx((500, 600))
     assert half.cider[2] > more.cider[0]
@@ -49,31 +49,26 @@ def test_a_gain_is_paired_by_image():
 
 @pytest.mark.slow
 def test_one_command_writes_everything_and_a_second_trains_nothing(scenes, small_captioner, tmp_path):
-    shutil.copytree(scenes, (flickr8k := tmp_path / "flickr8k") / "images")
-    (flickr8k / "Flickr8k.token.txt").write_text("".join(f"{name}.png#0\t{text}\n" for name, text in SCENES.items()))
+    captions = {
+        "images": [{"id": index, "file_name": f"{name}.png"} for index, name in enumerate(SCENES)],
+        "annotations": [{"image_id": index, "caption": text} for index, text in enumerate(SCENES.values())],
+    }
     for split in ("train", "dev"):
-        (flickr8k / f"Flickr_8k.{split}Images.txt").write_text("".join(f"{name}.png\n" for name in SCENES))
+        (tmp_path / f"captions_{split}.json").write_text(json.dumps(captions))
     values = {key: small_captioner[key] for key in ("backbone", "pretrained", "units", "min_word_count", "max_words")}
     values |= {"image_size": 56, "batch_size": 2}
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks.papers.captioning_paper",
-        flickr8k,
-        work := tmp_path / "work",
-        "--steps=2",
-    ]
-    command += [f"--set={key}={value}" for key, value in values.items()]
+    command = [sys.executable, "-m", "benchmarks.papers.captioning_paper", tmp_path, scenes, work := tmp_path / "work"]
+    command += ["--steps=2", "--seeds=1", "--second_stages", *(f"--set={key}={value}" for key, value in values.items())]
 
     subprocess.run(command, cwd=ROOT, check=True)
     text, checkpoints = (work / "tables.md").read_text("utf-8"), list(work.glob("runs/*/checkpoints/*"))
-    assert re.search(r"\| The full model \| [\d.]+ \| .+ \| 87.4 \| \+8.5 \|", text)
+    assert re.search(r"\| The full model \| [\d.]+ \| .+ \| \+3.8 \|", text)
     assert "Regions at test time" in (work / "regions.svg").read_text("utf-8")
     assert Image.open(work / "attention.jpg").width == 1000
     assert len(checkpoints) == len(design.RUNS)
 
     times = [file.stat().st_mtime_ns for file in checkpoints]
-    (work / "captions/grid.json").unlink()
+    (work / "trials/grid_0.json").unlink()
     subprocess.run(command, cwd=ROOT, check=True)
     assert (work / "tables.md").read_text("utf-8") == text
     assert [file.stat().st_mtime_ns for file in checkpoints] == times

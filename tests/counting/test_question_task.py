@@ -9,8 +9,11 @@ import tfcount
 from tests.support import generated_scenes
 from tests.support.generated_scenes import TINY
 from tfcount import configuration
+from tfcount.backbones import owlvit
 from tfcount.counting.by_question import caption_grounding, question_batches
 from tfcount.counting.by_question.head import QuestionHead
+from tfcount.counting.by_question.proposals import TopProposals
+from tfcount.measures.box_matching import ious
 from tfcount.text import question_words
 from tfcount.training import schedules
 from tfcount.training.batching import BatchPart
@@ -45,6 +48,23 @@ def test_the_paper_s_schedules():
 def test_a_caption_goes_to_its_best_proposal_from_an_iou_of_a_half():
     proposals = np.array([[0, 0, 1, 0.5], [0, 0, 1, 0.75]])
     assert caption_grounding.assign([[0, 0, 1, 1], [0, 0, 1, 0.25], [0, 0, 1, 0.24]], proposals).tolist() == [1, 0, -1]
+
+
+def test_a_proposal_that_repeats_a_likelier_one_comes_last(tiny_backbone):
+    def proposals(overlap):
+        values = {"backbone": tiny_backbone, "image_size": 48, "num_regions": 9, "proposal_classes": ["dog"]}
+        config = configuration.load("howmany_irlc", values | {"proposal_overlap": overlap})
+        layer = TopProposals(files := owlvit.fetch(config, None), config)
+        width = files.config["vision_config"]["hidden_size"]
+        patches = np.random.default_rng(0).normal(size=(1, layer.box_head.prior_logits.shape[0], width))
+        return layer(patches.astype("f"))[1].numpy()[0]
+
+    by_logit = proposals(1.0)
+    overlaps = np.tril(ious(by_logit, by_logit), -1).max(axis=1)
+    limit = float(overlaps.max()) * 0.9
+    distinct = by_logit[overlaps <= limit]
+    assert len(distinct) < len(by_logit)
+    np.testing.assert_array_equal(proposals(limit)[: len(distinct)], distinct)
 
 
 def test_grounding_is_a_softmax_over_the_counting_scorer_s_regions():

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 import tfcount
-from benchmarks.papers.captioning_paper.design import FEW_REGIONS, NUMBERS_OF_REGIONS, at
+from benchmarks.papers.captioning_paper.design import NUMBERS_OF_REGIONS, at, workdir
 from benchmarks.papers.captioning_paper.scores import Result
 from benchmarks.papers.captioning_paper.tables import REGION_NAMES
 from tfcount.counting.report.plots import as_svg, style
@@ -33,27 +33,25 @@ def regions(results: Mapping[str, Result], path: Path) -> None:
             mean, low, high = baseline.cider[0] + np.array([results[name].gain_on(baseline) for name in names]).T
             axes.errorbar(numbers, mean, (mean - low, high - mean), elinewidth=0.8, **look)
 
-        for index, (run, numbers) in enumerate(NUMBERS_OF_REGIONS.items()):
+        numbers = NUMBERS_OF_REGIONS
+        for index, run in enumerate(REGION_NAMES):
             apart = 1.03 ** (index - 1) * np.array(numbers)
             plot(apart, [at(run, n) for n in numbers], color=COLOURS[run], marker="osD"[index], label=REGION_NAMES[run])
-        look = {"color": COLOURS["grid"], "fmt": "o", "markerfacecolor": "white"}
-        plot(np.array([0.92 * FEW_REGIONS]), ["grid_few"], label=f"Grid, trained with {FEW_REGIONS}", **look)
-        ticks = sorted(set().union(*NUMBERS_OF_REGIONS.values()))
         axes.set(xscale="log", xlabel="Regions at test time", ylabel="CIDEr")
-        axes.set_xticks(ticks, map(str, ticks))
+        axes.set_xticks(numbers, map(str, numbers))
         axes.minorticks_off()
         axes.grid(axis="y")
-        figure.legend(frameon=False, loc="outside upper center", ncols=3)
+        figure.legend(frameon=False, loc="outside upper center", ncols=2)
         path.write_bytes(as_svg(figure))
 
 
-def attention(runs: Path, path: Path) -> None:
+def attention(work: Path, path: Path) -> None:
     """A row for each kind of region: its caption, and the likeliest region of each of its first content words."""
     pixels = read_image(PHOTOGRAPH)
     with style():
         figure = Figure((2 * WORDS_SHOWN, 2.6 * len(REGION_NAMES)), dpi=100, layout="constrained")
         for row, (run, label) in zip(figure.subfigures(len(REGION_NAMES)), REGION_NAMES.items(), strict=True):
-            result, panels = tfcount.load(runs / run).caption(pixels), row.subplots(1, WORDS_SHOWN)
+            result, panels = tfcount.load(workdir(work, run, 0)).caption(pixels), row.subplots(1, WORDS_SHOWN)
             row.suptitle(f"{label}: {result.caption}", x=0.01, ha="left", fontsize=13)
             for axes in panels:
                 axes.set_axis_off()

@@ -1,16 +1,14 @@
 """Scores each trial's captions, on the paper's scale: coco-caption's times 100."""
 
-import functools
+import collections
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.papers.captioning_paper.design import TRIALS
-from tfcount import TfcountError
+from benchmarks.papers.captioning_paper import design
 from tfcount.measures import caption_measures
-from tfcount.measures.meteor import meteor
 from tfcount.measures.statistics import interval
 from tfcount.text.ptb import tokenize
 
@@ -18,24 +16,27 @@ Estimate = tuple[float, float, float]  # A mean, and the ends of its 95% bootstr
 
 
 class Result:
-    """One caption for each dev image. Results that are compared have their images in the same order."""
+    """For each seed, one caption for each dev image. Results that are compared have their images in the same order."""
 
-    def __init__(self, written: Sequence[str], references: Sequence[Sequence[str]]) -> None:
-        self._tokens = [tokenize(text) for text in written], [list(map(tokenize, group)) for group in references]
-        self._ciders = 100 * np.array(caption_measures.cider(*self._tokens))
-        self.bleu_1, _, _, self.bleu_4 = 100 * np.array(caption_measures.bleu(*self._tokens))
-        self.cider = _estimate(self._ciders)
+    def __init__(
+        self,
+        written: Sequence[Sequence[str]],
+        references: Sequence[Sequence[str]],
+        nats: Sequence[Sequence[float]] = (),
+    ) -> None:
+        wanted = [list(map(tokenize, group)) for group in references]
+        by_seed = [list(map(tokenize, captions)) for captions in written]
+        ciders = 100 * np.array([caption_measures.cider(own, wanted) for own in by_seed])
+        self.bleu_4 = 100 * np.mean([caption_measures.bleu(own, wanted)[3] for own in by_seed])
+        self.cider_by_seed, self._ciders = ciders.mean(axis=1), ciders.mean(axis=0)
+        self.cider, self.nats = _estimate(self._ciders), np.mean(nats, axis=0) if nats else None
 
     def gain_on(self, other: "Result") -> Estimate:
         """In CIDEr. Each draw scores both on the same images."""
         return _estimate(self._ciders - other._ciders)
 
-    @functools.cached_property
-    def meteor(self) -> float | None:
-        try:
-            return 100 * meteor(*self._tokens)
-        except TfcountError:  # It needs Java.
-            return None
+    def nats_less(self, other: "Result") -> Estimate:
+        return _estimate(self.nats - other.nats)
 
 
 def _estimate(values: np.ndarray) -> Estimate:
@@ -44,14 +45,15 @@ def _estimate(values: np.ndarray) -> Estimate:
     return mean, low, high
 
 
-def read(work: Path) -> dict[str, Result]:
+def read(work: Path, trials: Sequence[tuple[str, int]]) -> dict[str, Result]:
     from tfcount.captioning import caption_records
     from tfcount.records.record_folder import RecordFolder
 
-    images = [record.captioned for record in caption_records.read(RecordFolder.open(work / "records/dev"))]
-    results = {}
-    for name in TRIALS:
-        rows = json.loads((work / "captions" / f"{name}.json").read_bytes())
-        written = {row["image_id"]: row["caption"] for row in rows}
-        results[name] = Result([written[image.image] for image in images], [image.captions for image in images])
-    return results
+    references = [own.captioned.captions for own in caption_records.read(RecordFolder.open(work / "records/dev"))]
+    found = collections.defaultdict(list)
+    for name, seed in trials:
+        found[name].append(json.loads(design.trial_file(work, name, seed).read_bytes()))
+    return {
+        name: Result([own["captions"] for own in seeds], references, [own["nats"] for own in seeds if own["nats"]])
+        for name, seeds in found.items()
+    }

@@ -34,7 +34,6 @@ class QuestionCounter(Counter[QuestionCounterConfig, Regions]):
         with_backbone: False saves loading it, for a model that will only be given regions.
     """
 
-    format_version = 2
     region_maker = ProposalMaker
 
     class Arguments(TypedDict):
@@ -62,6 +61,11 @@ class QuestionCounter(Counter[QuestionCounterConfig, Regions]):
         self._parse_in_graph = tf.function(self.parse, [tf.TensorSpec([None], tf.string)], autograph=False)
         self.built = True
         self.picks = "indices" in self._trace_head()
+
+    @property
+    def format_version(self) -> int:  # type: ignore[override]
+        """An earlier release would pass over the key, and choose other proposals."""
+        return 5 if self.config.proposal_overlap < 1 else 2
 
     @classmethod
     def check_stored(cls, config: QuestionCounterConfig, arguments: Mapping[str, Any], where: object) -> None:

@@ -26,13 +26,14 @@ from tfcount.records.record_folder import RecordFolder
 from tfcount.types import Tensor
 
 OWLVIT = "owlvit"  # With `FILES`, where a record folder's or a model's regions come from
+_DEMOTION = 100.0  # More than the logits' range
 
 
 class TopProposals(keras.layers.Layer):
     """Turns patch features `(B, patches, D)` into the likeliest objects' features `(B, N, E + 1)` and boxes.
 
     OWL-ViT has no objectness score, so a patch is ranked by its best logit over a fixed list of classes. Duplicates
-    are left in: telling them apart is the head's job.
+    within `proposal_overlap` are left in: telling them apart is the head's job.
 
     A proposal's features are its class embedding, at a mean square of 1, and that logit. The patch's own features
     would train worse: nearly all of their length is a mean that every patch shares.
@@ -42,6 +43,7 @@ class TopProposals(keras.layers.Layer):
         super().__init__(trainable=False, autocast=False, **kwargs)
         self.box_head = owlvit.BoxHead(checkpoint, config.image_size)
         self.class_head = owlvit.ClassHead(checkpoint)
+        self.overlap = config.proposal_overlap
         self.num_regions, patches = config.num_regions, self.box_head.prior_logits.shape[0]
         if self.num_regions > patches:
             raise TfcountError(f"num_regions must be at most {patches} at this image_size, not {self.num_regions}.")
@@ -55,9 +57,19 @@ class TopProposals(keras.layers.Layer):
         classes = self.class_head(patches)
         objectness = ops.max(owlvit.class_logits(classes, self.queries), axis=-1)
         described = ops.concatenate([classes["embeddings"] * self.queries.shape[-1] ** 0.5, objectness[..., None]], -1)
-        _, best = ops.top_k(ops.where(geometry.areas(boxes) > 0, objectness, -1e9), self.num_regions)
+        ranked = objectness - _DEMOTION * repeats(boxes, objectness, self.overlap) if self.overlap < 1 else objectness
+        _, best = ops.top_k(ops.where(geometry.areas(boxes) > 0, ranked, -1e9), self.num_regions)
         chosen = ops.cast(tf.gather(described, best, batch_dims=1), "float16")  # As in records, so both give one answer
         return ops.cast(chosen, "float32"), tf.gather(boxes, best, batch_dims=1)
+
+
+def repeats(boxes: Tensor, scores: Tensor, overlap: float) -> Tensor:
+    """1 for each box whose IoU with one of a higher score is above `overlap`, and otherwise 0.
+
+    This is Fast NMS (Bolya et al. 2019), in which a repeat also suppresses others. It needs no loop.
+    """
+    is_beaten = (geometry.overlaps(boxes, boxes)[0] > overlap) & (scores[:, None, :] > scores[:, :, None])
+    return ops.cast(ops.any(is_beaten, axis=-1), "float32")
 
 
 class ProposalMaker(PatchMaker[QuestionCounterConfig]):
@@ -68,7 +80,8 @@ class ProposalMaker(PatchMaker[QuestionCounterConfig]):
 
     def _description(self, precision: str) -> dict[str, Any]:
         width = int(self._files.config["projection_dim"]) + 1
-        return {**self._choices(), "width": width, **record_folder.noting(precision)}
+        thinned = {"proposal_overlap": self.config.proposal_overlap} if self.config.proposal_overlap < 1 else {}
+        return {**self._choices(), **thinned, "width": width, **record_folder.noting(precision)}
 
     def check(self, folder: RecordFolder, features: Mapping[str, Any]) -> None:
         if not (source := folder.features.get("regions")):
@@ -78,6 +91,11 @@ class ProposalMaker(PatchMaker[QuestionCounterConfig]):
             )
         if source != FILES:
             folder.check_features(self._choices())
+            if (stored := folder.features.get("proposal_overlap", 1.0)) != (wanted := self.config.proposal_overlap):
+                raise TfcountError(
+                    f"{folder.path}: its features were made with proposal_overlap={stored}, but {wanted} is needed. "
+                    "Prepare it again with this config."
+                )
         folder.check_features(features)
 
     def from_features(self, path: Path) -> RegionSource:

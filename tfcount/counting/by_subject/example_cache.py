@@ -18,7 +18,7 @@ class ExampleCache:
         self._names = dtype.names or ()
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
-            with storage.atomic_file(path) as temporary, open(temporary, "wb") as file:
+            with storage.atomic_file(path, is_shared=True) as temporary, open(temporary, "wb") as file:
                 for example in examples:
                     file.write(np.array(tuple(example[name] for name in self._names), dtype).tobytes())
         self._size = path.stat().st_size // dtype.itemsize
