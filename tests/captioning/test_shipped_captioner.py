@@ -20,7 +20,10 @@ MAN = [0, 60, 335, 512]
 
 def test_it_is_small_and_was_trained_with_the_packaged_config():
     folder = ModelFolder.open("captioner", Config)
-    packaged = configuration.load("captioner_self_critical", {"precision": "mixed_bfloat16"})
+    assert folder.config.regions == "grid"  # So it has no convolution to fix.
+    packaged = configuration.load(
+        "captioner_self_critical", {"precision": "mixed_bfloat16", "fixed_convolution": False}
+    )
     assert folder.config.to_dict().items() <= packaged.to_dict().items()
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 25e6
 

@@ -52,7 +52,7 @@ def test_a_caption_goes_to_its_best_proposal_from_an_iou_of_a_half():
 
 def test_a_proposal_that_repeats_a_likelier_one_comes_last(tiny_backbone):
     def proposals(overlap):
-        values = {"backbone": tiny_backbone, "image_size": 48, "num_regions": 9, "proposal_classes": ["dog"]}
+        values = {"backbone": str(tiny_backbone), "image_size": 48, "num_regions": 9, "proposal_classes": ["dog"]}
         config = configuration.load("howmany_irlc", values | {"proposal_overlap": overlap})
         layer = TopProposals(files := owlvit.fetch(config, None), config)
         width = files.config["vision_config"]["hidden_size"]

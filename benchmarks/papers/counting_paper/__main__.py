@@ -1,7 +1,7 @@
 """Runs the counting paper's Table 2 on a part of COCO, and the same heads on the shipped counter's regions.
 
 LABELS holds questions_train.jsonl, questions_dev.jsonl, phrases_train.jsonl and instances_dev.json, and IMAGES their
-photographs. WORK takes 5 GB, and gets tables.md and counted.jpg. The same command goes on after an interruption. See
+photographs. WORK takes 4 GB, and gets tables.md and counted.jpg. The same command goes on after an interruption. See
 docs/results/counting-paper.md.
 """
 

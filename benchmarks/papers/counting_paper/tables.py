@@ -3,11 +3,14 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from benchmarks.papers.counting_paper import scores
 from benchmarks.papers.counting_paper.design import HEADS, MODELS, SETTINGS
 from benchmarks.papers.counting_paper.jobs import Study
 from benchmarks.papers.counting_paper.scores import Result
 from benchmarks.papers.running import table, with_interval
+from tfcount.counting.evaluation.count_scores import times_trained
 
 NAMES = {"guess1": "Guess1", "lstm": "LSTM", "softcount": "SoftCount", "updown": "UpDown", "irlc": "IRLC"}
 PAPER = {"guess1": 33.8, "lstm": 36.8, "softcount": 50.2, "updown": 52.7, "irlc": 57.7}
@@ -29,7 +32,7 @@ COMPARED = {
 def all_tables(study: Study, names: Sequence[str], seeds: int) -> str:
     results = {name: Result([study.result(name, seed) for seed in range(seeds)]) for name in names}
     tables = {title: compared(rows, results) for title, rows in COMPARED.items() if rows.keys() & results}
-    tables |= {"Recall": recall(study), "Tuning": tuning(study, names)}
+    tables |= {"By subject": by_subject(results), "Recall": recall(study), "Tuning": tuning(study, names)}
     return "\n".join(f"## {title}\n\n{text}" for title, text in tables.items())
 
 
@@ -55,6 +58,18 @@ def compared(rows: Mapping[str, str | None], results: Mapping[str, Result]) -> s
 
 def _figure(value: float | None, digits: int) -> str:
     return "" if value is None else f"{value:.{digits}f}"
+
+
+def by_subject(results: Mapping[str, Result]) -> str:
+    """The accuracy by how many training questions count the same noun."""
+    bins = {name: [own["by_subject_frequency"] for own in result.by_seed] for name, result in results.items()}
+    filled = {key: group for key, group in next(iter(bins.values()))[0].items() if group["questions"]}
+    rows = (
+        [name, *(f"{np.mean([own[key]['accuracy'] for own in by_seed]):.1f}" for key in filled)]
+        for name, by_seed in bins.items()
+        if not MODELS[name].tuned_as
+    )
+    return table(["Model", *(f"{times_trained(own)} ({own['questions']})" for own in filled.values())], rows)
 
 
 def recall(study: Study) -> str:
