@@ -10,10 +10,14 @@ from concurrent import futures
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfcount import TfcountError, startup
+from tfcount.measures import statistics
 
 # A function that returns a line to print, and the names of the jobs that it needs first
 Job = tuple[Callable[[], str], Sequence[str]]
+Estimate = tuple[float, float, float]  # A mean, and the ends of its 95% bootstrap interval
 
 
 def parser(module: str, description: str, photographs: int, seeds: int) -> argparse.ArgumentParser:
@@ -79,5 +83,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:], ""])
 
 
-def with_interval(estimate: Sequence[float], digits: int = 1) -> str:
-    return "{} ({} to {})".format(*(f"{value:+.{digits}f}" for value in estimate))
+def estimate(values: Sequence[float], groups: Sequence[str] | None = None) -> Estimate:
+    """Whole `groups` are drawn. Without them, each value is its own."""
+    mean, groups = float(np.mean(values)), groups or list(map(str, range(len(values))))
+    low, high = (np.ptp(values) and statistics.interval(values, groups)) or (mean, mean)
+    return mean, low, high
+
+
+def with_interval(values: Estimate, digits: int = 1) -> str:
+    return "{} ({} to {})".format(*(f"{value:+.{digits}f}" for value in values))

@@ -34,10 +34,8 @@ def cache(tmp_path_factory):
     "head",
     ["softcount", *(pytest.param(h, marks=pytest.mark.slow) for h in ("updown", "irlc", "compatibility>OwnHead"))],
 )
-def test_a_head_trains_counts_and_is_scored(head, cli, tiny_view_config_file, tiny_records, photos, cache, tmp_path):
-    config = tmp_path / "config.py"
-    config.write_text(tiny_view_config_file.read_text().split(" | ")[0])
-    flags = [f"--config={config}", f"--config.head={head}", "--config.max_steps=2", f"--cache={cache}"]
+def test_a_head_trains_counts_and_is_scored(head, cli, tiny_config_file, tiny_records, photos, cache, tmp_path):
+    flags = [f"--config={tiny_config_file}", f"--config.head={head}", "--config.max_steps=2", f"--cache={cache}"]
     trained = cli("train", *flags, f"--train={tiny_records}", f"--dev={tiny_records}", f"--workdir={tmp_path / 'run'}")
     assert trained.status == 0, trained.err
     assert json.loads((tmp_path / "run/model/model.json").read_text())["format_version"] == 5

@@ -37,6 +37,7 @@ AT_LEAST_1 = Range("at least 1", lambda value: value >= 1)
 NOT_NEGATIVE = Range("0 or more", lambda value: value >= 0)
 POSITIVE = Range("above 0", lambda value: value > 0)
 SHARE = Range("at least 0 and below 1", lambda value: 0 <= value < 1)
+UP_TO_1 = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 NOT_EMPTY = Range("one or more strings", bool)
 
 
@@ -176,5 +177,5 @@ class DecaySchedule(Config):
     """A config whose learning rate is multiplied by a constant, again and again."""
 
     schedule: Literal["plateau", "exponential"] = key("Whether the rate decays on a plateau, or at every step.")
-    decay: float = key("What the rate is multiplied by.", Range("above 0 and at most 1", lambda value: 0 < value <= 1))
+    decay: float = key("What the rate is multiplied by.", UP_TO_1)
     plateau_steps: int = key("A plateau is this many steps without a better training accuracy.", AT_LEAST_1)

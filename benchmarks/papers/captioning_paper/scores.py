@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.papers.captioning_paper import design
+from benchmarks.papers.running import Estimate, estimate
 from tfcount.measures import caption_measures
-from tfcount.measures.statistics import interval
 from tfcount.text.ptb import tokenize
-
-Estimate = tuple[float, float, float]  # A mean, and the ends of its 95% bootstrap interval
 
 
 class Result:
@@ -29,20 +27,14 @@ class Result:
         ciders = 100 * np.array([caption_measures.cider(own, wanted) for own in by_seed])
         self.bleu_4 = 100 * np.mean([caption_measures.bleu(own, wanted)[3] for own in by_seed])
         self.cider_by_seed, self._ciders = ciders.mean(axis=1), ciders.mean(axis=0)
-        self.cider, self.nats = _estimate(self._ciders), np.mean(nats, axis=0) if nats else None
+        self.cider, self.nats = estimate(self._ciders), np.mean(nats, axis=0) if nats else None
 
     def gain_on(self, other: "Result") -> Estimate:
         """In CIDEr. Each draw scores both on the same images."""
-        return _estimate(self._ciders - other._ciders)
+        return estimate(self._ciders - other._ciders)
 
     def nats_less(self, other: "Result") -> Estimate:
-        return _estimate(self.nats - other.nats)
-
-
-def _estimate(values: np.ndarray) -> Estimate:
-    mean = float(values.mean())
-    low, high = interval(values, list(map(str, range(len(values))))) if np.ptp(values) else (mean, mean)
-    return mean, low, high
+        return estimate(self.nats - other.nats)
 
 
 def read(work: Path, trials: Sequence[tuple[str, int]]) -> dict[str, Result]:

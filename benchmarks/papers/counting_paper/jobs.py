@@ -9,6 +9,7 @@ from pathlib import Path
 import tfcount
 from benchmarks.papers.counting_paper import design
 from benchmarks.papers.counting_paper.design import MODELS, SETTINGS
+from tfcount.counting.heads.config import BLIND_HEADS
 from tfcount.formats import word_vectors
 from tfcount.io import storage
 
@@ -54,7 +55,7 @@ class Study:
         line = self.train(name, seed, setting := self.setting_of(name))
         if not (output := design.result_file(self.work, name, setting, seed, "dev")).exists():
             records = RecordFolder.open(self.work / MODELS[name].records / "dev")
-            probe = None if name in ("guess1", "lstm") else Probe(self.boxes, self.vectors, records.images())
+            probe = None if MODELS[name].head in BLIND_HEADS else Probe(self.boxes, self.vectors, records.images())
             workdir = design.workdir(self.work, name, setting, seed)
             (found,) = evaluator.evaluate([str(workdir)], [records], probe=probe)
             rows = [(row.question.image, row.question.count, row.answer and row.answer.count) for row in found.answered]

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.papers.running import Estimate, estimate
 from tfcount.counting import question_records
 from tfcount.formats.boxes import reader
-from tfcount.measures import statistics
 from tfcount.measures.box_matching import MATCH_IOU, ious
 from tfcount.records.record_folder import RecordFolder
-
-Estimate = tuple[float, float, float]  # A mean, and the ends of its 95% bootstrap interval
 
 
 class Result:
@@ -29,18 +27,12 @@ class Result:
 
     def gain_on(self, other: "Result") -> Estimate:
         """In accuracy. Each draw scores both on the same photographs."""
-        return _estimate(self._right - other._right, self._images)
+        return estimate(self._right - other._right, self._images)
 
     def grounding_gain_on(self, other: "Result") -> Estimate | None:
         """Each draw is of the categories of which both counted something."""
         shared = sorted(self._grounding.keys() & other._grounding.keys())
-        return _estimate([self._grounding[own] - other._grounding[own] for own in shared], shared) if shared else None
-
-
-def _estimate(values: Sequence[float], groups: Sequence[str]) -> Estimate:
-    mean = float(np.mean(values))
-    low, high = (np.ptp(values) and statistics.interval(values, groups)) or (mean, mean)
-    return mean, low, high
+        return estimate([self._grounding[own] - other._grounding[own] for own in shared], shared) if shared else None
 
 
 def found_boxes(records: Path, instances: Path) -> tuple[np.ndarray, np.ndarray]:

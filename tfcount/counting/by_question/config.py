@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-from tfcount.configuration.schema import AT_LEAST_1, NOT_EMPTY, NOT_NEGATIVE, DecaySchedule, Range, Role, key
+from tfcount.configuration.schema import AT_LEAST_1, NOT_EMPTY, NOT_NEGATIVE, UP_TO_1, DecaySchedule, Role, key
 from tfcount.counting.heads.config import HeadConfig
 
 
@@ -15,7 +15,7 @@ class QuestionCounterConfig(HeadConfig, DecaySchedule):
     proposal_classes: tuple[str, ...] = key("Proposals are the patches most like one of these.", NOT_EMPTY, Role.MODEL)
     proposal_overlap: float = key(
         "A patch comes last if its IoU with a likelier one is above this. 1 leaves duplicates in.",
-        Range("above 0 and at most 1", lambda value: 0 < value <= 1),
+        UP_TO_1,
         Role.MODEL,
         default=1.0,
     )
