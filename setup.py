@@ -14,7 +14,7 @@ EXTRAS = {
 }
 # Not part of "dev": Beam holds protobuf and pyarrow back, and CUDA takes gigabytes.
 LARGE_EXTRAS = {"beam": ["apache-beam>=2.78"], "gpu": ["tensorflow[and-cuda]"]}
-TOOLS = ["build", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "selenium", "types-tqdm"]
+TOOLS = "build hypothesis import-linter mypy pytest pytest-xdist ruff selenium types-tqdm uv".split()
 
 setup(
     name="tfcount",
@@ -34,10 +34,10 @@ setup(
         "tfcount.saving": ["shipped/*/*"],
         "tfcount.counting": ["*.safetensors"],
         "tfcount.demo": ["static/*"],
-        "tfcount.counting.report": ["*.html"],
+        "tfcount.counting.evaluation.report": ["*.html"],
     },
     entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
-    install_requires=[
+    install_requires=[  # Each lowest version has a wheel for every Python below. scripts/check-installs tries them.
         "absl-py>=2.1",
         "defusedxml>=0.7",  # It refuses XML bombs, in Pascal VOC files and for openpyxl.
         "filelock>=3.13",
@@ -47,20 +47,21 @@ setup(
         "jinja2>=3.1",
         "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.
         "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
-        "matplotlib>=3.10",
+        "matplotlib>=3.10.5",
         "ml-collections>=1.0",
-        "ml-dtypes!=0.7.0",  # TensorFlow imports it, and that release takes a second over it.
-        "msgspec>=0.19",
-        "numpy>=1.26",
+        "ml-dtypes>=0.5.3,!=0.7.0",  # TensorFlow imports it, and that release takes a second over it.
+        "msgspec>=0.20",
+        "numpy>=2.1,<2.6",  # TensorFlow 2.22 admits more, but crashes under 1.26 and does not import under 2.6.
+        "numpy>=2.3.2; python_version >= '3.14'",
         "openpyxl>=3.1",
         "pillow>=11.3",  # The first whose wheels read AVIF
-        "pillow-heif>=1.0",
-        "pycocotools>=2.0.8",
-        "pyyaml>=6.0",
-        "safetensors>=0.4",
-        "scipy>=1.15",
+        "pillow-heif>=1.1",
+        "pycocotools>=2.0.10",
+        "pyyaml>=6.0.3",
+        "safetensors>=0.5",
+        "scipy>=1.16.1",
         "tensorboard>=2.20",
-        "tensorflow>=2.20",
+        "tensorflow>=2.20,<2.23",
         "tqdm>=4.66",
     ],
     extras_require={
@@ -70,7 +71,7 @@ setup(
     },
     classifiers=[
         "Intended Audience :: Science/Research",
-        "Programming Language :: Python :: 3",
+        *(f"Programming Language :: Python :: 3.{minor}" for minor in (11, 12, 13, 14)),
         "Topic :: Scientific/Engineering :: Image Recognition",
         "Typing :: Typed",
     ],

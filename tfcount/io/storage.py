@@ -144,10 +144,10 @@ def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
     if paths.is_url(lock_file):
         yield
         return
-    lock = filelock.FileLock(lock_file, blocking=False)
+    lock = filelock.FileLock(lock_file)
     with writing(what):
         try:
-            lock.acquire()
+            lock.acquire(blocking=False)
         except filelock.Timeout:
             raise TfcountError(f"{what}: another run is using it.") from None
     try:
