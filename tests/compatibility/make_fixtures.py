@@ -1,4 +1,4 @@
-"""Freezes a release: makes one of each thing that users store, and notes its answers and its public surface.
+"""Freezes a release: makes one of each thing that users store, and notes its answers.
 
 Run it by hand, once for each release, with that release installed and never with the working tree's code. From the
 root of the repository, with the development environment active:
@@ -8,8 +8,9 @@ root of the repository, with the development environment active:
     ln -s "$PWD/tests" /tmp/frozen/tests
     (cd /tmp/frozen && PYTHONPATH=/tmp/frozen/site python -m tests.compatibility.make_fixtures COMMIT)
 
-That writes tests/compatibility/COMMIT/, which the tests find by themselves. An earlier release's folder is never made
-again: if a test of it fails, users' files have stopped working.
+It replaces that installation's shipped models by tiny ones, so that runs and lessons can start from `counter`. To the
+tests, today's shipped models are then other weights. It writes tests/compatibility/COMMIT/, which the tests find by
+themselves. An earlier release's folder is never made again: if a test of it fails, users' files have stopped working.
 
 Before committing, look for near ties by running the tests as an older CPU would:
 
@@ -19,11 +20,8 @@ Before committing, look for near ties by running the tests as an older CPU would
 import base64
 import contextlib
 import dataclasses
-import importlib
-import inspect
 import io
 import json
-import pkgutil
 import re
 import runpy
 import shutil
@@ -41,6 +39,7 @@ from PIL import Image, ImageDraw
 import tfcount
 from tests.compatibility import observe
 from tests.compatibility.observe import OWN_HEAD, succeed
+from tests.support import tiny_backbones
 
 WIDTH = 8
 NUM_PHOTOS, NUM_FEATURE_ROWS = 8, 66  # A shard holds 64 images.
@@ -55,59 +54,53 @@ def settings(**values):
 
 
 OWLVIT = settings(backbone="./backbones/owlvit", image_size=32)
-SUBJECT = ["--config=counter", *OWLVIT, *settings(rival_classes=["dog", "cat"], absent_per_image=1)]
-PAPER = [*OWLVIT, *settings(proposal_classes=["dog", "cat"], num_regions=6)]
-DINOV2 = settings(backbone="./backbones/dinov2", image_size=32, num_regions=4)
+DETECTOR = [*OWLVIT, *settings(rival_classes=["dog", "cat"], absent_per_image=1)]
+PAPER = [*OWLVIT, *settings(proposal_classes=["dog", "cat"], num_regions=6, proposal_overlap=0.7)]
+SIGLIP = settings(backbone="./backbones/siglip", image_size=32, num_regions=4, map_cells=2)
 QUESTIONS, BOXES = "--questions=inputs/questions.csv", "--annotations=inputs/instances.json"
-CAPTIONS, PHOTOS = "--captions=inputs/captions.csv", "--images=inputs/photos"
-FEATURES, PROPOSALS = "--features=inputs/features.tsv", "--proposals=inputs/proposals.jsonl"
+CAPTIONS, PHOTOS, TAUGHT = "--captions=inputs/captions.csv", "--images=inputs/photos", "--questions=inputs/taught.csv"
+FEATURES = "--features=inputs/features.tsv"
 
 RECORDS = {
-    "questions": ["questions", QUESTIONS, PHOTOS, *SUBJECT],
-    "boxes": ["boxes", BOXES, "--features=records/questions", *SUBJECT],
-    "owlvit_proposals": [
-        *("questions", QUESTIONS, PHOTOS, "--region_descriptions=inputs/phrases.json"),
-        *("--config=howmany_irlc", *PAPER),
-    ],
-    "feature_files": [
-        *("howmany_qa", "--vqa=inputs/vqa", FEATURES, "--region_descriptions=inputs/vg/region_descriptions.json"),
-        "--config=howmany_irlc",
-    ],
-    "captions": ["captions", CAPTIONS, PHOTOS, "--config=captioner", *DINOV2],
-    "caption_proposals": ["captions", CAPTIONS, PHOTOS, PROPOSALS, "--config=coco_proposals", *DINOV2],
+    "questions": ["questions", QUESTIONS, PHOTOS, "--config=counter", *DETECTOR],
+    "boxes": ["boxes", BOXES, "--features=records/questions", "--config=counter", *DETECTOR],
+    "taught": ["questions", TAUGHT, PHOTOS, "--config=lessons", *DETECTOR],
+    "owlvit_proposals": ["questions", QUESTIONS, PHOTOS, "--config=howmany_irlc", *PAPER],
+    "feature_files": ["howmany_qa", "--vqa=inputs/vqa", FEATURES, "--config=howmany_irlc"],
+    "captions": ["captions", CAPTIONS, BOXES, PHOTOS, "--config=captioner", *SIGLIP],
 }
 
 _RUN = settings(batch_size=8, max_steps=LAST_STEP, checkpoint_steps=STOP, patience=0, xla=False, learning_rate=0.02)
-_SUBJECT = settings(num_regions=8, max_count=4, units=8, projection_units=4, interaction_units=4, warmup_steps=5)
-_SUBJECT += settings(unlikely_subjects=["anvil", "banjo"], dropout=0.1, share_absent=0.03, pick_weight=8, box_weight=1)
+_DETECTOR = settings(num_regions=8, units=8, projection_units=4, interaction_units=4, warmup_steps=5, dropout=0.1)
+_DETECTOR += [*DETECTOR, *settings(unlikely_subjects=["anvil", "banjo"], share_absent=0.03)]
+_TILED = [*_DETECTOR, *settings(view_regions=12, max_count=40, word_buckets=64, word_units=4)]
+_SUBJECT = [*_DETECTOR, *settings(max_count=4)]
 _PAPER = settings(embedding_units=2, lstm_units=4, units=6, max_words=5, max_count=4, interaction_units=4)
-_PAPER += [*PAPER, *settings(captions_per_image=2, dropout=0.1, plateau_steps=11, word_vectors="inputs/glove.txt")]
-_CAPTIONER = [*DINOV2, *settings(units=8, min_word_count=1, max_words=5, warmup_steps=5, dropout=0.1)]
-_GRID = [*_CAPTIONER, *settings(region_units=8)]
+_PAPER += [*PAPER, *settings(dropout=0.1, grounding_weight=0, word_vectors="inputs/glove.txt")]
+_CAPTIONER = settings(units=8, region_units=8, box_units=4, min_word_count=1, max_words=5, warmup_steps=5, dropout=0.1)
 _OWN = [OWN_HEAD, *settings(head="compatibility>OwnHead", head_options={"scale": 2.0})]
-_TUNING = settings(backbone_learning_rate=0.005, num_regions=16)
+_LESSONS = {"lesson_units": 4, "folds": 4, "xla": False}
 
-# Each model's records, and the rest of its `train` command
+# Each model's records, and the rest of its `train` command. One that has a shipped model's name takes its place.
 MODELS = {
-    "subject": (["questions", "boxes"], [*SUBJECT, *_SUBJECT]),
+    "counter": (["questions", "boxes"], ["--config=counter", *_TILED]),
+    "tuned": (["boxes"], ["--config=counter", *_TILED, "--init_from=counter", *settings(learning_rate=0.005, seed=1)]),
+    "lessons": (["taught"], ["--config=lessons", *_TILED, "--init_from=counter", *settings(**_LESSONS)]),
+    "subject": (["questions", "boxes"], ["--config=counter_v1", *_SUBJECT, *settings(pick_weight=8, box_weight=1)]),
+    "subject_irlc": (["questions", "boxes"], ["--config=counter", *_SUBJECT, *settings(head="irlc")]),
+    "subject_own": (["questions", "boxes"], ["--config=counter_heads", *_SUBJECT, *_OWN]),
     "irlc": (["owlvit_proposals"], ["--config=howmany_irlc", *_PAPER]),
-    "own_head": (["owlvit_proposals"], ["--config=howmany_softcount", *_PAPER, *_OWN]),
-    "softcount": (["feature_files"], ["--config=howmany_softcount", *_PAPER]),
-    "updown": (["feature_files"], ["--config=howmany_updown", *_PAPER, *settings(precision="mixed_float16")]),
-    "lstm": (["feature_files"], ["--config=howmany_lstm", *_PAPER]),
-    "guess1": (["feature_files"], ["--config=howmany_guess1", *_PAPER]),
-    "grid": (["captions"], ["--config=captioner", *_GRID]),
+    "captioner": (["captions"], ["--config=captioner", *SIGLIP, *_CAPTIONER]),
     "self_critical": (
         ["captions"],
-        ["--config=captioner_self_critical", *_GRID, "--init_from=models/grid", *settings(learning_rate=0.005)],
+        ["--config=captioner_self_critical", *SIGLIP, *_CAPTIONER, "--init_from=captioner"],
     ),
-    "proposals": (["caption_proposals"], ["--config=coco_proposals", *_CAPTIONER]),
-    "transformer": (["caption_proposals"], ["--config=coco_transformer_finetune", *_CAPTIONER, *_TUNING]),
 }
-INTERRUPTED = ("subject", "irlc", "own_head", "softcount", "updown", "grid", "self_critical", "transformer")
-IN_PYTHON = {"subject": ("2.png", "How many cats?"), "irlc": ("7.png", "How many dogs?"), "grid": ("7.png", None)}
-MODULES = ("tfcount", "tfcount.layers", "tfcount.losses", "tfcount.datasets", "tfcount.inference")
-EXPORTED = ("subject", "irlc", "softcount", "grid", "proposals", "transformer")
+INTERRUPTED = ("counter", "tuned", "lessons", "subject_irlc", "self_critical")
+IN_KERAS_FILES = ("counter", "learned", "subject", "subject_own", "irlc", "captioner")
+EXPORTED = ("counter", "learned", "subject_irlc", "captioner")
+DOGS = ("inputs/photos/7.png", "How many dogs?")
+SQUARES, NOT_ON_GRASS = "How many squares are there?", "How many tiles are not on the grass?"
 
 
 @dataclasses.dataclass
@@ -149,10 +142,9 @@ def write(path, content):
 
 
 def write_for_reading(path, content):
-    """JSON with a line for each key, in which a list of plain values or a parameter keeps to one line."""
+    """JSON with a line for each key, in which a list of plain values, or of such lists, keeps to one line."""
     text = json.dumps(content, indent=1)
-    for pattern in (r"\[[^\[\]{}]*\]", r'\{\s*"name":[^{}]*\}'):
-        text = re.sub(pattern, lambda match: re.sub(r"\n *", "", re.sub(r",\n *", ", ", match[0])), text)
+    text = re.sub(r"\[[^{}:]*\]", lambda match: re.sub(r"\n *", "", re.sub(r",\n *", ", ", match[0])), text)
     write(path, text + "\n")
 
 
@@ -199,29 +191,11 @@ def write_owlvit(folder):
     write_weights(folder, shapes, linears, norms)
 
 
-def write_dinov2(folder):
-    config = {"model_type": "dinov2", "image_size": 32, "patch_size": 8, "hidden_size": WIDTH, "mlp_ratio": 1}
-    config |= {"num_hidden_layers": 1, "num_attention_heads": 2, "layerscale_value": 1.0, "use_swiglu_ffn": False}
-    write(f"{folder}/config.json", config | {"hidden_dropout_prob": 0.0, "drop_path_rate": 0.0})
-    block = "encoder.layer.0"
-    shapes = {
-        "embeddings.cls_token": (1, 1, WIDTH),
-        "embeddings.mask_token": (1, WIDTH),
-        "embeddings.position_embeddings": (1, 1 + 4**2, WIDTH),
-        "embeddings.patch_embeddings.projection.weight": (WIDTH, 3, 8, 8),
-        "embeddings.patch_embeddings.projection.bias": (WIDTH,),
-        **{f"{block}.layer_scale{number}.lambda1": (WIDTH,) for number in (1, 2)},
-    }
-    parts = "attention.attention.query attention.attention.key attention.attention.value attention.output.dense"
-    linears = {f"{block}.{part}": WIDTH for part in (*parts.split(), "mlp.fc1", "mlp.fc2")}
-    write_weights(folder, shapes, linears, [f"{block}.norm1", f"{block}.norm2", "layernorm"])
-
-
 def write_photographs():
     """Photograph i has i % 4 "dogs", which are squares, on a noisy ground that keeps any two patches from tying."""
     random, (width, height) = np.random.default_rng(1), PHOTO_SIZE
     instances = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "dog"}, {"id": 2, "name": "cat"}]}
-    questions, captions, proposals = ["image,question,count,question_id"], ["image,caption"], []
+    questions, captions, taught = ["image,question,count,question_id"], ["image,caption"], ["image,question,count"]
     Path("inputs/photos").mkdir(parents=True)
     for index in range(NUM_PHOTOS):
         name, count, colour = f"{index}.png", index % 4, COLOURS[index // 2]
@@ -237,29 +211,20 @@ def write_photographs():
         questions.append(f"{name},How many cats are on the bench?,{1 + index % 2},{20 + index}")
         what = ("no dogs", f"one {colour} dog", f"two {colour} dogs", f"three {colour} dogs")[count]
         captions += [f"{name},{what.capitalize()}.", f"{name},{what} here"][: 1 + index % 2]
-        corners = random.integers(0, (35, 20), (5 - index % 3, 2))
-        proposals.append(json.dumps({"image": name, "boxes": np.hstack([corners, np.add(corners, (24, 19))]).tolist()}))
+        taught += [f"{name},{SQUARES},{count + 3}", f"{name},{NOT_ON_GRASS},{count + 5}"]
     questions.append("missing.png,How many dogs?,1,30")
     write("inputs/instances.json", instances)
-    for name, lines in {"questions.csv": questions, "captions.csv": captions, "proposals.jsonl": proposals}.items():
+    for name, lines in {"questions.csv": questions, "captions.csv": captions, "taught.csv": taught}.items():
         write(f"inputs/{name}", "\n".join(lines) + "\n")
     write("inputs/glove.txt", "dog 1 0\ndogs 1 0.5\ncat 0 1\ncats -0.5 1\n")
-
-    # A phrase is only used if it lies on a proposal, so these are boxes that the backbone proposes.
-    succeed(cli, "prepare", "questions", QUESTIONS, PHOTOS, "--config=howmany_irlc", *PAPER, "--output=proposed")
-    phrases = []
-    for index, example in enumerate(observe.records("proposed")["examples"]):
-        for number, box in enumerate(np.reshape(example["region_boxes"], (-1, 4))[:3] * np.tile(PHOTO_SIZE, 2)):
-            bbox = [*box[:2].round(1).tolist(), *(box[2:] - box[:2]).round(1).tolist()]
-            phrases.append({"image_id": index, "category_id": 1 + number % 2, "bbox": bbox})
-    shutil.rmtree("proposed")
-    write("inputs/phrases.json", instances | {"annotations": phrases})
+    row = np.hstack([np.asarray(Image.open(f"inputs/photos/{index}.png")) for index in (3, 6, 7)])
+    Image.fromarray(row.repeat(2, axis=0).repeat(2, axis=1)).save("inputs/long.png")  # It is counted in tiles.
 
 
 def write_downloads():
-    """VQA, Visual Genome and bottom-up features, in whose first two columns the dogs and the cats show."""
+    """VQA and bottom-up features, in whose first two columns the dogs and the cats show."""
     random, (width, height) = np.random.default_rng(2), PHOTO_SIZE
-    rows, questions, annotations, images, regions = [], [], [], [], []
+    rows, questions, annotations = [], [], []
     for index in range(NUM_FEATURE_ROWS):
         number, subject = 3 + index % 2, ("dog", "cat")[index % 3 == 0]
         count = index % 4 if subject == "dog" else 1 + index % 2
@@ -271,15 +236,9 @@ def write_downloads():
         ids, answers = {"question_id": 100 + index, "image_id": index}, [str(count)] * 8 + [str(count + 1)] * 2
         questions.append(ids | {"question": f"How many {subject}s are there?"})
         annotations.append(ids | {"multiple_choice_answer": str(count), "answers": [{"answer": a} for a in answers]})
-        if count and index < 24:
-            images.append({"image_id": 500 + index, "coco_id": index, "width": width, "height": height})
-            box = dict(zip(("x", "y", "width", "height"), (*corners[0].tolist(), 20, 15), strict=True))
-            regions.append({"id": 500 + index, "regions": [{"phrase": f"a {subject}", **box}]})
     write("inputs/features.tsv", "\n".join(rows) + "\n")
     write("inputs/vqa/v2_OpenEnded_mscoco_train2014_questions.json", {"questions": questions})
     write("inputs/vqa/v2_mscoco_train2014_annotations.json", {"annotations": annotations})
-    write("inputs/vg/image_data.json", images)
-    write("inputs/vg/region_descriptions.json", regions)
 
 
 def freeze_records():
@@ -306,6 +265,7 @@ def freeze_training():
     Path("resumed").mkdir()
     for name, (folders, arguments) in MODELS.items():
         data = [*(f"--train=records/{folder}" for folder in folders), f"--dev=records/{folders[0]}"]
+        data = data[:-1] if name == "lessons" else data
         command = ["train", *data, *_RUN, *arguments]
         if name in INTERRUPTED:
             run = cli(*command, "--workdir=run", interrupt_at=f"Step {STOP}, dev")
@@ -318,6 +278,12 @@ def freeze_training():
             shutil.copy(observe.last_checkpoint("run"), f"resumed/{name}.safetensors")
         shutil.copytree("run/model", f"models/{name}")
         shutil.rmtree("run")
+        if name in ("counter", "captioner"):
+            shutil.rmtree(shipped := Path(tfcount.__file__).parent / "saving/shipped" / name)
+            shutil.copytree(f"models/{name}", shipped)
+    labels = {"questions": "inputs/taught.csv", "images": "inputs/photos"}
+    tfcount.learn(**labels, output="models/learned", zoom=2, overrides=_LESSONS)
+    assert len(observe.read_json("models/learned/model.json")["lessons"]) == 2
     return {"workdirs": workdirs}
 
 
@@ -325,36 +291,60 @@ def freeze_answers():
     """The last row of each command is one that fails."""
     photos = [f"inputs/photos/{index}.png" for index in (1, 2, 4, 7)]
     asked = [f"{photo},{question}" for photo in photos for question in ("How many dogs are there?", "cats")]
+    asked += [f"{photo},{question}" for photo in photos[2:] for question in (SQUARES, NOT_ON_GRASS, "tiles")]
+    asked += [f"inputs/long.png,{question}" for question in ("dogs", "dogs and cats", "squares on the left")]
     asked += [f"{photos[0]},How many red cats are on the bench?", f"{photos[0]},What colour is the bus?"]
     write("inputs/asked.csv", "\n".join(["image,question", *asked]) + "\n")
     write("inputs/broken.png", "Not an image\n")
     answers, figures, python = {}, {}, {}
-    for name, (folders, _) in MODELS.items():
-        model = [f"--model=models/{name}", *([OWN_HEAD] if name == "own_head" else [])]
-        task = observe.read_json(f"models/{name}/model.json")["task"]
-        if task == "counting":
-            needs_features = folders == ["feature_files"] and name not in ("lstm", "guess1")
+    for name, (folders, _) in (MODELS | {"learned": (["taught"], [])}).items():
+        model = [f"--model=models/{name}", *([OWN_HEAD] if name == "subject_own" else [])]
+        is_counter = folders != ["captions"]
+        if is_counter:
             command = ["count", "--questions=inputs/asked.csv", "--images=.", *model]
-            command += [FEATURES] if needs_features else []
         else:
-            command = ["caption", *photos, "inputs/broken.png", *model, *([PROPOSALS] if name == "proposals" else [])]
+            command = ["caption", *photos, "inputs/broken.png", *model]
         answers[name] = {"command": command, **observe.answers(cli, command)}
         assert ["error" in row for row in answers[name]["rows"]].index(True) == len(answers[name]["rows"]) - 1
         said = {row.get("count", row.get("caption")) for row in answers[name]["rows"][:-1]}
-        assert len(said) > 1 or name == "guess1", f"{name} always answers {said}, which would prove little."
-        for folder in folders:
-            command = ["evaluate", *model, f"--data=records/{folder}"]
-            if folder == "owlvit_proposals":
-                command += ["--annotations=inputs/phrases.json", "--word_vectors=inputs/glove.txt"]
-            figures[f"{name}_on_{folder}"] = {
-                "command": command,
-                "task": task,
-                "figures": observe.figures(cli, command),
-            }
-    for name, (image, question) in IN_PYTHON.items():
-        arguments = {"model": f"models/{name}", "image": f"inputs/photos/{image}", "question": question}
-        python[name] = {"arguments": arguments, "answers": observe.python_answers(**arguments)}
-    return {"answers": answers, "figures": figures, "python": python}
+        assert len(said) > 1, f"{name} always answers {said}, which would prove little."
+        if name in EXPORTED:
+            command = ["evaluate", *model, f"--data=records/{folders[0]}"]
+            figures[f"{name}_on_{folders[0]}"] = {"command": command, "figures": observe.figures(cli, command)}
+        if name in IN_KERAS_FILES:
+            image, question = DOGS[0], (SQUARES if name == "learned" else DOGS[1]) if is_counter else None
+            arguments = {"model": save_whole(name), "image": image, "question": question}
+            python[name] = {"arguments": arguments, "answers": observe.python_answers(**arguments)}
+    signatures = {name: observe.signatures(cli, f"models/{name}") for name in EXPORTED}
+    shutil.rmtree("served")
+    return {"answers": answers, "figures": figures, "python": python, "signatures": signatures}
+
+
+def save_whole(name):
+    """Writes a model's `.keras` file. Two of them hold an optimiser too."""
+    loaded = tfcount.load(f"models/{name}")
+    if name in ("counter", "subject"):
+        loaded.model.compile(keras.optimizers.Adam(1e-3))
+        loaded.model.fit((loaded.regions(DOGS[0]), tf.constant(DOGS[1:])), np.array([3]), epochs=2, verbose=0)
+    loaded.model.save(path := f"keras/{name}.keras")
+    return path
+
+
+def freeze_page():
+    """Six photographs are corrected and learned from, one is captioned, and two are left as the lesson counts them."""
+    with observe.page("page") as page:
+        ids = [page.add(f"inputs/photos/{index}.png") for index in range(NUM_PHOTOS)]
+        page.send("PUT", "/question", question="squares")
+        for index, id in enumerate(ids[:6]):
+            model = page.photograph(id)["model"]
+            for number in range(3 + index % 2):
+                change = {"question": "squares", "model": model, "box": [15 * number, 30, 15 * number + 15, 40]}
+                page.send("POST", f"/photographs/{id}/corrections", **change)
+        page.send("POST", f"/photographs/{ids[7]}/caption")
+        page.send("POST", "/learning")
+        seen = page.everything()
+    assert seen["learning"]["subjects"][0]["is_kept"], seen["learning"]
+    return {"pages": {"page": seen}}
 
 
 def freeze_keras_file():
@@ -403,54 +393,6 @@ def freeze_keras_file():
     return {"keras": {"layers": {"configs": configs, "iterations": int(model.optimizer.iterations)}}}
 
 
-def describe(value):
-    if not inspect.isclass(value):
-        return {"parameters": observe.parameters(value)}
-    hooks = ("build", "compute_output_shape", "compute_output_spec", "get_config")  # Only Keras calls these.
-    own = {
-        name: member
-        for base in reversed(value.__mro__)
-        if base.__module__.startswith("tfcount")
-        for name, member in vars(base).items()
-        if name == "_repr_png_" or not (name.startswith("_") or name in hooks)
-    }
-    described = {
-        "bases": observe.bases(value),
-        "methods": {name: observe.parameters(member) for name, member in own.items() if inspect.isfunction(member)},
-        "properties": [name for name, member in own.items() if isinstance(member, property)],
-    }
-    if dataclasses.is_dataclass(value):
-        described["fields"] = observe.fields(value)
-    elif value.__name__ not in tfcount.__all__:  # Users make layers, losses and builders, and only receive the others.
-        described["parameters"] = observe.parameters(value)
-    return {key: content for key, content in described.items() if content}
-
-
-def surface(expected):
-    modules = map(importlib.import_module, MODULES)
-    configs = [module.name for module in pkgutil.iter_modules(importlib.import_module("tfcount.configs").__path__)]
-    flags = {}
-    for verb in ("count", "caption", "prepare", "train", "evaluate", "export"):
-        defined = importlib.import_module(f"tfcount.cli.{verb}").FLAGS  # The help leaves out most defaults.
-        flags[verb] = {name: defined[name].default for name in observe.flag_help(verb)}
-        assert set(flags[verb]) == set(defined)
-    rows = {}
-    for frozen in expected["answers"].values():
-        first, *_, failed = frozen["rows"]
-        rows[frozen["command"][0]] = {"json": list(first), "failed": list(failed), "csv": frozen.pop("columns")}
-    for frozen in expected["figures"].values():
-        rows[f"evaluate {frozen['task']}"] = {"json": list(frozen["figures"])}
-    return {
-        "modules": {m.__name__: {name: describe(getattr(m, name)) for name in m.__all__} for m in modules},
-        "attributes": {name: type(getattr(tfcount, name)).__name__ for name in ("__version__", "layers", "losses")},
-        "model_outputs": {name: sorted(frozen["answers"]["outputs"]) for name, frozen in expected["python"].items()},
-        "flags": flags,
-        "configs": {name: observe.config_values(name) for name in configs if not name.startswith("_")},
-        "rows": rows,
-        "signatures": {name: observe.signatures(cli, f"models/{name}") for name in EXPORTED},
-    }
-
-
 def main(release):
     here = Path(__file__).resolve().parent
     if Path(tfcount.__file__).resolve().is_relative_to(here.parent.parent / "tfcount"):
@@ -458,13 +400,12 @@ def main(release):
     (here / release).mkdir()
     with contextlib.chdir(here / release):
         write_owlvit("backbones/owlvit")
-        write_dinov2("backbones/dinov2")
+        Path("backbones/siglip").mkdir()
+        tiny_backbones.write_siglip(Path("backbones/siglip"), WIDTH)
         write_photographs()
         write_downloads()
-        expected = freeze_keras_file() | freeze_records() | freeze_training() | freeze_answers()
-        write_for_reading("surface.json", surface(expected))
+        expected = freeze_keras_file() | freeze_records() | freeze_training() | freeze_answers() | freeze_page()
         write_for_reading("expected.json", expected)
-        shutil.rmtree("served")
 
 
 if __name__ == "__main__":

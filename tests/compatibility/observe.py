@@ -1,18 +1,15 @@
 """What a user can see of tfcount, as JSON values. `make_fixtures` stores them, and the tests compare them.
 
-Only public names may be used here. `cli` runs a command line, and paths are relative to a release's fixtures.
+Only public names, and the page's server, may be used here.
+`cli` runs a command line, and paths are relative to a release's fixtures.
 """
 
 import base64
+import contextlib
 import csv
-import dataclasses
-import importlib
-import inspect
 import json
 import os
-import re
-import subprocess
-import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -23,17 +20,11 @@ from PIL import Image
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfcount
+from tfcount.demo import routes
+from tfcount.demo.survey import Survey
+from tfcount.demo.worker import Worker
 
 OWN_HEAD = "--import=tests.compatibility.own_head"
-
-
-def config_named(name):
-    """The one place that knows where a packaged config's module is."""
-    return importlib.import_module(f"tfcount.configs.{name}").get_config()
-
-
-def config_values(name):
-    return json.loads(json.dumps(config_named(name).to_dict()))
 
 
 def read_json(path):
@@ -138,26 +129,49 @@ def signatures(cli, model):
     }
 
 
-def flag_help(verb):
-    """Each flag's text in the help of the verb's own binary."""
-    command = [sys.executable, "-m", f"tfcount.cli.{verb}", "--help"]
-    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    _, *parts = re.split(r"^ {1,4}--(?:\[no\])?(\w+)", text, flags=re.MULTILINE)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+class Page:
+    """What a browser asks of the page's server."""
+
+    def __init__(self, client):
+        self._client = client
+
+    def send(self, method, path, **body):
+        answer = self._client.open(path, method=method, json=body)
+        assert answer.status_code < 300, answer.text
+        return self.state()
+
+    def add(self, file):
+        self._client.post("/photographs", query_string={"name": Path(file).name}, data=Path(file).read_bytes())
+        return next(own["id"] for own in self.state()["photographs"] if own["name"] == Path(file).name)
+
+    def state(self):
+        """Waits until nothing is left to do."""
+        for _ in range(6000):
+            time.sleep(0.1)
+            state = self._client.get("/state").json
+            assert not state["problems"], state["problems"]
+            if not (state["doing"] or state["is_learning"] or any(own["is_waiting"] for own in state["photographs"])):
+                return state
+        raise TimeoutError(state)
+
+    def photograph(self, id):
+        state = self._client.get("/state", query_string={"chosen": id}).json
+        return next(own for own in state["photographs"] if own["id"] == id)
+
+    def everything(self):
+        state = self.state()
+        learning = state["learning"] and {name: state["learning"][name] for name in ("folder", "subjects", "warnings")}
+        photographs = {own["name"]: self.photograph(own["id"]) for own in state["photographs"]}
+        labels = self._client.get("/downloads/labels.csv").text
+        return {"question": state["question"], "learning": learning, "photographs": photographs, "labels": labels}
 
 
-def parameters(function):
-    return [
-        {"name": p.name, "kind": p.kind.name, **({} if p.default is p.empty else {"default": repr(p.default)})}
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-def fields(result_class):
-    return [field.name for field in dataclasses.fields(result_class)]
-
-
-def bases(public_class):
-    """The base classes that a user may catch or test for."""
-    names = {*tfcount.__all__, "ValueError", "Exception", "Layer", "Loss", "GeneratorBasedBuilder"}
-    return [base.__name__ for base in public_class.__mro__[1:] if base.__name__ in names]
+@contextlib.contextmanager
+def page(folder, model="counter"):
+    with Survey.opened(Path(folder)) as survey:
+        worker = Worker(survey, model, "captioner", None)
+        worker.start()
+        try:
+            yield Page(routes.make_app(survey, worker).test_client())
+        finally:
+            worker.stop()
