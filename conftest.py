@@ -13,6 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["TFCOUNT_PRECISION"] = "float32"  # So that every machine tests the same. A test may name another.
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has one core, on which further threads would only spin.
+    os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1")
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -32,7 +32,7 @@ setup(
     package_data={
         "tfcount": ["py.typed"],
         "tfcount.saving": ["shipped/*/*"],
-        "tfcount.counting": ["*.safetensors"],
+        "tfcount.backbones": ["*.safetensors"],
         "tfcount.demo": ["static/*"],
         "tfcount.counting.evaluation.report": ["*.html"],
     },
@@ -48,7 +48,7 @@ setup(
         "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.
         "keras-hub>=0.32,<0.33",  # A fine-tuned backbone is stored under its names for the weights.
         "matplotlib>=3.10.5",
-        "ml-collections>=1.0",
+        "ml-collections>=1.1",
         "ml-dtypes>=0.5.3,!=0.7.0",  # TensorFlow imports it, and that release takes a second over it.
         "msgspec>=0.20",
         "numpy>=2.1,<2.6",  # TensorFlow 2.22 admits more, but crashes under 1.26 and does not import under 2.6.

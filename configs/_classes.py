@@ -8,9 +8,20 @@ _EVERYDAY = """
     shoe glasses monitor speaker button coin egg cookie
 """
 
+# Things that an everyday photograph almost never shows
+_UNLIKELY = """
+    accordion alligator anchor anvil armadillo astronaut axe banjo beaver beetle bison cannon catapult
+    caterpillar cello cheetah chess_piece coconut compass crab crocodile crown dart dice dinosaur dolphin domino drill
+    dumbbell feather fire_extinguisher flamingo flute forklift fox frog gear gorilla hammer harp hedgehog horseshoe
+    igloo jellyfish kangaroo koala ladybug leopard lion lizard lobster microscope octopus otter owl padlock panda
+    paper_clip peacock pill pine_cone pistol pliers pyramid rabbit raccoon rhinoceros robot rocket saxophone scorpion
+    seahorse seashell shark snail snake snowman spider squirrel stapler starfish submarine sword syringe telescope
+    test_tube tiger trombone trophy trumpet turtle typewriter violin walnut whale wheelbarrow windmill wolf wrench
+"""
+
 
 def names(words: str) -> tuple[str, ...]:
     return tuple(name.replace("_", " ") for name in words.split())
 
 
-COCO, EVERYDAY = coco_classes.NAMES, names(_EVERYDAY)
+COCO, EVERYDAY, UNLIKELY = coco_classes.NAMES, names(_EVERYDAY), names(_UNLIKELY)

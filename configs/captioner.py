@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 
 def get_config() -> ConfigDict:
     config = ConfigDict()
-    config.task = "captioning"
+    config.task, config.kind = "captioning", "captioner"
 
     # Features. Records serve any config that agrees on these.
     config.backbone = "google/siglip-base-patch16-224"

@@ -1,14 +1,14 @@
-"""The shipped counter: IRLC on OWL-ViT's regions. docs/results/counter.md has its commands and its figures."""
+"""The shipped counter: a head on OWL-ViT's regions, in tiles. See docs/results/counter.md."""
 
 from ml_collections import ConfigDict
-from tfcount.configs import counter_v1
+from tfcount.configs import _owlvit
 
 
 def get_config() -> ConfigDict:
-    config = counter_v1.get_config()  # The features, prompts and rivals are the same, so records serve both.
-    config.backbone_precision = "auto"
+    config = _owlvit.detector_counter()
+    config.kind, config.head = "counter", "evidence_v1"
 
-    # Views
+    # Tiles
     config.view_regions = 160
     config.crowded_view = 40.0
     config.max_views = 150
@@ -17,7 +17,6 @@ def get_config() -> ConfigDict:
     config.zero_weight = 2.0  # To count what is not there is worse than to miss what hardly shows.
 
     # Head
-    config.projection_units = 32
     config.units = 128
     config.interaction_units = 24
     config.word_units = 24
@@ -26,7 +25,6 @@ def get_config() -> ConfigDict:
     config.word_dropout = 0.2
 
     # Data
-    config.batch_size = 96
     config.share_counts = 0.3
     config.share_boxes = 0.3
     config.share_absent = 0.21

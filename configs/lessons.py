@@ -1,4 +1,4 @@
-"""What `learn` trains: a small head for each subject, on top of `--init_from`. See docs/results/learning.md."""
+"""What `learn` trains: an adapter for each subject, on top of `--init_from`. See docs/results/learning.md."""
 
 from ml_collections import ConfigDict
 from tfcount.configs import counter
@@ -6,6 +6,7 @@ from tfcount.configs import counter
 
 def get_config() -> ConfigDict:
     config = counter.get_config()
+    config.kind = "lessons"
 
     # Lessons
     config.lesson_units = 64

@@ -16,9 +16,7 @@ class CaptionerSignatures:
         self, model: Captioner, xla: bool = False, beam: int | None = None, precision: str = "float32"
     ) -> None:
         self._model, self._beam = model, beam or model.config.beam
-        self._encode_images = signature_parts.backbone_graph(
-            model.encode_image, model.config.input_size, xla, precision
-        )
+        self._encode = signature_parts.backbone_graph(model.encode_image, model.config.input_size, xla, precision)
         width = model.config.max_words
         self._blanks = {
             "caption": "",
@@ -31,10 +29,8 @@ class CaptionerSignatures:
 
     def all(self) -> dict[str, Signature]:
         """EdgeBoxes is no TensorFlow op, so a model that needs proposals cannot start from a photograph."""
-        encoder, inputs = (
-            self._model.pretrained.encoder,
-            signature_parts.region_inputs(self._model.pretrained.encoder.map_shape[-1]),
-        )
+        encoder = self._model.pretrained.encoder
+        inputs = signature_parts.region_inputs(encoder.map_shape[-1])
         if self._model.head.takes_code:
             inputs.append(tf.TensorSpec((None, *encoder.code_shape), tf.float32, "image_code"))
         signatures = {"from_regions": Signature(self.from_regions, inputs)}
@@ -46,7 +42,7 @@ class CaptionerSignatures:
         images = decode_batch(image_bytes, self._model.config.input_size)
 
         def compute(indices: Tensor) -> Outputs:
-            outputs = self._search(self._model.head.regions(self._encode_images(tf.gather(images["resized"], indices))))
+            outputs = self._search(self._model.head.regions(self._encode(tf.gather(images["resized"], indices))))
             return {**outputs, "boxes": outputs["boxes"] * tf.gather(images["scale"], indices)[:, None]}
 
         return signature_parts.where_no_error(images["error"], compute, self._blanks)

@@ -53,22 +53,15 @@ def _regions(counter: LoadedCounter) -> dict[str, np.ndarray]:
 
 
 def for_captioner(captioner: LoadedCaptioner, beam: int | None) -> dict[str, Sample]:
-    photograph, proposals = _photograph(), None
-    if captioner.model.config.regions == "proposals":
-        proposals = _BALL_BOXES
-    result, regions = (
-        captioner.caption(photograph, beam=beam, proposals=proposals),
-        captioner.regions(photograph, proposals=proposals),
-    )
+    photograph, proposals = _photograph(), _BALL_BOXES if captioner.model.config.regions == "proposals" else None
+    result = captioner.caption(photograph, beam=beam, proposals=proposals)
+    regions = captioner.regions(photograph, proposals=proposals)
     if not captioner.model.head.takes_code:
         del regions["image_code"]
     expected = [result.caption.encode()], [[word.box for word in result.words]]
     samples = {"from_regions": Sample(regions, *expected, _SIZE * 2)}
-    return (
-        samples
-        if proposals
-        else {"serving_default": Sample({"image_bytes": _strings([photograph])}, *expected), **samples}
-    )
+    from_photographs = {"serving_default": Sample({"image_bytes": _strings([photograph])}, *expected)}
+    return samples if proposals else from_photographs | samples
 
 
 def _photograph() -> bytes:

@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import filelock
 import keras
 import numpy as np
 import pytest
@@ -12,22 +13,36 @@ from PIL import Image, ImageDraw
 
 import tfcount
 from tests.support import tiny_backbones, tiny_owlvit
-from tfcount import configuration
+from tfcount import configuration, graphs
 from tfcount.backbones import hub, owlvit
 from tfcount.captioning import caption_job, image_encoder
+from tfcount.captioning.evaluation import caption_scores
 from tfcount.cli.main import main
-from tfcount.counting import box_questions, question_job
-from tfcount.counting.by_subject.model import SubjectCounter
-from tfcount.counting.by_view.model import ViewCounter
-from tfcount.counting.region_sources import PatchMaker
+from tfcount.counting.data import box_questions, question_job
+from tfcount.counting.data.region_sources import PatchMaker
+from tfcount.counting.paper.model import PaperCounter
+from tfcount.counting.tiled.model import TiledCounter
 from tfcount.formats import captions
 from tfcount.images.decode import read_file
 from tfcount.records import sources, writer
-from tfcount.saving import model_folder
 
 ROOT = Path(__file__).parent.parent
 SCENES = {"red": "a red box", "green": "a green ball", "blue": "blue box", "yellow": "one yellow ball"}
+# An untrained head is unsure, and at the usual `zero_weight` would always say 0.
+TILED = {"view_regions": 12, "word_buckets": 64, "zero_weight": 0.1, "learning_rate": 0.02, "warmup_steps": 2}
 BY_HEART = {"max_steps": 120, "learning_rate": 0.02, "dropout": 0, "feature_dropout": 0}
+
+
+def made_once(tmp_path_factory, name, make):
+    """Returns the folder that `make` fills. Several workers share it."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / name
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not (done := folder.with_suffix(".done")).exists():
+            folder.mkdir(exist_ok=True)
+            make(folder)
+            done.touch()
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -35,49 +50,73 @@ def tiny_backbone(tmp_path_factory):
     return tiny_owlvit.write(tmp_path_factory.mktemp("backbone"))
 
 
+def config_file(folder, backbone, **values):
+    values = {"backbone": str(backbone), "image_size": 48, "num_regions": 8, "units": 8} | values
+    values["rival_classes"] = ["dog", "cat"]
+    values |= {"batch_size": 8, "max_steps": 6, "checkpoint_steps": 2, "patience": 0}
+    values["xla"] = False  # Compiling takes longer than these runs.
+    (path := folder / "tiny.py").write_text(f"def get_config():\n    return {values!r}\n")
+    return path
+
+
+def tiled_model(file):
+    keras.utils.set_random_seed(0)
+    model = TiledCounter(configuration.load(file), with_backbone=False)
+    model.head.set_up(model.backbone)
+    return model
+
+
 @pytest.fixture(scope="session")
 def tiny_config_file(tiny_backbone, tmp_path_factory):
-    values = {"backbone": str(tiny_backbone), "image_size": 48, "num_regions": 8, "max_count": 4, "units": 8}
-    values |= {"rival_classes": ["dog", "cat"], "batch_size": 8, "max_steps": 6, "checkpoint_steps": 2, "patience": 0}
-    values["xla"] = False  # Compiling takes longer than these runs.
-    path = tmp_path_factory.mktemp("config") / "tiny.py"
-    path.write_text(f"def get_config():\n    return {values!r}\n")
-    return path
+    """The shipped kind of counter, which stops at 4. Higher counts than 6 would be gated by the noun's fit."""
+    values = TILED | {"num_regions": 6, "view_regions": 6, "max_count": 4}
+    return config_file(tmp_path_factory.mktemp("config"), tiny_backbone, **values)
 
 
 @pytest.fixture(scope="session")
 def tiny_config(tiny_config_file):
-    return configuration.load(str(tiny_config_file))
+    return configuration.load(tiny_config_file)
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tiny_config, tmp_path_factory):
+def tiny_model(tiny_config_file, tmp_path_factory):
     """The folder of a model that counts as much as it may."""
-    keras.utils.set_random_seed(0)
-    model = SubjectCounter(tiny_config)
-    model.set_up_region_stage()
-    model.head.irlc.stop_logit.assign(-100)
-    path = tmp_path_factory.mktemp("models") / "tiny"
-    model_folder.save(model, path)
+    model = tiled_model(tiny_config_file)
+    model.head.network.first_logit.dense[-1].bias.assign([25.0])
+    model.save_folder(path := tmp_path_factory.mktemp("models") / "tiny")
     return path
 
 
 @pytest.fixture(scope="session")
-def tiny_view_config_file(tiny_config_file):
-    values = {"view_regions": 12, "max_count": 200, "word_buckets": 64, "learning_rate": 0.02, "warmup_steps": 2}
-    values["zero_weight"] = 0.1  # An untrained head is unsure, and would always say 0.
-    path = tiny_config_file.with_name("tiny_view.py")
-    path.write_text(f"{tiny_config_file.read_text().rstrip()} | {values!r}\n")
+def many_config_file(tiny_backbone, tmp_path_factory):
+    return config_file(tmp_path_factory.mktemp("config"), tiny_backbone, **TILED, max_count=200)
+
+
+@pytest.fixture(scope="session")
+def many_model(many_config_file, tmp_path_factory):
+    """The folder of a model that finds a few objects in any tile."""
+    tiled_model(many_config_file).save_folder(path := tmp_path_factory.mktemp("models") / "many")
     return path
 
 
 @pytest.fixture(scope="session")
-def tiny_view_model(tiny_view_config_file, tmp_path_factory):
-    """The folder of a model of the shipped kind, which finds a few objects in any view."""
+def subject_config_file(tiny_backbone, tmp_path_factory):
+    return config_file(tmp_path_factory.mktemp("config"), tiny_backbone, front_end="subject", head="irlc", max_count=4)
+
+
+@pytest.fixture(scope="session")
+def subject_config(subject_config_file):
+    return configuration.load(subject_config_file)
+
+
+@pytest.fixture(scope="session")
+def subject_model(subject_config, tmp_path_factory):
+    """The folder of a `PaperCounter` that counts as much as it may."""
     keras.utils.set_random_seed(0)
-    model = ViewCounter(configuration.load(tiny_view_config_file), with_backbone=False)
-    model.set_up_region_stage()
-    model.save_folder(path := tmp_path_factory.mktemp("models") / "tiny_view")
+    model = PaperCounter(subject_config, with_backbone=False)
+    model.front_end.region_stage.set_up(model.backbone, subject_config.rival_classes)
+    model.head.count.stop_logit.assign(-100)
+    model.save_folder(path := tmp_path_factory.mktemp("models") / "subject")
     return path
 
 
@@ -104,8 +143,8 @@ def tiny_records(photos, tiny_config, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_captioner(tmp_path_factory):
-    """Overrides that make any captioning config small: a tiny DINOv2 with a 4x4 map, and a narrow decoder."""
-    values = {"backbone": tiny_backbones.write_dinov2(tmp_path_factory.mktemp("dinov2")), "pretrained": False}
+    """Overrides that make any captioning config small: a tiny SigLIP with a 4x4 map, and a narrow decoder."""
+    values = {"backbone": tiny_backbones.write_siglip(tmp_path_factory.mktemp("siglip")), "map_cells": 0}
     values |= {"image_size": 32, "num_regions": 4, "units": 16, "min_word_count": 1, "max_words": 3}
     values |= {"batch_size": 4, "warmup_steps": 2, "max_steps": 4, "checkpoint_steps": 1000, "colour_weight": 0}
     return {key: str(value) for key, value in values.items()}
@@ -129,7 +168,7 @@ def scenes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def scene_records(scenes, small_captioner, tmp_path_factory):
     """With mirrored features and EdgeBoxes, so that they serve every config."""
-    config = configuration.load("captioner", small_captioner | {"regions": "proposals"})
+    config = configuration.load("captioner", small_captioner | {"regions": "proposals", "flip": True})
     images, skipped = captions.by_image(captions.read_entries(scenes / "captions.csv"))
     job = caption_job.CaptionJob(images, sources.ImageFolder(scenes, read_file), config)
     return writer.write_records(job, skipped, tmp_path_factory.mktemp("records") / "scenes").path
@@ -195,6 +234,15 @@ class Run:
     @property
     def rows(self):
         return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def _shortcuts(request, monkeypatch):
+    """METEOR's Java takes ten seconds to start, and tracing a counter as long. So tests trace late, as commands do."""
+    if not request.node.get_closest_marker("no_shortcuts"):
+        monkeypatch.setattr(caption_scores, "meteor", lambda *captions: None)
+        monkeypatch.setattr(graphs, "_is_late", True)
+        monkeypatch.setattr(graphs, "_EAGER_CALLS", 6)
 
 
 @pytest.fixture

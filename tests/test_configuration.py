@@ -1,4 +1,5 @@
 import importlib
+import json
 import shutil
 
 import numpy as np
@@ -18,7 +19,7 @@ def test_a_packaged_config_sets_every_key_and_also_works_as_a_copied_file(name, 
     assert configuration.load(shutil.copy(FILES[name], tmp_path / "mine.py")) == config
 
 
-@pytest.mark.parametrize("kind", kinds.KINDS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", kinds.VARIANTS, ids=lambda kind: kind.base_configs[-1])
 def test_every_key_has_a_meaning_and_every_number_a_range(kind):
     for name, key in kind.config_class.schema().items():
         assert key.meaning.endswith("."), name
@@ -32,10 +33,26 @@ def test_a_dict_is_a_config_and_may_hold_numpy_numbers():
     assert (config.learning_rate, config.max_steps, config.units) == (0.5, 7, 2048)
 
 
-def test_a_stored_config_may_lack_later_keys_and_have_unknown_ones():
-    stored = configuration.load("counter_fast").to_dict() | {"from_the_future": 1}
-    del stored["int8"], stored["precision"]
-    assert loading.from_stored("counting", stored, "") == configuration.load("counter")
+@pytest.mark.parametrize("name", configuration.names())
+def test_a_stored_config_is_read_without_any_packaged_one(name, monkeypatch):
+    config = configuration.load(name)
+    monkeypatch.setattr(loading, "_read", None)
+    assert loading.from_stored(json.loads(json.dumps(config.to_dict())), "") == config
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        ({}, "counter"),
+        ({"kind": "lessons"}, "lessons"),
+        ({"head": "updown"}, "howmany_updown"),
+        ({"front_end": "subject"}, "counter_heads"),
+        ({"task": "captioning"}, "captioner"),
+        ({"kind": "captioner"}, "captioner"),
+    ],
+)
+def test_a_config_takes_the_rest_from_the_model_that_it_names(values, name):
+    assert configuration.load(values) == configuration.load(name)
 
 
 def test_switches_take_true_and_false_only():
@@ -82,7 +99,7 @@ def test_bad_overrides_are_named(overrides, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def get_config(): return {'beam': 3}", "also set task"),
+        ("def get_config(): return {'beam': 3}", "Check its task"),
         ("def get_config(): return {'unit': 3}", "Did you mean units"),
         ("def get_config(): 1 / 0", "ZeroDivisionError"),
     ],

@@ -6,6 +6,7 @@ import pytest
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WITH_CODE = [page for page in PAGES[1:] if "```python" in page.read_text("utf-8")]
 
 
 def name_of(page):
@@ -21,7 +22,8 @@ def links_of(page):
     return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=name_of)
+@pytest.mark.no_shortcuts
+@pytest.mark.parametrize("page", [PAGES[0], *(pytest.param(p, marks=pytest.mark.slow) for p in WITH_CODE)], ids=name_of)
 def test_python_examples_run(page, real_backbone, captioner, monkeypatch, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)

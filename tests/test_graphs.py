@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import tensorflow as tf
 
 from tests.support.processes import in_new_process
@@ -15,8 +16,10 @@ def test_a_function_is_traced_once_it_has_been_called_often_enough(monkeypatch):
     assert runs == [True, True, False]
 
 
-def test_a_command_s_first_answers_are_its_later_ones(tiny_view_model, photos):
+@pytest.mark.no_shortcuts
+@pytest.mark.slow
+def test_a_command_s_first_answers_are_its_later_ones(many_model, photos):
     questions = ["red cats and dogs on the left", *(f"dogs in room {n}" for n in range(graphs._EAGER_CALLS))]
-    run = in_new_process("count", photos / "0.png", *questions, questions[0], f"--model={tiny_view_model}", "--json")
+    run = in_new_process("count", photos / "0.png", *questions, questions[0], f"--model={many_model}", "--json")
     first, *_, last = map(json.loads, run.stdout.splitlines())
     assert first["count"] and first == last

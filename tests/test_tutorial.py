@@ -16,9 +16,9 @@ INHERITED = ("backbone", "backbone_revision", "image_size", "num_regions", "view
 
 
 @pytest.mark.slow
-def test_the_whole_page(cli, tiny_view_model, tmp_path, monkeypatch):
+def test_the_whole_page(cli, many_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(model_folder.SHIPPED, "counter", (tiny_view_model, {}))
+    monkeypatch.setitem(model_folder.SHIPPED, "counter", many_model)
     labelled, new = spots.write(tmp_path / "smears", 15), spots.write(tmp_path / "new-smears", 5, seed=1)
     instances = (tmp_path / "smears/instances.json").read_text()
     (tmp_path / "smears.json").write_text(instances.replace("spot", "red blood cell"))

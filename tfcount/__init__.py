@@ -18,11 +18,13 @@ from typing import TYPE_CHECKING, Any
 from tfcount.errors import ImageError, QuestionError, TfcountError
 
 if TYPE_CHECKING:
-    from tfcount.inference import LoadedCaptioner, LoadedCounter, load
+    from tfcount.captioning.inference import LoadedCaptioner
+    from tfcount.counting.inference import LoadedCounter
     from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord, CountResult
     from tfcount.workflows.evaluate import evaluate, score_predictions
     from tfcount.workflows.export import export_model
     from tfcount.workflows.learn import learn
+    from tfcount.workflows.load import load
     from tfcount.workflows.prepare import prepare
     from tfcount.workflows.train import train
 
@@ -49,12 +51,11 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("CaptionResult", "CaptionWord", "CheckedCaption", "CheckedWord", "CountResult"), "results"),
-    **dict.fromkeys(("LoadedCaptioner", "LoadedCounter", "load"), "inference"),
+    "LoadedCaptioner": "captioning.inference",
+    "LoadedCounter": "counting.inference",
     **dict.fromkeys(("evaluate", "score_predictions"), "workflows.evaluate"),
     "export_model": "workflows.export",
-    "learn": "workflows.learn",
-    "prepare": "workflows.prepare",
-    "train": "workflows.train",
+    **{verb: f"workflows.{verb}" for verb in ("learn", "load", "prepare", "train")},
 }
 _MODULES = ("layers", "losses", "metrics", "models")
 

@@ -80,7 +80,7 @@ class CountResult:
         return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, self._kinds(), self.labels or ())
 
     def draw_steps(self) -> Image.Image:
-        """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their chance to be next."""
+        """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their probability."""
         if self.__dict__["_steps"] is None:
             raise TfcountError(NO_STEPS)
         return draw_steps(self.__dict__["_image"], self.__dict__["_steps"], str(self))

@@ -4,8 +4,7 @@ B is the batch, N the number of regions and T the number of words. Boxes are `[x
 """
 
 import os
-from collections.abc import Callable
-from typing import Any, NamedTuple, NotRequired, TypeAlias, TypedDict
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 Tensor: TypeAlias = Any
 Shape: TypeAlias = tuple[int | None, ...]
@@ -41,28 +40,32 @@ class HeadOutputs(TypedDict):
     count_logits: NotRequired[Tensor]
 
 
-class Counted(TypedDict):
+class Detections(TypedDict):
+    """What a counter finds, in a tile or in a photograph. The first `count` boxes are counted."""
+
     count: Tensor  # int32 (B,)
-    boxes: Tensor  # (B, limit, 4), in the order counted, padded with 0
-    scores: Tensor  # (B, limit), in 0-1, padded with 0
-    capped: Tensor  # bool (B,)
+    boxes: Tensor  # (B, N, 4), in the order picked
+    scores: Tensor  # (B, N), in 0-1
+    capped: NotRequired[Tensor]  # bool (B,)
+    details: NotRequired[dict[str, Tensor]]  # A `PaperCounter`'s, for drawings and analyses
+    # From a `TiledCounter`
+    labels: NotRequired[Tensor]  # string (B, N)
+    confidence: NotRequired[Tensor]  # (B,), the probability that `count` is exactly right
+    low: NotRequired[Tensor]  # int32 (B,)
+    high: NotRequired[Tensor]  # int32 (B,)
+    # From its head, for one tile
+    count_probabilities: NotRequired[Tensor]  # (B, N + 1)
+    presence: NotRequired[Tensor]  # (B, N): `scores`, whatever the question's qualifiers
+    crowding: NotRequired[Tensor]  # (B,): about how many objects of the class the tile holds
 
 
-class Assessed(Counted):
-    """What a counter that looks closer adds. `Counter.answer_closely` gives these for one question."""
+class Labels(TypedDict):
+    """What a counter learns from."""
 
-    labels: Tensor  # string (B, limit), padded with ""
-    confidence: Tensor  # (B,), the probability that `count` is exactly right
-    low: Tensor  # int32 (B,)
-    high: Tensor  # int32 (B,)
-
-
-class CountOutputs(Counted):
-    """What a whole counter returns. Where there is an `error`, the count is -1."""
-
-    subject: Tensor
-    ignored: Tensor
-    error: Tensor
+    count: Tensor  # int32 (B,)
+    is_located: Tensor  # bool (B,): whether every object has its box or point
+    boxes: NotRequired[Tensor]  # (B, M, 4), padded with boxes that have no area
+    objects: NotRequired[Tensor]  # int32 (B, N): the object that each region shows, where that is known already
 
 
 class Encoding(TypedDict):
@@ -88,14 +91,3 @@ class CaptionOutputs(TypedDict):
     weights: Tensor  # (B, T), the probability of each word's likeliest region
     attention: Tensor  # (B, T, N), each word's probability for every region
     region_boxes: Tensor  # (B, N, 4)
-
-
-class Sighting(NamedTuple):
-    """What a counter saw of one kind of thing in a photograph."""
-
-    boxes: Tensor  # (count, 4) in 0-1
-    scores: Tensor  # (count,), how strongly it preferred counting each to stopping
-    next_score: float  # The same for the best region that it left uncounted
-
-
-Witness: TypeAlias = Callable[[str], Sighting]  # Takes a noun

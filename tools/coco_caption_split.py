@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tfcount.formats import captions
 from tfcount.formats.boxes.reader import read_objects
-from tfcount.training.hold_out import lot
+from tfcount.training.hold_out import split_hash
 
 TUNING = 400
 
@@ -21,12 +21,12 @@ def main(captions_file: str, instances_file: str, number: str, folder: str) -> N
     images, _ = captions.by_image(captions.read_entries(Path(captions_file)))
     classes = {name: {thing.text for thing in things} for name, things in read_objects(Path(instances_file))[0].items()}
     uses = collections.Counter(name for own in classes.values() for name in own)
-    several = sorted((image.image for image in images if len(image.captions) >= 5), key=lot)
+    several = sorted((image.image for image in images if len(image.captions) >= 5), key=split_hash)
 
     def priority(name: str) -> float:
         """Is a draw in which a photograph's chance goes with the inverse root of how common its rarest class is."""
         rarest = min((uses[own] for own in classes.get(name, ())), default=max(uses.values()))
-        return lot(name) * rarest**0.5 * (2 if "person" in classes.get(name, ()) else 1)
+        return split_hash(name) * rarest**0.5 * (2 if "person" in classes.get(name, ()) else 1)
 
     others = sorted((image.image for image in images if len(image.captions) < 5), key=priority)
     lists = {

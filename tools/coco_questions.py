@@ -17,8 +17,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfcount.counting import box_questions
+from tfcount.counting.data import box_questions
 from tfcount.formats import coco_classes
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.photographs import Photographs
 from tfcount.measures.box_matching import ious
 from tfcount.text import coco_words, whole_question
@@ -168,7 +169,7 @@ def main(images: str, chosen: str, instances: str, questions: str, phrases: str)
         [json.loads(line) for line in Path(path).read_text().splitlines()] for path in (questions, phrases)
     )
     rows += [{key: row[key] for key in ("image", "question", "count")} for row in asked if row["image"] in wanted]
-    by_class = {box_questions.question_about(name): name for name in coco_classes.NAMES}
+    by_class = {question_about(name): name for name in coco_classes.NAMES}
     boxes, labels = collections.defaultdict(dict), []
     for question in box_questions.read_instances(Path(instances), 3, 0, None, Photographs(Path(images)))[0]:
         if question.image in wanted:

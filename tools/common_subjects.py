@@ -15,7 +15,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 import tfcount
-from tfcount.counting import common_subjects
+from tfcount.backbones import common_subjects
 from tfcount.formats.tables.table_file import read_rows
 from tfcount.text import subject
 

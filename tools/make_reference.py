@@ -59,15 +59,16 @@ def config_keys() -> Iterator[str]:
     yield "# Config keys"
     yield (
         "`--config` takes the name of a packaged config, or a Python file whose `get_config()` returns a dict or a\n"
-        "`ConfigDict`. `--config.KEY=VALUE` changes one value. The keys that a config sets say which kind of model\n"
-        'it is for, and `task` is `"counting"` unless it is set. The keys that it leaves out come from a base config.'
+        "`ConfigDict`. `--config.KEY=VALUE` changes one value. A config names its `kind` of model and that kind's\n"
+        "parts, and the keys that it leaves out come from their base config. Without a `kind`, it is `captioner` if\n"
+        '`task` is `"captioning"`, `paper_counter` if it names a `front_end` or a head of that kind, else `counter`.'
     )
-    yield _table(["Kind", "`task`", "Also sets", "Base config"], map(_kind_row, kinds.KINDS))
+    yield _table(["Keys", "`kind`", "Parts", "Base config"], map(_variant_row, kinds.VARIANTS))
     yield "Each key has a role:"
     yield _table(["Role", "Meaning"], ([role.name.lower(), role.value] for role in Role))
-    for kind in kinds.KINDS:
+    for kind in kinds.VARIANTS:
         base = configuration.load(kind.base_configs[-1])
-        yield f"## {kind.name}"
+        yield f"## {_title(kind)}"
         rows = []
         for name, key in sorted(base.schema().items()):
             values = ": ".join(filter(None, [key.values, key.within.description]))
@@ -122,6 +123,7 @@ def _class(item: type, module: str) -> Iterator[str]:
         yield _markdown(item.__doc__)
     if issubclass(item, Exception):
         yield f"It is a subclass of {' and '.join(f'`{base.__name__}`' for base in item.__bases__)}."
+    ours = ours[:1] if item.__name__ in ("PaperCounter", "TiledCounter") else ours  # The rest is under `Counter`.
     for name, method in {name: value for base in reversed(ours) for name, value in vars(base).items()}.items():
         is_public = name in MODEL_METHODS if module == "tfcount.models" else not name.startswith("_")
         if is_public and inspect.isfunction(method) and method.__doc__:
@@ -176,14 +178,14 @@ def _links(items: Iterable[Any]) -> str:
     return ", ".join(f"[`{item.__name__}`](#{item.__name__.lower()})" for item in items)
 
 
-def _kind_row(kind: kinds.Kind) -> list[str]:
-    bases = ", or else ".join(f"`{name}`" for name in kind.base_configs)
-    return [
-        f"[{kind.name}](#{kind.name.lower()})",
-        f"`{kind.task}`",
-        " and ".join(f"`{key}`" for key in kind.markers),
-        bases,
-    ]
+def _title(variant: kinds.Variant) -> str:
+    return variant.config_class.__name__.removesuffix("Config")
+
+
+def _variant_row(variant: kinds.Variant) -> list[str]:
+    parts = ", ".join(f"`{key}={name}`" for key, name in variant.parts.items())
+    bases = ", or else ".join(f"`{name}`" for name in variant.base_configs)
+    return [f"[{_title(variant)}](#{_title(variant).lower()})", f"`{variant.kind}`", parts, bases]
 
 
 def _value(value: Any) -> str:

@@ -16,8 +16,9 @@ import tensorflow as tf
 from tfcount import configuration
 from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.counting import box_questions, question_records
-from tfcount.counting.subject_encoder import SubjectEncoder
+from tfcount.backbones.subject_encoder import SubjectEncoder
+from tfcount.counting.data import question_records
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.io import storage
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text import question_words
@@ -29,7 +30,7 @@ AT_ONCE = 128
 def write(output: Path, folders: Sequence[Path | str], width: int | None = None) -> str:
     """With a `width`, the vectors keep that many of their principal components."""
     config = configuration.load("counter")
-    texts = [*config.rival_classes, *map(box_questions.question_about, config.rival_classes)]
+    texts = [*config.rival_classes, *map(question_about, config.rival_classes)]
     for record in (record for path in folders for record in question_records.read(RecordFolder.open(path))):
         texts += [label.text for label in (*record.questions, *record.captions)]
     words = sorted({word for text in question_words.split(texts).numpy() for word in text.decode().split()})

@@ -19,17 +19,18 @@ from tfcount.images.resize import resize
 
 TOLERANCE = 1e-3
 PHOTOGRAPHS = 8
-# Each config's reference, the mean and deviation of its pixels, and how many tokens come before the patches
+SIGLIP, DINOV2 = "google/siglip-base-patch16-224", "facebook/dinov2-small"
+# Each backbone's reference, the mean and deviation of its pixels, and how many tokens come before the patches
 REFERENCES = {
-    "captioner": (transformers.SiglipVisionModel, 0.5, 0.5, 0),
-    "captioner_flickr8k": (transformers.Dinov2Model, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225], 1),
+    SIGLIP: (transformers.SiglipVisionModel, 0.5, 0.5, 0),
+    DINOV2: (transformers.Dinov2Model, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225], 1),
 }
 # At any size but its own, DINOv2's position embeddings are resized, which KerasHub does in another way than PyTorch.
-CASES = (("captioner", 224, True), ("captioner_flickr8k", 518, True), ("captioner_flickr8k", 224, False))
+CASES = ((SIGLIP, 224, True), (DINOV2, 518, True), (DINOV2, 224, False))
 
 
 def largest_difference(name: str, size: int, photographs: list[Path]) -> float:
-    config = configuration.load(name, {"map_cells": 0, "colour_weight": 0, "image_size": size})
+    config = configuration.load("captioner", {"backbone": name, "map_cells": 0, "colour_weight": 0, "image_size": size})
     kind, mean, std, skipped = REFERENCES[name]
     pixels = np.stack([resize(read_image(photograph), config.image_size) for photograph in photographs])
     with torch.no_grad():

@@ -15,17 +15,18 @@ import numpy as np
 from tqdm import tqdm
 
 import tfcount
-from tfcount.counting import box_questions
+from tfcount.counting.data import box_questions
 from tfcount.formats.examples import Question
 from tfcount.formats.photographs import Photographs
 from tfcount.images.decode import read_image
 from tfcount.measures import box_matching
 
 PHRASINGS = ("how many {}", "HOW MANY {} ARE IN THE PICTURE ?", "Count the {}", "number of {}", "{}")
-ANIMALS = ("cats", "dogs", "horses", "sheep", "cows", "elephants", "bears", "zebras", "giraffes")
-NEVER_ON_ANIMALS = ("blue", "green", "purple", "pink")
+# Training is told that no animal is blue, green, purple or pink, and that blanks hold no people or clouds. So others
+# are asked.
+ANIMALS, NEVER_ON_ANIMALS = ("sheep", "elephants", "bears", "zebras"), ("red", "yellow", "orange")
+IN_BLANKS = ("boats", "stars", "cars", "birds", "coins", "pills")
 REPEATS, REPEATED_PHOTOGRAPHS = ((1, 6), (3, 4)), 8
-IN_BLANKS = ("people", "clouds", "cars", "birds", "coins", "everything")
 FULL_SIZE = 400
 
 

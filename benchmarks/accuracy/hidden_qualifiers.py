@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 import tfcount
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.counting.stages import Stages
 from tfcount.measures import statistics
 from tfcount.records.record_folder import RecordFolder

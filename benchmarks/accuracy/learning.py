@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import tfcount
-from tfcount.counting.box_classes import question_about
 from tfcount.counting.evaluation import evaluator
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.measures import count_errors
 from tfcount.records.record_folder import RecordFolder
 
@@ -42,7 +42,7 @@ def cells(counted: list[int], true: list[int]) -> str:
 def measure(model: str | Path, records: Path) -> str:
     (evaluation,) = evaluator.evaluate([str(model)], [RecordFolder.open(records)])
     answers, true = zip(*((row.answer, row.question.count) for row in evaluation.answered), strict=True)
-    held = np.mean([one.certainty.low <= n <= one.certainty.high for one, n in zip(answers, true, strict=True)])
+    held = np.mean([one.low <= n <= one.high for one, n in zip(answers, true, strict=True)])
     return f"{cells([answer.count for answer in answers], true)} | {evaluation.scores['box_f1']:.2f} | {held:.0%}"
 
 

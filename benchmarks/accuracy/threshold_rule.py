@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from tfcount import configuration
 from tfcount.backbones import owlvit
-from tfcount.configuration import kinds
+from tfcount.counting.paper.model import PaperCounter
 from tfcount.counting.stages import Stages
 from tfcount.formats.questions import read_questions
 from tfcount.images.decode import read_image
@@ -25,8 +25,8 @@ MARGINS, LARGEST_AREA, NMS_IOU = (1.0, 1.5, 2.0, 2.5), 0.1, 0.3
 
 
 def main(table: str, image_dir: str, image_size: str = "768") -> None:
-    config = configuration.load("counter_v1", {"image_size": image_size})
-    stages, questions, counts = Stages(kinds.of(config).model_class(config)), read_questions(Path(table)), []
+    config = configuration.load("counter_heads", {"image_size": image_size, "backbone_precision": "float32"})
+    stages, questions, counts = Stages(PaperCounter(config)), read_questions(Path(table)), []
     for question in tqdm(questions, disable=None):
         patches = stages.describe(stages.features(read_image(Path(image_dir, question.image))))
         logits = owlvit.class_logits(patches, stages.subject_queries(stages.understand(question.text)["reading"]))

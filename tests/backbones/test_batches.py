@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tfcount
 from tfcount.backbones import batches, hardware
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.records.record_folder import RecordFolder
 
 
@@ -35,23 +35,25 @@ def test_each_view_gets_its_own_row_of_a_batch_of_one_size(levels, size):
     assert [(row["level"], row["size"]) for row in rows] == [(level, size) for level in levels]
 
 
-def test_a_folder_goes_in_batches_and_each_answer_is_as_alone(cli, batch_sizes, tiny_view_model, photos, tmp_path):
+@pytest.mark.slow
+def test_a_folder_goes_in_batches_and_each_answer_is_as_alone(cli, batch_sizes, many_model, photos, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "photos")
     (folder / "2.png").write_bytes(b"damaged")
-    rows = cli("count", folder, "dogs", "cats", f"--model={tiny_view_model}", "--json", "--zoom=off").rows
+    rows = cli("count", folder, "dogs", "cats", f"--model={many_model}", "--json", "--zoom=off").rows
     assert batch_sizes == [4, 4, 1] and [row["image"] for row in rows if "error" in row] == [str(folder / "2.png")] * 2
-    counter = tfcount.load(tiny_view_model)
+    counter = tfcount.load(many_model)
     for row in (row for row in rows if "error" not in row):
         alone = counter.count(row["image"], row["question"], zoom="off")
         np.testing.assert_allclose(np.sort(row["scores"]), np.sort(alone.scores), atol=1e-3)
 
 
-def test_a_photograph_s_parts_go_in_batches(batch_sizes, tiny_view_model, monkeypatch):
+@pytest.mark.slow
+def test_a_photograph_s_parts_go_in_batches(batch_sizes, many_model, monkeypatch):
     pixels = np.random.default_rng(0).integers(256, size=(150, 200, 3), dtype=np.uint8)
-    batched = tfcount.load(tiny_view_model).count(pixels, "dogs", zoom=3)
+    batched = tfcount.load(many_model).count(pixels, "dogs", zoom=3)
     assert batch_sizes == [1, 4, 4, 1]
     monkeypatch.setattr(hardware, "batch_size", lambda: 1)
-    alone = tfcount.load(tiny_view_model).count(pixels, "dogs", zoom=3)
+    alone = tfcount.load(many_model).count(pixels, "dogs", zoom=3)
     assert batched.count == alone.count > 9
     np.testing.assert_allclose(np.sort(batched.boxes, axis=0), np.sort(alone.boxes, axis=0), atol=0.1)
 

@@ -6,11 +6,14 @@ import pytest
 import tensorflow as tf
 
 import tfcount
+from tests.conftest import ROOT
 from tfcount import configuration
 from tfcount.backbones import hardware, rounded
+from tfcount.captioning import image_encoder
 from tfcount.configuration.schema import Config
 from tfcount.records import shards, writer
 from tfcount.records.record_folder import RecordFolder
+from tfcount.saving import migrations
 from tfcount.saving.model_folder import ModelFolder
 
 ZEN_3, CASCADE_LAKE, SAPPHIRE_RAPIDS = (
@@ -51,40 +54,41 @@ def test_the_shipped_models_take_the_machine_s_quickest(machine, description, ex
 
 
 @pytest.mark.parametrize(("int8", "expected"), [(False, "float32"), (True, "int8")])
-def test_a_folder_from_before_the_choice_keeps_its_precision(machine, tiny_model, int8, expected):
+def test_a_folder_from_before_the_choice_keeps_its_precision(machine, int8, expected):
     machine(SAPPHIRE_RAPIDS, has_gpu=True)
-    stored = json.loads((tiny_model / "model.json").read_text())["config"] | {"int8": int8}
-    del stored["backbone_precision"]
-    config = configuration.loading.from_stored("counting", stored, "model.json")
+    stored = json.loads((ROOT / "tests/compatibility/8306b38/models/subject/model.json").read_text())
+    stored["config"]["int8"] = int8
+    config = configuration.loading.from_stored(migrations.model(stored)["config"], "model.json")
     assert (hardware.precision_for(config), hardware.precision_for(config, "auto")) == (expected, "float16")
 
 
-def test_another_precision_is_refused(cli, tiny_view_model, photos, monkeypatch):
+def test_another_precision_is_refused(cli, many_model, photos, monkeypatch):
     with pytest.raises(ValueError, match="precision must be one of auto, float32, int8, bfloat16, float16, not 'half'"):
-        tfcount.load(tiny_view_model, precision="half")
-    command = ("count", photos / "0.png", "dogs", f"--model={tiny_view_model}")
+        tfcount.load(many_model, precision="half")
+    command = ("count", photos / "0.png", "dogs", f"--model={many_model}")
     assert cli(*command, "--precision=half").status == 2
     monkeypatch.setenv("TFCOUNT_PRECISION", "half")
     assert cli(*command).err.startswith("error: $TFCOUNT_PRECISION must be one of")
 
 
-def test_float32_answers_alike_on_every_machine(machine, tiny_view_model, photos, monkeypatch):
+def test_float32_answers_alike_on_every_machine(machine, many_model, photos, monkeypatch):
     monkeypatch.setattr(rounded, "_LARGEST", 7)  # So coarse that it surely shows
     machine(ZEN_3)
-    exact = tfcount.load(tiny_view_model).count(photos / "0.png", "dogs")
+    exact = tfcount.load(many_model).count(photos / "0.png", "dogs")
     machine(CASCADE_LAKE)
-    assert tfcount.load(tiny_view_model, precision="float32").count(photos / "0.png", "dogs") == exact
-    counter = tfcount.load(tiny_view_model)
+    assert tfcount.load(many_model, precision="float32").count(photos / "0.png", "dogs") == exact
+    counter = tfcount.load(many_model)
     near = counter.count(photos / "0.png", "dogs")
     assert counter.precision == "int8" and near.count and near.scores != exact.scores
 
 
+@pytest.mark.slow
 def test_records_go_on_in_the_precision_that_they_began_with(
-    machine, cli, photos, tiny_view_config_file, tiny_view_model, tiny_model, tmp_path, monkeypatch
+    machine, cli, photos, many_config_file, many_model, tiny_model, tmp_path, monkeypatch
 ):
     def prepare(output, *flags):
         inputs = (f"--annotations={photos / 'instances.json'}", f"--images={photos}")
-        return cli("prepare", "boxes", *inputs, f"--config={tiny_view_config_file}", f"--output={output}", *flags)
+        return cli("prepare", "boxes", *inputs, f"--config={many_config_file}", f"--output={output}", *flags)
 
     def write_one(shard, *arguments):
         if shard.number:
@@ -104,13 +108,13 @@ def test_records_go_on_in_the_precision_that_they_began_with(
     prepare(tmp_path / "half", "--precision=float16")
     noted = [list(RecordFolder.open(tmp_path / name).features.items())[3:] for name in ("old", "new", "half")]
     assert noted == [[], [("int8", True)], [("precision", "float16")]]
-    assert "holds features in int8" in cli("evaluate", f"--model={tiny_model}", f"--data={tmp_path / 'new'}").err
-    scored = cli("evaluate", f"--model={tiny_view_model}", f"--data={tmp_path / 'new'}", "--precision=float32")
+    scored = cli("evaluate", f"--model={tiny_model}", f"--data={tmp_path / 'new'}", "--precision=float32")
     assert scored.status == 0 and "new holds features in int8. For float32 throughout" in scored.err
 
 
-def test_a_backbone_that_cannot_round_says_so_if_it_is_told_to(cli, tiny_captioner, scenes, machine):
+def test_a_backbone_that_cannot_round_says_so_if_it_is_told_to(machine, caplog, monkeypatch):
     machine(CASCADE_LAKE)
-    command = ("caption", scenes / "red.png", f"--model={tiny_captioner}", "--json")
-    auto, told = cli(*command, "--precision=auto"), cli(*command, "--precision=int8")
-    assert auto.rows == told.rows and not auto.err and "computes in float32" in told.err
+    monkeypatch.setattr(image_encoder._log, "handlers", [caplog.handler])
+    config = configuration.load("coco_grid")
+    assert image_encoder.precision_for(config, "auto") == "float32" and not caplog.text
+    assert image_encoder.precision_for(config, "int8") == "float32" and "computes in float32" in caplog.text

@@ -55,7 +55,7 @@ def test_one_command_writes_everything_and_a_second_trains_nothing(scenes, small
     }
     for split in ("train", "dev"):
         (tmp_path / f"captions_{split}.json").write_text(json.dumps(captions))
-    values = {key: small_captioner[key] for key in ("backbone", "pretrained", "units", "min_word_count", "max_words")}
+    values = {key: small_captioner[key] for key in ("backbone", "units", "min_word_count", "max_words")}
     values |= {"image_size": 56, "batch_size": 2}
     command = [sys.executable, "-m", "benchmarks.papers.captioning_paper", tmp_path, scenes, work := tmp_path / "work"]
     command += ["--steps=2", "--seeds=1", "--second_stages", *(f"--set={key}={value}" for key, value in values.items())]

@@ -22,7 +22,8 @@ def teacher_forced(captioner, image, captions):
     return outputs | {"chances": np.where(np.arange(4) <= np.array([*map(len, captions)])[:, None], chances, 1)}
 
 
-@pytest.mark.parametrize("config", [pytest.param("coco_conditional", marks=pytest.mark.slow), "coco_transformer"])
+@pytest.mark.slow
+@pytest.mark.parametrize("config", ["coco_conditional", "coco_transformer"])
 def test_an_ensemble_finds_the_best_caption_of_the_mean_model(config, train_small, scenes):
     folders = [train_small(name, seed=seed, learning_rate=0.05) for seed, name in enumerate([config, "coco_grid"])]
     members, image = [tfcount.load(folder) for folder in folders], scenes / "blue.png"
@@ -65,6 +66,7 @@ def test_boxes_are_in_pixels_of_the_upright_image(tiny_captioner, scenes):
     assert result._repr_png_().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_word_comes_from_one_of_the_given_proposals_or_for_the_baseline_from_the_image(train_small, scenes):
     image, boxes = scenes / "red.png", [[10.0, 10, 50, 50], [60, 0, 90, 30]]
     result = tfcount.load(train_small("coco_proposals", **BY_HEART)).caption(image, proposals=boxes)

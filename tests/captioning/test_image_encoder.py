@@ -1,3 +1,5 @@
+import shutil
+
 import keras
 import numpy as np
 import pytest
@@ -36,7 +38,9 @@ def test_vgg_16_says_how_to_do_without_a_network(monkeypatch):
 
 
 def test_a_pretrained_resnet_ignores_its_batch_even_in_training():
-    config = configuration.load("captioner", {"backbone": "timm/resnet18.a1_in1k", "image_size": "96"})
+    config = configuration.load(
+        "captioner", {"backbone": "timm/resnet18.a1_in1k", "image_size": 96, "colour_weight": 24}
+    )
     fetch_or_skip(config, image_encoder.FILES)
     resnet, pixels = ImageEncoder(config), resize(np.stack([COINS, 255 - COINS]), 96)
     assert (resnet.map_shape, resnet.code_shape) == ((3, 3, 512 + 64), (512,))
@@ -75,6 +79,7 @@ def test_one_folder_can_hold_several_backbones(small_captioner, tiny_backbone, t
     assert ImageEncoder(config, tmp_path).map_shape == (4, 4, 16)
 
 
-def test_damaged_weights_are_named(small_captioner):
+def test_damaged_weights_are_named(small_captioner, tmp_path):
+    (shutil.copytree(small_captioner["backbone"], tmp_path / "cut") / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(TfcountError, match="cannot read the backbone's weights"):
-        ImageEncoder(configuration.load("captioner", small_captioner | {"pretrained": "True"}))
+        ImageEncoder(configuration.load("captioner", small_captioner | {"backbone": str(tmp_path / "cut")}))

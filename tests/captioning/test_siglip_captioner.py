@@ -1,4 +1,4 @@
-"""The shipped kind of captioner in small: from boxes to outlines and an export, and beside earlier commands."""
+"""The shipped kind of captioner in small: from boxes to outlines and an export."""
 
 import json
 
@@ -10,7 +10,6 @@ from tests.conftest import BY_HEART
 from tests.support import tiny_backbones
 from tfcount import configuration
 from tfcount.backbones import hardware, rounded
-from tfcount.configuration import earlier_captioner
 from tfcount.images.decode import read_image
 from tfcount.measures import box_matching
 from tfcount.records.record_folder import RecordFolder
@@ -66,6 +65,7 @@ def test_a_word_that_is_redirected_is_not_written(run, scenes):
     assert written.startswith(b"a yellow") and b"ball" not in written
 
 
+@pytest.mark.slow
 def test_its_precision_follows_the_machine_or_the_flag(cli, run, small, scenes, tmp_path, monkeypatch):
     def score(*flags):
         return cli("caption", scenes / "red.png", f"--model={run / 'run'}", "--json", *flags).rows[0]["score"]
@@ -87,89 +87,23 @@ def test_a_folder_gives_the_same_captions_in_batches(cli, run, scenes, monkeypat
     assert len(rows) == 4 and rows == [{"image": r["image"], **captioner.caption(r["image"]).to_dict()} for r in rows]
 
 
+@pytest.mark.slow
 def test_it_exports(run, tmp_path):
     """An export is loaded again, and each signature compared with the model, before it is kept."""
     assert (tfcount.export_model(run / "run", tmp_path / "served").path / "saved_model.pb").exists()
 
 
+@pytest.mark.slow
 def test_it_goes_on_with_self_critical_training(run, small, tmp_path):
     options = {"train": run / "records", "dev": run / "records", "init_from": run / "run", "overrides": small}
     assert tfcount.train("captioner_self_critical", workdir=tmp_path, **options).best["score"] > 5
 
 
-@pytest.mark.parametrize(
-    ("overrides", "stored", "is_earlier"),
-    [
-        ({}, None, False),
-        ({"num_regions": "16", "image_size": "256"}, "google/siglip-base-patch16-224", False),
-        ({"regions": "proposals", "num_regions": "50"}, None, False),
-        ({}, "facebook/dinov2-small", True),
-        ({"backbone": "vgg16"}, None, True),
-        ({"num_regions": "36"}, None, False),
-        ({"num_regions": "36", "regions": "transformer"}, None, True),
-        ({"num_regions": "64"}, None, True),
-        ({"num_regions": "64"}, "google/siglip-base-patch16-224", True),
-        ({"image_size": "280"}, None, True),
-    ],
-)
-@pytest.mark.parametrize("name", earlier_captioner.CONFIGS)
-def test_a_command_for_the_earlier_config_gets_it(name, overrides, stored, is_earlier):
-    config = configuration.load(name, overrides, stored)
-    assert (config == configuration.load(earlier_captioner.CONFIGS[name], overrides)) == is_earlier
-
-
-def test_a_user_s_config_can_still_start_from_the_shipped_model():
-    mine, shipped = {"task": "captioning", "learning_rate": 1e-4}, configuration.load("captioner")
-    assert configuration.load(mine, None, shipped.backbone).inherited() == shipped.inherited()
-    assert configuration.load(mine).backbone == "facebook/dinov2-small"
-
-
-def test_a_run_that_began_with_the_earlier_shipped_weights_resumes(tiny_captioner, train_small, tmp_path):
-    train_small("captioner", tiny_captioner, tmp_path, region_units=16)
-    description = json.loads((tmp_path / "run.json").read_text())
-    description["data"]["--init_from"] = earlier_captioner.SHIPPED_WEIGHTS
-    (tmp_path / "run.json").write_text(json.dumps(description))
-    train_small("captioner", "captioner", tmp_path, region_units=16, max_steps=6)
-    assert (tmp_path / "checkpoints/step-000000006.safetensors").exists()
-
-
-def test_the_command_resumes_an_earlier_run_that_named_no_backbone(cli, scene_records, small_captioner, tmp_path):
-    flags = [f"--config.{key}={value}" for key, value in small_captioner.items() if key != "backbone"]
-    command = "train", f"--train={scene_records}", f"--dev={scene_records}", f"--workdir={tmp_path}", *flags
-    assert cli(*command, "--config=captioner_flickr8k", f"--config.backbone={small_captioner['backbone']}").status == 0
-    resumed = cli(*command, "--config=captioner", f"--config.backbone={small_captioner['backbone']}")
-    assert resumed.status == 0 and resumed.err.count("So `captioner_flickr8k` is used") == 1
-    assert f"the backbone is {small_captioner['backbone']}" in cli(*command, "--config=captioner").err
+def test_a_user_s_config_can_start_from_the_shipped_model():
+    mine = configuration.load({"task": "captioning", "learning_rate": 1e-4})
+    assert mine.inherited() == configuration.load("captioner").inherited()
 
 
 def test_averaged_maps_do_not_serve_a_model_on_the_whole_map(run, small):
     wanted = configuration.load("captioner", small | {"map_cells": 0}).features()
     assert "map_cells=2" in RecordFolder.open(run / "records").mismatch(wanted)
-
-
-@pytest.mark.parametrize(("note", "backbone"), [({}, "facebook/dinov2-small"), ({"backbone": "vgg16"}, "vgg16")])
-def test_unfinished_records_keep_their_backbone(tmp_path, note, backbone):
-    (tmp_path / "r.partial").mkdir()
-    (tmp_path / "r.partial/job.json").write_text(json.dumps({"fingerprint": "0", **note}))
-    assert earlier_captioner.backbone_of_unfinished(tmp_path / "r") == backbone
-    assert earlier_captioner.backbone_of_unfinished(tmp_path / "new") is None
-
-
-@pytest.mark.parametrize(
-    ("changes", "stored", "base"),
-    [
-        ({"batch_size": 64}, None, "captioner"),
-        ({"batch_size": 64}, "facebook/dinov2-small", "captioner_flickr8k"),
-        ({"backbone": "timm/resnet18.a1_in1k", "num_regions": 49}, None, "captioner_flickr8k"),
-        ({"num_regions": 64}, None, "captioner_flickr8k"),
-    ],
-)
-def test_a_file_that_imports_the_config_gets_the_one_that_it_was_written_for(tmp_path, changes, stored, base):
-    lines = (
-        "from tfcount.configs import captioner",
-        "def get_config():",
-        f"  return captioner.get_config().to_dict() | {changes}",
-    )
-    (file := tmp_path / "mine.py").write_text("\n".join(lines))
-    assert configuration.load(file, None, stored) == configuration.load(base, changes)
-    assert "siglip" in configuration.load("captioner").backbone

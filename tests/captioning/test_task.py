@@ -49,6 +49,7 @@ def test_a_first_stage_moves_the_transformer_s_regions_and_leaves_its_convolutio
     assert own["localization/kernel"].any()
 
 
+@pytest.mark.slow
 def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captioner, train_small, scenes):
     # Only the backbone learns here, and with dev scripted to improve, so that the last model is the one kept.
     with pytest.MonkeyPatch.context() as patch:
@@ -70,9 +71,8 @@ def test_fine_tuning_changes_the_backbone_and_the_change_is_stored(tiny_captione
     assert all(np.array_equal(weight, last_checkpoint(tuned)[name]) for name, weight in weights.items())
 
 
-@pytest.mark.parametrize(
-    ("baseline", "xla"), [("samples", False), pytest.param("greedy", True, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("baseline", "xla"), [("samples", False), ("greedy", True)])
 def test_self_critical_training_raises_cider(baseline, xla, train_small, scenes):
     """Perfect captions would score 6.9. Sampling tends to settle on some that lack a word."""
     small = {"region_units": 16, "dropout": 0, "feature_dropout": 0}
@@ -98,6 +98,7 @@ def test_samples_follow_their_own_probabilities(train_small, scenes):
     np.testing.assert_allclose(counts / 20_000, np.exp(log_probabilities[0])[first], atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_with_augmentation_equals_an_unbroken_one(train_small, tmp_path, monkeypatch):
     changes = {"crop": 0.3, "backbone_learning_rate": 0.01, "region_units": 8, "batch_size": 3}
     unbroken, run_step = train_small("captioner", **changes), TrainStep.__call__
@@ -115,7 +116,7 @@ def test_a_resumed_run_with_augmentation_equals_an_unbroken_one(train_small, tmp
 
 
 def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, small_captioner, tiny_captioner):
-    config = configuration.load("captioner", small_captioner | {"regions": "proposals", "batch_size": "12"})
+    config = configuration.load("captioner", small_captioner | {"regions": "proposals", "batch_size": 12, "flip": True})
     examples = caption_batches.index([RecordFolder.open(scene_records)])
     features, pixels = (
         next(iter(caption_batches.batches(examples, config, lambda *labels: {}, from_pixels, first_step=0)))

@@ -108,6 +108,7 @@ def test_predictions_that_do_not_fit_are_named(score):
 
 
 @pytest.mark.slow
+@pytest.mark.no_shortcuts
 def test_the_scores_are_coco_captions(cli, real_data):
     folder = real_data / "reference/caption_scores"
     run = cli("evaluate", f"--predictions={folder}/candidates.json", f"--references={folder}/references.json", "--json")

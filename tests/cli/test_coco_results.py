@@ -8,8 +8,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from tests.conftest import SCENES
-from tfcount.cli import coco_flags, output
-from tfcount.counting import box_questions
+from tfcount.cli import output
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.coco_ids import CocoIds
 
 IMAGES = [{"id": 70, "file_name": "0.png"}, {"id": 31, "file_name": "1.png"}]
@@ -27,7 +27,7 @@ def here(photos, tmp_path, monkeypatch):
 
 
 def categories(annotations, questions):
-    return CocoIds(annotations).categories(questions, coco_flags._subject_of, box_questions.question_about)
+    return CocoIds(annotations).categories(questions)
 
 
 def annotate(folder, **sections):
@@ -92,13 +92,12 @@ def test_failed_rows_are_left_out(cli, tiny_model, here):
 def test_every_coco_class_gets_its_id(real_data):
     path = real_data / "coco/instances_dev.json"
     categories = json.loads(path.read_text())["categories"]
-    expected = {text: c["id"] for c in categories for text in (c["name"], box_questions.question_about(c["name"]))}
+    expected = {text: c["id"] for c in categories for text in (c["name"], question_about(c["name"]))}
     for annotations in (None, path):
         assert categories(annotations, dict.fromkeys(expected, "")) == expected
 
 
 def test_captions_load_once_each_and_score_as_perfect(cli, tiny_captioner, scenes, here, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: None)  # No METEOR
     images = [{"id": 10 * index, "file_name": f"{name}.png"} for index, name in enumerate(SCENES)]
     truth = [{"id": index, "image_id": 10 * index, "caption": text} for index, text in enumerate(SCENES.values())]
     (path := here / "captions.json").write_text(json.dumps({"info": {}, "images": images, "annotations": truth}))

@@ -14,9 +14,9 @@ def count(cli, tiny_model):
 
 
 def test_it_prints_the_subject_warns_of_what_it_ignored_and_draws(count, photos, tmp_path):
-    run = count(photos / "0.png", "How many dogs are on the sofa?", "--max_count=2", f"--draw={tmp_path}/new/out.png")
+    run = count(photos / "0.png", "How many dogs are from Rome?", "--max_count=2", f"--draw={tmp_path}/new/out.png")
     assert (run.status, run.out) == (0, "dog: at least 2\n")
-    assert run.err == 'warning: Ignored "on the sofa": this counts every dog in the picture.\n'
+    assert run.err == 'warning: Ignored "from rome": the count does not depend on these words.\n'
     with Image.open(tmp_path / "new/out.png") as drawing:
         assert drawing.size == (60, 40)
 
@@ -55,8 +55,8 @@ def test_a_table_gives_a_row_for_each_row_and_text_stays_text(count, photos, tmp
 
 
 @pytest.mark.parametrize("question", ["", "What colour is the bus?"])
-def test_a_question_that_asks_for_no_count_needs_no_model_to_be_refused(cli, photos, question):
-    run = cli("count", photos / "0.png", question, "--model=missing")
+def test_a_question_that_asks_for_no_count_needs_no_backbone_to_be_refused(count, photos, question):
+    run = count(photos / "0.png", question, "--backbone_dir=missing")
     assert (run.status, run.out, run.err.count("\n")) == (1, "", 1)
     assert "How many dogs are there?" in run.err
 

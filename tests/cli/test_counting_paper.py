@@ -14,9 +14,9 @@ from tests.support.report_page import Page
 from tests.support.sample_files import random_regions, tsv_row, write_genome, write_vqa
 from tests.support.session_loader import Session
 from tfcount import configuration
-from tfcount.counting import question_records
-from tfcount.counting.by_question.proposals import ProposalMaker
-from tfcount.counting.question_job import QuestionJob
+from tfcount.counting.data import question_records
+from tfcount.counting.data.question_job import QuestionJob
+from tfcount.counting.paper.proposals import ProposalMaker
 from tfcount.formats import region_descriptions
 from tfcount.formats.examples import Question
 from tfcount.records import writer
@@ -150,6 +150,7 @@ def test_records_and_models_of_different_kinds_are_refused(cli, model_of, record
     assert "holds patches" in cli("evaluate", f"--model={model_of('guess1')}", f"--data={tiny_records}").err
 
 
+@pytest.mark.slow
 def test_models_on_different_features_are_compared_on_the_questions_that_both_have(
     cli, model_of, records, tiny_model, tiny_config_file, tiny_records, tmp_path
 ):

@@ -160,7 +160,7 @@ def test_export_on_a_full_disk(export, tmp_path, scheme, limit):
 def test_prepare_keeps_its_whole_shards_after_a_kill(tmp_path):
     prepare, output = preparing(tmp_path, 12), tmp_path / "out/records"
     prepare(tmp_path / "unbroken", constants=SMALL_SHARDS)
-    assert prepare(output, kill_at_change=(output.parent, 16), constants=SMALL_SHARDS).was_killed
+    assert prepare(output, kill_at_change=(output.parent, 22), constants=SMALL_SHARDS).was_killed
     assert 0 < check_then_finish(prepare, "", output, contents(tmp_path / "unbroken")) < 3
 
 

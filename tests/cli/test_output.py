@@ -48,6 +48,7 @@ def test_a_whole_run_replaces_the_file_behind_a_link_and_keeps_its_mode(tmp_path
     assert (json.loads(real.read_text()), real.stat().st_mode & 0o777, len(os.listdir(tmp_path))) == (ROW, 0o600, 2)
 
 
+@pytest.mark.slow
 def test_a_full_disk_names_the_file_and_leaves_whole_rows(tiny_model, photos, tmp_path):
     path = tmp_path / "out.jsonl"
     outcome = kills.run("count", photos, "dogs", f"--model={tiny_model}", f"--output={path}", max_file_bytes=1000)
@@ -56,6 +57,7 @@ def test_a_full_disk_names_the_file_and_leaves_whole_rows(tiny_model, photos, tm
     assert rows and f"{path} has the first {len(rows)} rows" in outcome.err
 
 
+@pytest.mark.slow
 def test_the_file_is_finished_after_the_reader_of_the_output_has_gone(tiny_model, photos, tmp_path):
     (path := tmp_path / "p.csv").write_text("earlier")
     command = [sys.executable, "-m", "tfcount", "count", photos, "dogs", f"--model={tiny_model}", f"--output={path}"]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support.remote import contents
+from tfcount import configuration
 from tfcount.backbones import hub
 from tfcount.captioning import image_encoder
 from tfcount.io import storage
@@ -65,9 +66,10 @@ def folder(photos, tiny_config_file, tiny_records, tiny_model, tmp_path_factory)
     copy(tiny_records, "other-records", "manifest.json", lambda content: content["features"].update(image_size=96))
     copy(tiny_records, "newer-records", "manifest.json", lambda content: content.update(format_version=99))
     copy(tiny_model, "newer-model", "model.json", lambda content: content.update(format_version=99))
-    for name, version in (("run", 1), ("newer-run", 99)):
+    for name, version in (("run", 2), ("newer-run", 99)):
         copy(tiny_model, f"{name}/model")
-        storage.write_json(path / name / "run.json", {"format_version": version, "config": {"seed": 7}, "data": {}})
+        config = configuration.load(tiny_config_file, {"seed": 7}).to_dict()
+        storage.write_json(path / name / "run.json", {"format_version": version, "config": config, "data": {}})
     shutil.copy(tiny_config_file, path / "tiny.py")
     (path / "misspelt.py").write_text("def get_config():\n    return {'max_stpes': 1}\n")
     (path / "busy.partial").mkdir()

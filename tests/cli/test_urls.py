@@ -13,8 +13,8 @@ from tfcount.export import versions
 import tfcount
 from tests.support import remote
 from tests.support.sample_files import random_regions, tsv_row, write_vqa, zip_up
-from tfcount.counting.question_job import QuestionJob
-from tfcount.counting.region_sources import RegionSource
+from tfcount.counting.data.question_job import QuestionJob
+from tfcount.counting.data.region_sources import RegionSource
 from tfcount.formats.examples import ImageRegions, Question
 from tfcount.images.decode import read_image
 from tfcount.io import paths
@@ -52,6 +52,7 @@ def test_from_photographs_to_a_trained_model(cli, photos, tiny_config_file, tiny
         *["checkpoints"] * 2,
         *["model"] * 3,
         "run.json",
+        *["start"] * 2,
         *["tensorboard"] * 4,  # One for each checkpoint, and one for the start
     ]
     assert "holds a run with seed=0" in cli(*train, "--config.seed=1").err

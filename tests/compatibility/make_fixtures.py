@@ -75,6 +75,7 @@ _DETECTOR = settings(num_regions=8, units=8, projection_units=4, interaction_uni
 _DETECTOR += [*DETECTOR, *settings(unlikely_subjects=["anvil", "banjo"], share_absent=0.03)]
 _TILED = [*_DETECTOR, *settings(view_regions=12, max_count=40, word_buckets=64, word_units=4)]
 _SUBJECT = [*_DETECTOR, *settings(max_count=4)]
+_PAIRWISE = settings(head="irlc_v1", pick_weight=8, box_weight=1, apart_weight=1)
 _PAPER = settings(embedding_units=2, lstm_units=4, units=6, max_words=5, max_count=4, interaction_units=4)
 _PAPER += [*PAPER, *settings(dropout=0.1, grounding_weight=0, word_vectors="inputs/glove.txt")]
 _CAPTIONER = settings(units=8, region_units=8, box_units=4, min_word_count=1, max_words=5, warmup_steps=5, dropout=0.1)
@@ -86,8 +87,8 @@ MODELS = {
     "counter": (["questions", "boxes"], ["--config=counter", *_TILED]),
     "tuned": (["boxes"], ["--config=counter", *_TILED, "--init_from=counter", *settings(learning_rate=0.005, seed=1)]),
     "lessons": (["taught"], ["--config=lessons", *_TILED, "--init_from=counter", *settings(**_LESSONS)]),
-    "subject": (["questions", "boxes"], ["--config=counter_v1", *_SUBJECT, *settings(pick_weight=8, box_weight=1)]),
-    "subject_irlc": (["questions", "boxes"], ["--config=counter", *_SUBJECT, *settings(head="irlc")]),
+    "subject": (["questions", "boxes"], ["--config=counter_heads", *_SUBJECT, *_PAIRWISE]),
+    "subject_irlc": (["questions", "boxes"], ["--config=counter_heads", *_SUBJECT]),
     "subject_own": (["questions", "boxes"], ["--config=counter_heads", *_SUBJECT, *_OWN]),
     "irlc": (["owlvit_proposals"], ["--config=howmany_irlc", *_PAPER]),
     "captioner": (["captions"], ["--config=captioner", *SIGLIP, *_CAPTIONER]),

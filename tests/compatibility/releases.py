@@ -6,11 +6,11 @@ import pytest
 
 from tests.compatibility.observe import read_json
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 
 
-def cases(file, section, quick=None):
-    """Runs a test with each `release`, and each `name` and `frozen` value in a section of one of its JSON files.
+def cases(section, quick=None):
+    """Runs a test with each `release`, and each `name` and `frozen` value in a section of its expected.json.
 
     With `quick`, the cases of any other name are marked as slow.
     """
@@ -21,9 +21,9 @@ def cases(file, section, quick=None):
             marks=() if quick is None or name in quick else pytest.mark.slow,
         )
         for release in RELEASES
-        for name, frozen in read_json(release / file)[section].items()
+        for name, frozen in read_json(release / "expected.json").get(section, {}).items()
     ]
-    assert found, f"No release has {section} in {file}."
+    assert found, f"No release has {section}."
     return pytest.mark.parametrize(("release", "name", "frozen"), found)
 
 

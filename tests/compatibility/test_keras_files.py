@@ -28,7 +28,7 @@ with open("today.json", "w") as file:
 
 
 @pytest.mark.usefixtures("in_a_copy")
-@cases("expected.json", "keras")
+@cases("keras")
 def test_a_keras_file_gives_the_same_outputs(release, name, frozen):
     run = subprocess.run([sys.executable, "-c", PROGRAM, name], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

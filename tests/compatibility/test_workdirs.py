@@ -16,7 +16,7 @@ def distance(first, second, names):
     return np.sqrt(sum(np.sum(np.square(first[name].astype(float) - second[name])) for name in names))
 
 
-@cases("expected.json", "workdirs", quick=("subject", "irlc", "softcount", "grid", "transformer"))
+@cases("workdirs", quick=("tuned", "subject", "grid"))
 def test_an_interrupted_run_reaches_the_same_result(cli, release, name, frozen):
     workdir = f"workdirs/{name}"
     start, _ = observe.weights(observe.last_checkpoint(workdir))

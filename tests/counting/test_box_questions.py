@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.sample_files import write_json, write_photograph, zip_up
 from tfcount import TfcountError
-from tfcount.counting.box_questions import read_instances
+from tfcount.counting.data.box_questions import read_instances
 from tfcount.formats.boxes.reader import read_objects
 from tfcount.formats.examples import Question
 from tfcount.formats.photographs import Photographs

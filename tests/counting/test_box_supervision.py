@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tfcount.counting.by_subject.box_supervision import box_loss
+from tfcount.counting.paper.box_supervision import box_loss
 
 LEFT, RIGHT, BETWEEN, NONE = [0, 0, 0.3, 1], [0.7, 0, 1, 1], [0.4, 0, 0.6, 1], [0, 0, 0, 0]
 

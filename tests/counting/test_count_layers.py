@@ -4,8 +4,8 @@ import pytest
 from keras import ops
 
 from tfcount import TfcountError, configuration
-from tfcount.counting.by_question.model import QuestionCounter
-from tfcount.counting.heads import count_layers
+from tfcount.counting.paper import count_layers
+from tfcount.counting.paper.model import PaperCounter
 from tfcount.counting.stages import Stages
 from tfcount.text.vocabulary import Vocabulary
 
@@ -33,7 +33,7 @@ class Everything(keras.layers.Layer):
 def counter(**options):
     config = configuration.load("howmany_softcount", {"embedding_units": "2", "lstm_units": "2", "units": "2"})
     config.head, config.head_options = "tests>Everything", options
-    return QuestionCounter(config, Vocabulary().words, {"regions": "files", "width": 2})
+    return PaperCounter(config, Vocabulary().words, {"regions": "files", "width": 2})
 
 
 def test_a_head_s_further_outputs_are_its_own():
@@ -45,7 +45,8 @@ def test_a_head_s_further_outputs_are_its_own():
 def test_a_head_s_regularisers_and_added_losses_count_once():
     model = counter()
     for _ in range(2):
-        outputs = model.head(model.describe(np.zeros((2, 3, 2), "f"), np.zeros((2, 3, 4), "f")), np.ones((2, 16), "i"))
+        regions = model.describe(np.zeros((2, 3, 2), "f"), np.zeros((2, 3, 4), "f"))
+        outputs = model.head(regions | {"words": np.ones((2, 16), "i")})
         assert count_layers.count_loss(model.head.count, model.config, outputs, np.array([0, 2])).numpy().tolist() == [
             11,
             13,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfcount
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.counting.evaluation.count_scores import Outcome, by_subject_frequency, frequency_bins, ordinality, score
 from tfcount.counting.evaluation.evaluator import evaluate
 from tfcount.measures.box_matching import matches

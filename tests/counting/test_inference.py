@@ -15,8 +15,8 @@ from tfcount.layers import IRLC, RegionScorer
 
 
 @pytest.fixture(scope="module")
-def loaded(tiny_model):
-    return tfcount.load(tiny_model)
+def loaded(subject_model):
+    return tfcount.load(subject_model)
 
 
 def test_every_form_of_an_image_gives_one_result(loaded, photos):
@@ -46,7 +46,7 @@ def test_the_limit_can_be_lowered_and_raised(loaded, photos):
     usual, low, high, huge = (loaded.count(photos / "0.png", "dogs", max_count=n) for n in (None, 2, 12, 10**9))
     assert (low.boxes, low.capped) == (usual.boxes[:2], True)
     assert (high.count, high.capped) == (12, True)
-    assert (huge.count, huge.capped) == (loaded.model.num_patches, True)
+    assert huge.count == loaded.model.backbone.num_patches
 
 
 def test_an_image_is_encoded_once_and_never_mistaken_for_another(loaded, monkeypatch):

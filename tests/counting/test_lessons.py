@@ -1,6 +1,7 @@
 """`learn`, and the counters that it makes, on a tiny backbone."""
 
 import json
+import types
 
 import numpy as np
 import pytest
@@ -10,11 +11,12 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import tfcount
-from tests.counting.test_view_counter import assert_agrees
+from tests.conftest import ROOT
+from tests.counting.test_tiled_counter import assert_agrees
 from tests.support import spots
-from tfcount.counting.box_questions import question_about
-from tfcount.counting.by_view.lessons import head, model, syllabus
 from tfcount.counting.lesson_reports import LessonReport
+from tfcount.counting.tiled.adapters import classes, lessons, residuals
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.examples import Question
 from tfcount.text import whole_question
 
@@ -28,9 +30,9 @@ def pictures(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def learned(pictures, tiny_view_model):
+def learned(pictures, many_model):
     train = pictures[0] / "train"
-    inputs = {"images": train, "annotations": train / "instances.json", "init_from": tiny_view_model}
+    inputs = {"images": train, "annotations": train / "instances.json", "init_from": many_model}
     return tfcount.learn(**inputs, output=pictures[0] / "model", overrides=QUICK)
 
 
@@ -40,7 +42,7 @@ def taught(learned):
 
 
 def key_of(question):
-    return model.keys(tf.constant([whole_question.understand(question)["reading"]]))[0].numpy()[0]
+    return lessons.keys(tf.constant([whole_question.understand(question)["reading"]]))[0].numpy()[0]
 
 
 def error_on_new(counter, pictures, question="How many spots are there?"):
@@ -48,8 +50,8 @@ def error_on_new(counter, pictures, question="How many spots are there?"):
     return np.mean([abs(counter.count(pictures[0] / "new" / name, question).count - len(own)) for name, own in new])
 
 
-def test_it_learns_one_subject_and_leaves_the_others_exactly(learned, taught, pictures, tiny_view_model):
-    (report,), start = learned.subjects, tfcount.load(tiny_view_model)
+def test_it_learns_one_subject_and_leaves_the_others_exactly(learned, taught, pictures, many_model):
+    (report,), start = learned.subjects, tfcount.load(many_model)
     assert (report.subject, report.photographs, report.is_kept) == ("spot", 15, True)
     assert report.after["absolute_error"] < 0.5 < 1 < report.guess["absolute_error"]
     counted = [start.count(pictures[0] / "train" / name, "spots").count - len(own) for name, own in pictures[1].items()]
@@ -57,7 +59,8 @@ def test_it_learns_one_subject_and_leaves_the_others_exactly(learned, taught, pi
     assert error_on_new(taught, pictures, "count the spots") < 0.5 < error_on_new(start, pictures)
     others, image = ["dogs", "red cats on the left"], pictures[0] / "new/4.png"
     assert taught.count(image, others) == start.count(image, others)
-    assert json.loads((learned.model / "model.json").read_text())["format_version"] == 4
+    (lesson,) = json.loads((learned.model / "model.json").read_text())["lessons"]
+    assert lesson["question"] == "How many spots are there?" and "key" not in lesson
 
 
 def test_a_lesson_serves_places_and_lists(taught, pictures):
@@ -70,15 +73,16 @@ def test_a_lesson_serves_places_and_lists(taught, pictures):
     assert all(x0 + x1 < spots.SIDE for x0, _, x1, _ in left.boxes) and "spot" in listed.labels
 
 
-def test_another_kind_of_photograph_gets_the_everyday_answer_with_less_confidence(learned, pictures, tiny_view_model):
+def test_another_kind_of_photograph_gets_the_head_s_answer_with_less_confidence(learned, pictures, many_model):
     counter, image = tfcount.load(learned.model), pictures[0] / "new/4.png"
-    counter.model.scenes.assign(-counter.model.scenes)
-    result, usual = counter.count(image, "spots"), tfcount.load(tiny_view_model).count(image, "spots")
+    scenes = counter.model.stored_weights()["lessons/scenes"]
+    scenes.assign(-scenes)
+    result, usual = counter.count(image, "spots"), tfcount.load(many_model).count(image, "spots")
     assert result.boxes == usual.boxes and result.confidence == pytest.approx(0.45 * usual.confidence, abs=1e-3)
 
 
-@pytest.mark.slow
-def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, pictures, tmp_path):
+def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfcount.workflows.export.check", lambda *arguments: None)  # This test is a closer one.
     file, questions = pictures[0] / "new/4.png", ["spots", "dogs", "spots on the left"]
     served = tf.saved_model.load(str(tfcount.export_model(learned.model, tmp_path / "spots").path)).signatures
     outputs = served["many_questions"](image_bytes=tf.constant([file.read_bytes()]), questions=tf.constant([questions]))
@@ -88,6 +92,7 @@ def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, picture
     assert tfcount.load(tmp_path / "spots.keras").count(file, "spots") == taught.count(file, "spots")
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_a_taught_model_with_points_in_parts_and_with_counts(learned, taught, pictures, tmp_path):
     rows = []
     for name, boxes in pictures[1].items():
@@ -104,6 +109,7 @@ def test_it_goes_on_from_a_taught_model_with_points_in_parts_and_with_counts(lea
     assert views[-1] == (4, 5) and counter.count(image, "blots", zoom="off").confidence < 0.5
 
 
+@pytest.mark.slow
 def test_a_lesson_that_counts_worse_is_reported_and_not_kept(learned, taught, pictures, tmp_path):
     inputs = {"images": pictures[0] / "train", "annotations": pictures[0] / "train/instances.json"}
     hardly = QUICK | {"max_steps": 1, "learning_rate": 1e-5}
@@ -119,21 +125,37 @@ def test_a_lesson_that_counts_worse_is_reported_and_not_kept(learned, taught, pi
         (["0.png,spots,1", "1.png,spots,2"], [], 'at least 3 photographs, and one that shows it. "spot" has 2'),
         ([f"{n}.png,spots and dogs,1" for n in range(4)], [], "nothing to learn from 1 question with a list"),
         (["0.png,spots,many"], [], 'labels.csv, line 2: "count" must be a whole number'),
-        (["0.png,spots,1"], ["--init_from=counter_v1"], "only a model of the same kind as `counter`"),
+        (
+            ["0.png,spots,1"],
+            [f"--init_from={ROOT}/tests/compatibility/8306b38/models/subject"],
+            "only a model of the same kind as `counter`",
+        ),
         (["0.png,spots,1"], ["--output=."], "holds something else"),
         (["0.png,spots,1"], ["--annotations=a.json"], "either --annotations or --questions"),
     ],
 )
-def test_a_refusal_names_its_cause(cli, pictures, tiny_view_model, tmp_path, monkeypatch, rows, flags, message):
+def test_a_refusal_names_its_cause(cli, pictures, many_model, tmp_path, monkeypatch, rows, flags, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "labels.csv").write_text("\n".join(["image,question,count", *rows]))
-    inputs = f"--images={pictures[0]}/train", "--questions=labels.csv", f"--init_from={tiny_view_model}"
+    inputs = f"--images={pictures[0]}/train", "--questions=labels.csv", f"--init_from={many_model}"
     run = cli("learn", *inputs, "--output=model", *flags)
     assert run.status and message in run.err and not (tmp_path / "model").exists()
 
 
-def test_a_config_without_lessons_cannot_drop_them(cli, learned, tiny_view_config_file, tiny_records, tmp_path):
-    flags = f"--config={tiny_view_config_file}", f"--train={tiny_records}", f"--workdir={tmp_path}"
+@pytest.mark.slow
+def test_a_lesson_follows_its_question_when_the_parser_changes(learned, pictures, monkeypatch):
+    loosely = lessons._loosely
+    monkeypatch.setattr(lessons, "_loosely", lambda words: tf.strings.upper(loosely(words)))
+    assert error_on_new(tfcount.load(learned.model), pictures) < 0.5
+
+
+def test_fit_is_refused_under_lessons(taught):
+    with pytest.raises(tfcount.TfcountError, match="Fit first"):
+        taught.model.fit()
+
+
+def test_a_config_without_lessons_cannot_drop_them(cli, learned, many_config_file, tiny_records, tmp_path):
+    flags = f"--config={many_config_file}", f"--train={tiny_records}", f"--workdir={tmp_path}"
     assert "Use --config=lessons" in cli("train", *flags, f"--init_from={learned.model}").err
 
 
@@ -158,10 +180,11 @@ def test_the_report_has_figures_worked_out_by_hand():
 
 
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=30), st.floats(0.6, 4))
-def test_a_views_count_and_confidence_are_those_of_a_normal_distribution(margins, deviation):
+def test_a_tile_s_count_and_confidence_are_those_of_a_normal_distribution(margins, deviation):
     chances = special.expit(margins)
     normal = stats.norm(chances.sum(), deviation * np.sqrt((chances * (1.05 - chances)).sum() + 0.05))
-    seen = head.seen(tf.constant(margins, tf.float32), tf.zeros((len(margins), 4)), deviation)
+    seen = residuals.decode({"margins": tf.constant([margins]), "boxes": tf.zeros((1, len(margins), 4))}, deviation)
+    seen = types.SimpleNamespace(**{name: values[0] for name, values in seen.items()})
     count = int(seen.count)
     assert abs(count - chances.sum()) < 0.501 and seen.low <= count <= seen.high
     assert float(seen.confidence) == pytest.approx(
@@ -175,4 +198,4 @@ def test_a_views_count_and_confidence_are_those_of_a_normal_distribution(margins
 )
 def test_a_lesson_looks_closer_at_small_or_many_objects(count, side, pixels, zoom):
     question = Question("a.jpg", "eggs", count, boxes=((0, 0, side, side),) * count if side else None)
-    assert syllabus.Topic("", "", "", [syllabus.Labelled((0, 0), (pixels, pixels), question)]).zoom() == zoom
+    assert classes.ClassExamples("", "", "", [classes.Labelled((0, 0), (pixels, pixels), question)]).zoom() == zoom

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.support.layer_inputs import randomize
 from tfcount import configuration
-from tfcount.counting.by_question.head import TextEncoder
+from tfcount.counting.paper.question_head import TextEncoder
 
 
 @pytest.mark.parametrize("training", [False, True])

@@ -9,10 +9,9 @@ import tfcount
 from tests.support import generated_scenes
 from tests.support.generated_scenes import TINY
 from tfcount import configuration
-from tfcount.backbones import owlvit
-from tfcount.counting.by_question import caption_grounding, question_batches
-from tfcount.counting.by_question.head import QuestionHead
-from tfcount.counting.by_question.proposals import TopProposals
+from tfcount.counting.paper import caption_grounding, question_batches
+from tfcount.counting.paper.proposals import TopProposals, backbone
+from tfcount.counting.paper.question_head import QuestionHead
 from tfcount.measures.box_matching import ious
 from tfcount.text import question_words
 from tfcount.training import schedules
@@ -54,9 +53,8 @@ def test_a_proposal_that_repeats_a_likelier_one_comes_last(tiny_backbone):
     def proposals(overlap):
         values = {"backbone": str(tiny_backbone), "image_size": 48, "num_regions": 9, "proposal_classes": ["dog"]}
         config = configuration.load("howmany_irlc", values | {"proposal_overlap": overlap})
-        layer = TopProposals(files := owlvit.fetch(config, None), config)
-        width = files.config["vision_config"]["hidden_size"]
-        patches = np.random.default_rng(0).normal(size=(1, layer.box_head.prior_logits.shape[0], width))
+        layer = TopProposals(detector := backbone(config, None, with_tower=False), config)
+        patches = np.random.default_rng(0).normal(size=(1, detector.num_patches, detector.feature_width))
         return layer(patches.astype("f"))[1].numpy()[0]
 
     by_logit = proposals(1.0)
@@ -73,7 +71,7 @@ def test_grounding_is_a_softmax_over_the_counting_scorer_s_regions():
     head, layer = QuestionHead(config, 9), caption_grounding.Grounding(config)
     batch = {"features": random.normal(size=(2, 4, 6)).astype("f"), "boxes": np.zeros((2, 4, 4), "f")}
     batch["region_mask"] = np.array([[True] * 4, [True, True, True, False]])
-    head(dict(batch), words := np.array([[2, 3, 0], [4, 0, 0]], np.int32))
+    head(batch | {"words": (words := np.array([[2, 3, 0], [4, 0, 0]], np.int32))})
     batch |= {"caption_images": np.array([1]), "caption_words": words[None], "caption_regions": np.array([[2, -1]])}
     batch["caption_shares"] = np.array([[1, 0]], "f")
     caption = layer.encode_caption(head.embed(words[:1, :2]), words[:1, :2])

@@ -6,7 +6,7 @@ from tests.support.report_page import Page
 from tfcount import configuration
 from tfcount.counting.evaluation import count_scores
 from tfcount.counting.evaluation.evaluator import Answered, Evaluation
-from tfcount.counting.report import gallery, page, series
+from tfcount.counting.evaluation.report import gallery, page, series
 from tfcount.counting.stages import Answer
 from tfcount.formats.examples import Question
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from tfcount import TfcountError
-from tfcount.counting.scenes import painting, planning, scene_job
+from tfcount.counting.data.scenes import painting, planning, scene_job
 from tfcount.formats.examples import Question
 from tfcount.training import hold_out
 
@@ -36,7 +36,7 @@ def test_the_labels_are_where_the_objects_are_painted(kind, seed, has_points):
         assert len(centres) == asked["boxes"].count and asked["dogs"].count == 0
         x, y = np.minimum(centres * SIDE, SIDE - 1).astype(int).T
         assert np.sum(pixels[y, x, 0] <= pixels[y, x, 2]) <= len(centres) // 20
-        assert hold_out.lot(name) == hold_out.lot(name[:5]) and asked["boxes"].image == name
+        assert hold_out.split_hash(name) == hold_out.split_hash(name[:5]) and asked["boxes"].image == name
 
 
 def test_blanks_hold_nothing():

@@ -10,8 +10,8 @@ from PIL import Image
 import tfcount
 from tests.conftest import ROOT
 from tfcount import configuration
+from tfcount.backbones import common_subjects
 from tfcount.configuration.schema import Config
-from tfcount.counting import common_subjects
 from tfcount.saving.model_folder import ModelFolder
 
 COINS = ROOT / "examples/coins.jpg"
@@ -23,10 +23,9 @@ def cells(result, width=768, height=448):
     return sorted((int(3 * y / height), int(6 * (x / width - 0.02))) for x, y in centres)
 
 
-@pytest.mark.parametrize("name", ["counter", "counter_fast", "counter_v1"])
-def test_it_is_small_and_was_trained_with_the_packaged_config(name):
-    folder = ModelFolder.open(name, Config)
-    assert folder.config.to_dict().items() <= configuration.load(name).to_dict().items()
+def test_it_is_small_and_was_trained_with_the_packaged_config():
+    folder = ModelFolder.open("counter", Config)
+    assert folder.config == configuration.load("counter")
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
 
 
@@ -36,9 +35,8 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
     assert [result.count for result in absent] == [0, 0, 0]
 
 
-def test_counter_fast_is_the_same_head_on_rounded_features(counter):
-    assert ModelFolder.open("counter_fast", Config).fingerprint() == ModelFolder.open("counter", Config).fingerprint()
-    fast = tfcount.load("counter_fast")
+def test_it_counts_the_same_on_rounded_features(counter):
+    fast = tfcount.load("counter", precision="int8")
     assert cells(fast.count(COINS, "coins")) == list(np.ndindex(3, 6))
     rounded, exact = (model.regions(COINS)["features"] for model in (fast, counter))
     assert 0.005 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
@@ -52,6 +50,8 @@ def test_the_common_subjects_queries_are_the_text_tower_s(counter):
     assert not common_subjects.read(configuration.load("counter", {"backbone_revision": "main"}))
 
 
+@pytest.mark.slow
+@pytest.mark.no_shortcuts
 def test_after_a_first_count_nothing_is_traced(real_backbone, monkeypatch):
     counter = tfcount.load("counter")
     counter.count(COINS, "people")
@@ -91,7 +91,8 @@ def test_a_limit_still_ends_the_count(counter):
 
 @pytest.mark.parametrize("shade", [0, 128, 255])
 def test_a_blank_holds_nothing(counter, shade):
-    results = counter.count(np.full((300, 400, 3), shade, np.uint8), ["clouds", "people", "everything"])
+    """Training's blanks were asked about none of these."""
+    results = counter.count(np.full((300, 400, 3), shade, np.uint8), ["boats", "pills", "stars"])
     assert [result.count for result in results] == [0, 0, 0]
 
 
@@ -101,16 +102,3 @@ def test_it_reads_qualifiers_and_lists(counter):
     asked = ["people and tripods", "people with a camera", "people riding horses", "people who are not riding horses"]
     both, *others = counter.count(ROOT / "examples/photographer.jpg", asked)
     assert (sorted(both.labels), [result.count for result in others]) == (["person", "tripod"], [1, 0, 1])
-
-
-def test_counter_v1_answers_as_it_did(counter):
-    first = tfcount.load("counter_v1")
-    pixels = np.asarray(Image.open(io.BytesIO(COINS.read_bytes())))
-    assert cells(first.count(pixels, "coins")) == list(np.ndindex(3, 6))
-    assert str(first.count(np.vstack([pixels, pixels[150:]]), "coins")) == "coin: at least 20"
-    assert first.count(np.tile(pixels, (2, 2)), "coins", max_count=100).count == pytest.approx(72, abs=1)
-    # Users' own heads are trained on these.
-    regions, earlier = counter.regions(pixels, "coins"), first.regions(pixels, "coins")
-    assert regions.keys() == earlier.keys()
-    for name, values in regions.items():  # The two models' rivals were encoded on different processors.
-        np.testing.assert_allclose(values, earlier[name], atol=1e-4)

@@ -5,14 +5,14 @@ import tensorflow as tf
 
 import tfcount
 from tfcount import configuration
-from tfcount.counting.by_subject.model import SubjectCounter
+from tfcount.counting.paper.model import PaperCounter
 
 QUESTIONS = ["How many dogs are on the sofa?", "What is this?", "cats"]
 
 
 @pytest.fixture(scope="module")
-def loaded(tiny_model):
-    return tfcount.load(tiny_model)
+def loaded(subject_model):
+    return tfcount.load(subject_model)
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +39,14 @@ def test_grey_or_float_pixels_are_refused(loaded, pixels):
             loaded.model((wrong, tf.constant(QUESTIONS)))
 
 
-def test_a_high_limit_in_the_config_brings_enough_regions(tiny_config_file, pixels):
-    model = SubjectCounter(configuration.load(str(tiny_config_file), {"max_count": "15"}))
-    model.head.irlc.stop_logit.assign(-100)
+def test_a_high_limit_in_the_config_brings_enough_regions(subject_config_file, pixels):
+    model = PaperCounter(configuration.load(str(subject_config_file), {"max_count": "15"}))
+    model.head.count.stop_logit.assign(-100)
     outputs = model((pixels[:1], tf.constant(["dogs"])))
     assert (outputs["count"][0], outputs["capped"][0]) == (15, True)
 
 
+@pytest.mark.slow
 def test_it_exports_with_stock_ops_and_free_shapes(loaded, pixels, tmp_path):
     archive = keras.export.ExportArchive()
     archive.track(loaded.model)

@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 
 import openpyxl
 import pytest
@@ -76,7 +75,6 @@ def test_answers_are_told_from_captions_by_their_columns(tmp_path, text, expecte
 
 
 def test_a_caption_is_scored_against_its_own_image_alone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: None)  # No METEOR
     references = write_json(tmp_path / "r.json", {"cam1/7.jpg": "a man answers the phone"})
 
     def run(image):

@@ -39,12 +39,12 @@ def download(page, button, file):
     return file
 
 
-def test_from_upload_through_correction_and_learning_to_download(tiny_view_model, tiny_captioner, tmp_path):
+def test_from_upload_through_correction_and_learning_to_download(many_model, tiny_captioner, tmp_path):
     truth = spots.write(photos := tmp_path / "photos", 9)
     shutil.move(photos / "8.png", photos / MARKUP)
     truth[MARKUP] = truth.pop("8.png")
     (photos / "broken.jpg").write_bytes(b"no picture")
-    flags = f"--model={tiny_view_model}", f"--captioner={tiny_captioner}", f"--workdir={tmp_path / 'work'}"
+    flags = f"--model={many_model}", f"--captioner={tiny_captioner}", f"--workdir={tmp_path / 'work'}"
     with browser.serving(*flags) as address, browser.opened(saved := tmp_path / "saved") as page:
         page.driver.get(address)
         page["#files"].send_keys("\n".join(str(photos / name) for name in (*truth, "broken.jpg")))

@@ -26,8 +26,8 @@ def survey(tmp_path):
 
 
 @pytest.fixture
-def client(survey, tiny_view_model):
-    return routes.make_app(survey, Worker(survey, str(tiny_view_model), "captioner", None)).test_client()
+def client(survey, many_model):
+    return routes.make_app(survey, Worker(survey, str(many_model), "captioner", None)).test_client()
 
 
 def counted(survey, name, boxes, confidence=0.5):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tfcount
+from tests.conftest import made_once
 from tests.support import session_loader
 
 
@@ -16,7 +17,8 @@ def strings(values):
 
 @pytest.fixture(scope="session")
 def counter_export(tiny_model, tmp_path_factory):
-    return tfcount.export_model(str(tiny_model), tmp_path_factory.mktemp("models") / "counter").path
+    folder = made_once(tmp_path_factory, "served", lambda path: tfcount.export_model(tiny_model, path / "counter"))
+    return folder / "counter/1"
 
 
 @pytest.fixture(scope="session")

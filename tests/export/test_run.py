@@ -32,6 +32,7 @@ def test_the_next_version_joins_the_others_and_edited_configs_stay(
     assert [caption.decode() for caption in captions] == list(SCENES.values())
 
 
+@pytest.mark.slow
 def test_an_export_that_disagrees_with_python_never_appears(cli, train_small, tmp_path, monkeypatch):
     right = samples.for_captioner
 
@@ -67,10 +68,11 @@ def test_refusals_come_before_any_work(cli, tiny_model, captioner_export, tmp_pa
     assert (run.status, cause in run.err, "Writing" in run.err) == (1, True, False)
 
 
-@pytest.mark.parametrize("precision", ["int8", pytest.param(None, marks=pytest.mark.slow)])
-def test_an_export_rounds_if_it_is_told_to_and_only_then(tiny_model, photos, tmp_path, monkeypatch, precision):
-    model = tfcount.load(tiny_model).model
-    model.config.int8 = not precision
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["int8", None])
+def test_an_export_rounds_if_it_is_told_to_and_only_then(subject_model, photos, tmp_path, monkeypatch, precision):
+    model = tfcount.load(subject_model).model
+    model.config.backbone_precision = "float32" if precision else "int8"
     model.save_folder(folder := tmp_path / "model")
     monkeypatch.setattr(rounded, "_LARGEST", 1)  # So coarse that the 8-bit answers are surely others
     exported = tfcount.export_model(folder, tmp_path / "served", **({"precision": precision} if precision else {}))

@@ -79,10 +79,10 @@ def test_a_counter_from_regions_survives_the_servers_padding(counter_session, ti
     assert outputs["error"][2:].tolist() == [b"boxes must be in 0-1, not in pixels.", b"a region is not finite."]
 
 
-def test_a_patch_whose_box_is_off_the_image_is_not_padding(tiny_model):
+def test_a_patch_whose_box_is_off_the_image_is_not_padding(subject_model):
     """It cannot be counted, but the other regions' evidence is relative to it."""
-    counter = tfcount.load(tiny_model)
-    counter.model.head.irlc.stop_logit.assign(-2)  # So that the scores do not saturate
+    counter = tfcount.load(subject_model)
+    counter.model.head.count.stop_logit.assign(-2)  # So that the scores do not saturate
     sample = samples.for_counter(counter, None)
     inputs = sample["from_regions"].inputs
     assert (np.asarray(geometry.areas(inputs["boxes"])) == 0).any()
@@ -115,10 +115,7 @@ def test_a_captioner_answers_as_in_python_and_a_bad_row_fails_alone(captioner_ex
     from_images, from_regions = serve(
         captioner_export,
         ("serving_default", {"image_bytes": strings([*images, images[0][:-20]])}),
-        (
-            "from_regions",
-            {name: np.concatenate([row[name] for row in regions]) for name in ("features", "boxes", "region_mask")},
-        ),
+        ("from_regions", {name: np.concatenate([row[name] for row in regions]) for name in regions[0]}),
     )
     for row, result in enumerate(map(captioner.caption, images)):
         number = from_images["num_words"][row]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.sample_files import write_json, write_photograph
 from tfcount import TfcountError
-from tfcount.counting.box_questions import read_instances
+from tfcount.counting.data.box_questions import read_instances
 from tfcount.formats import region_descriptions
 from tfcount.formats.photographs import Photographs
 from tfcount.records.record_folder import RecordFolder

@@ -12,7 +12,7 @@ from tfcount import TfcountError, configuration
 from tfcount.configuration.schema import Config
 from tfcount.io import paths, storage
 from tfcount.saving.model_folder import ModelFolder
-from tfcount.training.workdir import Workdir
+from tfcount.training.workdir import Run, Workdir
 
 # Forks a replacement of each folder in turn, and kills the nth before its nth change.
 REPLACE = """
@@ -57,13 +57,13 @@ def test_a_kill_at_any_step_of_a_replacement_leaves_a_whole_folder(tmp_path):
 
 
 def test_a_model_caught_between_its_renames_is_read_and_then_put_back(tiny_model, tmp_path):
-    with Workdir(tmp_path).claimed(configuration.load("counter"), {}):
+    with Workdir(tmp_path).claimed(Run(configuration.load("counter").to_dict())):
         shutil.copytree(tiny_model, tmp_path / ".model.previous")
     for name in (tmp_path, tmp_path / "model"):
         assert ModelFolder.open(name, Config).fingerprint() == ModelFolder.open(tiny_model, Config).fingerprint()
     with (
         pytest.raises(TfcountError, match="holds a run with seed=0"),
-        Workdir(tmp_path).claimed(configuration.load("counter", {"seed": 1}), {}),
+        Workdir(tmp_path).claimed(Run(configuration.load("counter", {"seed": 1}).to_dict())),
     ):
         pass
     assert (tmp_path / "model/model.json").exists()

@@ -169,6 +169,7 @@ def scenes(number, seed):
     return inputs, kinds == asked[:, None]
 
 
+@pytest.mark.slow
 def test_functional_model_learns_to_count_from_counts_alone():
     keras.utils.set_random_seed(0)
     inputs = {

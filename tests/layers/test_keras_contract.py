@@ -104,6 +104,7 @@ def test_mixed_precision_stays_finite(make, names, policy):
     assert all(np.isfinite(value).all() for value in [loss, *tape.gradient(loss, layer.trainable_weights)])
 
 
+@pytest.mark.slow
 def test_a_users_model_of_every_layer_fits_saves_and_exports(tmp_path):
     data = dict(
         zip(["feature_map", "question", "token_ids"], arrays_for(["feature_map", "question", "token_ids"]), strict=True)

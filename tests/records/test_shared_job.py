@@ -11,10 +11,10 @@ from tests.support.remote import contents
 from tests.support.sample_files import random_regions, tsv_row
 from tfcount import TfcountError, configuration
 from tfcount.captioning import caption_job
-from tfcount.counting import box_questions, region_sources
-from tfcount.counting.by_question.proposals import ProposalMaker
-from tfcount.counting.question_job import QuestionJob
-from tfcount.counting.region_sources import PatchMaker
+from tfcount.counting.data import box_questions, region_sources
+from tfcount.counting.data.question_job import QuestionJob
+from tfcount.counting.data.region_sources import PatchMaker
+from tfcount.counting.paper.proposals import ProposalMaker
 from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.formats.tfds_captions import TfdsCaptions
 from tfcount.images.decode import read_file

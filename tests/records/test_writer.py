@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tfcount import ImageError, TfcountError, configuration
-from tfcount.counting import question_records
-from tfcount.counting.question_job import QuestionJob
-from tfcount.counting.region_sources import PatchMaker, RegionSource
+from tfcount.counting.data import question_records
+from tfcount.counting.data.question_job import QuestionJob
+from tfcount.counting.data.region_sources import PatchMaker, RegionSource
 from tfcount.formats.examples import ImageRegions, Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder
@@ -116,7 +116,7 @@ def test_features_can_come_from_other_records(tmp_path):
 
 
 def test_records_say_their_precision_and_serve_a_model_of_another(photos, tiny_config, tmp_path):
-    features, configs = {}, {int8: dataclasses.replace(tiny_config, int8=int8) for int8 in (False, True)}
+    features, configs = {}, {int8: tiny_config.computing_in("int8" if int8 else "float32") for int8 in (False, True)}
     for int8, config in configs.items():
         job = QuestionJob([Question("0.png", "dogs", 0)], PatchMaker(config).from_photographs(photos))
         folder = writer.write_records(job, [], tmp_path / str(int8))

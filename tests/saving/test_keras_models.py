@@ -4,7 +4,9 @@ import functools
 import json
 import subprocess
 import sys
+import zipfile
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ import tensorflow as tf
 import tfcount
 from tests.support.generated_scenes import TINY
 from tfcount import configuration
-from tfcount.counting.by_question.model import QuestionCounter
+from tfcount.counting.paper.model import PaperCounter
 from tfcount.layers import IRLC
 from tfcount.losses import IRLCLoss
 from tfcount.metrics import CountAccuracy, CountRMSE
@@ -35,11 +37,11 @@ for file in sys.argv[3:]:
 
 def question_counter(head, features, **changes):
     keras.utils.set_random_seed(0)
-    return QuestionCounter(configuration.load(f"howmany_{head}", TINY | changes), WORDS, features)
+    return PaperCounter(configuration.load(f"howmany_{head}", TINY | changes), WORDS, features)
 
 
 @pytest.fixture(scope="module")
-def models(tiny_model, tiny_captioner, tiny_backbone):
+def models(subject_model, tiny_captioner, tiny_backbone):
     """Each has weights that it would not get by being built again."""
     changes = {"backbone": str(tiny_backbone), "image_size": 48, "num_regions": 5, "proposal_classes": ["dog"]}
     regions = {
@@ -48,7 +50,7 @@ def models(tiny_model, tiny_captioner, tiny_backbone):
     }
     found = {"question": question_counter("irlc", regions, **changes)}
     found["question"].head.count.stop_logit.assign(-100)
-    found |= {"subject": tfcount.load(tiny_model).model, "captioner": tfcount.load(tiny_captioner).model}
+    found |= {"subject": tfcount.load(subject_model).model, "captioner": tfcount.load(tiny_captioner).model}
     found["tuned"] = tfcount.load(tiny_captioner).model
     found["tuned"].tuned_backbone = True
     for weight in found["tuned"].pretrained.encoder.weights:
@@ -86,7 +88,7 @@ def test_each_kind_loads_in_a_new_process_with_the_same_answers(models, tmp_path
         assert_same(np.load(tmp_path / f"{name}.keras.npz"), expected[name])
 
 
-@pytest.mark.parametrize("name", ["subject", "question", "captioner"])
+@pytest.mark.parametrize("name", [pytest.param("subject", marks=pytest.mark.slow), "question", "captioner"])
 def test_each_kind_exports_without_having_been_called(name, models, tmp_path):
     models[name].save(tmp_path / "model.keras")
     tfcount.load(tmp_path / "model.keras").model.export(tmp_path / "export", verbose=False)
@@ -94,9 +96,15 @@ def test_each_kind_exports_without_having_been_called(name, models, tmp_path):
     assert_same(exported.serve(inputs), models[name](inputs))
 
 
-def test_keras_sees_the_weights_of_the_model_folder_and_not_the_backbone(models):
-    for model in (models[name] for name in ("subject", "question", "captioner")):
-        assert {id(weight) for weight in model.weights} == set(map(id, model.stored_weights().values()))
+def test_only_the_head_is_trainable_at_first_and_no_file_holds_the_backbone(models, tmp_path):
+    for name in ("subject", "question", "captioner"):
+        model = models[name]
+        assert {id(weight) for weight in model.trainable_weights} <= set(map(id, model.stored_weights().values()))
+        model.save(tmp_path / "model.keras")
+        with zipfile.ZipFile(tmp_path / "model.keras") as archive, h5py.File(archive.open("model.weights.h5")) as file:
+            sizes = []
+            file.visititems(lambda _, item, sizes=sizes: sizes.append(getattr(item, "size", 0)))
+        assert sum(sizes) == sum(np.size(weight) for weight in model.stored_weights().values())
 
 
 def test_a_model_on_feature_files_takes_padded_regions_in_its_export(tmp_path):
@@ -109,11 +117,12 @@ def test_a_model_on_feature_files_takes_padded_regions_in_its_export(tmp_path):
     assert exported.serve((regions, QUESTIONS))["count"].numpy().tolist() == [2, -1, 3]
 
 
-def test_fit_teaches_the_head_and_every_stored_form_keeps_it(tiny_model, tmp_path):
+@pytest.mark.slow
+def test_fit_teaches_the_head_and_every_stored_form_keeps_it(subject_model, tmp_path):
     keras.utils.set_random_seed(0)
-    counter, counts, questions = tfcount.load(tiny_model), np.array([4, 4, 4]), tf.constant(["dogs", "cats", "dogs"])
+    counter, counts, questions = tfcount.load(subject_model), np.array([4, 4, 4]), tf.constant(["dogs", "cats", "dogs"])
     model = counter.model
-    model.head.irlc.stop_logit.assign(3)
+    model.head.count.stop_logit.assign(3)
     model.compile(keras.optimizers.Adam(0.02), metrics=["accuracy", "rmse", "mae"])
     before = model.evaluate((PIXELS, questions), counts, return_dict=True, verbose=0)
     assert (before["accuracy"], before["rmse"], before["mae"]) == (0, 4, 4)  # It counts nothing.
@@ -142,8 +151,8 @@ def test_fit_moves_each_of_the_paper_s_heads(head):
     assert any(np.any(old != new) for old, new in zip(before, model.get_weights(), strict=True))
 
 
-def test_a_loss_that_cannot_train_a_counter_is_refused(tiny_model):
-    model = tfcount.load(tiny_model).model
+def test_a_loss_that_cannot_train_a_counter_is_refused(subject_model):
+    model = tfcount.load(subject_model).model
     model.compile("adam", "mse")
     with pytest.raises(ValueError, match="brings its own loss"):
         model.train_on_batch((PIXELS, tf.constant(QUESTIONS)), np.ones(3))

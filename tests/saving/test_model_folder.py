@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import tfcount
@@ -21,9 +22,9 @@ def change_weights(path, change):
 
 def test_a_folder_holds_the_head_and_not_the_backbone(tiny_model):
     model = tfcount.load(tiny_model).model
-    assert float(model.head.irlc.stop_logit.numpy()) == -100
+    assert model.head.network.first_logit.dense[-1].bias.numpy().tolist() == [25]
     assert {id(weight) for weight in model.trainable_weights} < set(map(id, model.stored_weights().values()))
-    assert {name.split("/")[0] for name in model.stored_weights()} == {"head", "region_stage"}
+    assert {name.split("/")[0] for name in model.stored_weights()} == {"head", "region_stage", "calibration"}
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,8 @@ def test_a_folder_holds_the_head_and_not_the_backbone(tiny_model):
         (lambda path: change_description(path, lambda d: d.update(format_version=99)), "Upgrade tfcount"),
         (lambda path: change_description(path, lambda d: d["config"].pop("units")), "config has no units"),
         (lambda path: change_description(path, lambda d: d["config"].update(units=9)), "but the config needs"),
+        (lambda path: change_description(path, lambda d: d["config"].update(head="next")), "Upgrade tfcount"),
+        (lambda path: change_description(path, lambda d: d["tiling"].pop("margin")), "its tiling has other values"),
     ],
 )
 def test_a_damaged_folder_is_explained(tiny_model, tmp_path, damage, message):
@@ -45,10 +48,15 @@ def test_a_damaged_folder_is_explained(tiny_model, tmp_path, damage, message):
         tfcount.load(tmp_path / "model")
 
 
-def test_a_user_s_own_counter_fast_keeps_its_name(tiny_model, tmp_path, monkeypatch):
+def test_a_shipped_name_is_never_taken_for_a_folder(tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("counter", "counter_fast"):
-        (tmp_path / name).mkdir()
-        assert ModelFolder.open(name, Config).config.image_size == 576
-        shutil.copytree(tiny_model, tmp_path / name / "model")
-    assert [ModelFolder.open(name, Config).config.image_size for name in ("counter", "counter_fast")] == [576, 48]
+    shutil.copytree(tiny_model, "counter/model")
+    assert [ModelFolder.open(name, Config).config.image_size for name in ("counter", "./counter")] == [576, 48]
+
+
+def test_a_folder_keeps_its_tiling_rule(many_model, tmp_path):
+    folder, panorama, tiles = shutil.copytree(many_model, tmp_path / "model"), np.zeros((60, 200, 3), np.uint8), []
+    change_description(folder, lambda description: description["tiling"].update(tile_aspect=0.5))
+    counter = tfcount.load(folder)
+    counter.count(panorama, "dogs", on_progress=lambda done, total: tiles.append(total))
+    assert tiles[0] == 1 + round(200 / 60 / 0.5) and counter.model.get_config()["tiling"]["tile_aspect"] == 0.5

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from tfcount import configuration
-from tfcount.counting.by_question.proposals import ProposalMaker
-from tfcount.counting.question_job import QuestionJob
+from tfcount.counting.data.question_job import QuestionJob
+from tfcount.counting.paper.proposals import ProposalMaker
 from tfcount.formats.examples import Question
 from tfcount.measures.box_matching import ious
 from tfcount.records import writer

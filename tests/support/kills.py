@@ -18,7 +18,9 @@ import tempfile
 import time
 from unittest import mock
 
-_OURS = "captioning.task counting.by_subject.task counting.by_question.task workflows.export workflows.train"
+_OURS = (
+    "captioning.task counting.tiled.task counting.paper.question_task training.loop workflows.export workflows.train"
+)
 _PRELOADED = ["inflect", "keras_hub", *(f"tfcount.{name}" for name in _OURS.split())]
 _CHANGES = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
 _LONGEST_SECONDS = 300

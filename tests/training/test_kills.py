@@ -56,13 +56,14 @@ def test_killed_at_random_times_it_ends_as_an_unbroken_run(request, run, steps, 
 
 
 @pytest.mark.slow
-def test_a_full_disk_gives_one_line_and_loses_nothing(counter_run, tmp_path):
-    command = [*counter_run, *flags({"max_steps": 300, "checkpoint_steps": 1})]
+def test_a_full_disk_gives_one_line_and_loses_nothing(counter_run, subject_config_file, tmp_path):
+    command = [*counter_run, f"--config={subject_config_file}", *flags({"max_steps": 300, "checkpoint_steps": 1})]
     finished(command, tmp_path / "whole")
     patterns = ("model/weights*", "checkpoints/*", "tensorboard/*")
     model, checkpoint, events = (max((tmp_path / "whole").glob(pattern)).stat().st_size for pattern in patterns)
     assert model < checkpoint < events - 1000
-    for limit, culprit in ((100, "run.json"), (5000, "cache"), (events - 1000, "tensorboard")):
+    described = (tmp_path / "whole/run.json").stat().st_size
+    for limit, culprit in ((100, "run.json"), (described + 100, "cache"), (events - 1000, "tensorboard")):
         outcome = kills.run(*command, f"--workdir={tmp_path / 'full'}", max_file_bytes=limit)
         assert outcome.status == 1 and "Traceback" not in outcome.err, outcome.err
         assert culprit in outcome.err.splitlines()[-1] and "cannot be written" in outcome.err.splitlines()[-1]
@@ -71,9 +72,10 @@ def test_a_full_disk_gives_one_line_and_loses_nothing(counter_run, tmp_path):
     assert_same_end(tmp_path / "full", tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_killed_between_checkpoints_it_resumes_and_ends_as_an_unbroken_run(counter_run, tmp_path):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     finished(counter_run, whole)
-    assert kills.run(*counter_run, f"--workdir={broken}", kill_at_change=(broken / "checkpoints", 5)).was_killed
+    assert kills.run(*counter_run, f"--workdir={broken}", kill_at_change=(broken / "checkpoints", 7)).was_killed
     assert "Resuming from step 2" in finished(counter_run, broken).err
     assert_same_end(broken, whole)

@@ -10,7 +10,7 @@ from tests.support.regression import Regression
 from tfcount import TfcountError, configuration
 from tfcount.io import weights
 from tfcount.training.loop import Loop
-from tfcount.training.workdir import Progress, Workdir
+from tfcount.training.workdir import Progress, Run, Workdir
 
 
 class Terminated(Regression):
@@ -24,7 +24,7 @@ class Terminated(Regression):
 def run(task, path, **overrides):
     overrides = {"max_steps": 8, "checkpoint_steps": 2, "warmup_steps": 2, "patience": 0, "batch_size": 4} | overrides
     config, workdir = configuration.load("counter", {key: str(v) for key, v in overrides.items()}), Workdir(path)
-    with workdir.claimed(config, data={}):
+    with workdir.claimed(Run(config.to_dict())):
         return Loop(task, config, workdir).run()
 
 

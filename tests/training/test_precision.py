@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfcount
 from tests.conftest import BY_HEART, SCENES, captions_of
-from tests.support import generated_scenes
+from tests.support import generated_scenes, tiny_backbones
 from tests.support.generated_scenes import TINY
 from tests.support.processes import last_checkpoint
 from tests.support.regression import Regression
@@ -72,11 +72,16 @@ def assert_trained(workdir):
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", MIXED)
 class TestCompiledInMixedPrecision:
-    def test_the_counter_learns_its_training_set(self, precision, tiny_config_file, tiny_records, tmp_path):
-        changes = {"max_steps": 300, "checkpoint_steps": 100, "dropout": 0, "box_weight": 0, "batch_size": 32}
+    def test_the_counter_learns_its_training_set(self, precision, subject_config_file, tiny_records, tmp_path):
+        changes = {"max_steps": 300, "checkpoint_steps": 100, "dropout": 0, "count_weight": 3, "batch_size": 32}
         changes |= {"units": 32, "xla": True, "precision": precision}
-        config = configuration.load(str(tiny_config_file), {key: str(value) for key, value in changes.items()})
+        config = configuration.load(subject_config_file, changes)
         assert tfcount.train(config, train=[tiny_records], dev=[tiny_records], workdir=tmp_path).best["score"] >= 85
+
+    def test_the_shipped_kind_stays_finite(self, precision, tiny_config_file, tiny_records, tmp_path):
+        changes = {"max_steps": 30, "checkpoint_steps": 30, "xla": True, "precision": precision}
+        tfcount.train(tiny_config_file, train=tiny_records, dev=tiny_records, workdir=tmp_path, overrides=changes)
+        assert_trained(tmp_path)
 
     def test_the_captioner_does_too(self, precision, train_small, scenes):
         model = train_small("captioner", region_units=16, xla=True, precision=precision, **BY_HEART)
@@ -94,8 +99,9 @@ class TestCompiledInMixedPrecision:
     @pytest.mark.parametrize(
         "name", ["coco_baseline", "coco_conditional", "coco_proposals", "coco_transformer_finetune"]
     )
-    def test_the_captioning_paper_s_do_too(self, precision, name, train_small):
-        assert_trained(train_small(name, max_steps=20, xla=True, precision=precision).parent)
+    def test_the_captioning_paper_s_do_too(self, precision, name, train_small, tmp_path):
+        backbone = {"backbone": tiny_backbones.write_dinov2(tmp_path), "pretrained": False} if "tune" in name else {}
+        assert_trained(train_small(name, max_steps=20, xla=True, precision=precision, **backbone).parent)
 
     def test_self_critical_training_does_too(self, precision, train_small, tiny_captioner):
         changes = {"region_units": 16, "max_steps": 20, "xla": True, "precision": precision}

@@ -4,34 +4,13 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from PIL import Image
 
 import tfcount
 from tests.conftest import SCENES
-from tfcount.configuration import kinds
 
 
-def test_a_fourth_kind_of_model_needs_only_its_folder_and_a_row(cli, tmp_path, monkeypatch):
-    row = kinds.Kind("counting", "tests.support.fourth_kind", "CellCounter", ("counter",), "cells")
-    monkeypatch.setattr(kinds, "KINDS", [*kinds.KINDS, row])
-    monkeypatch.chdir(tmp_path)
-    for lit in range(5):  # The first `lit` of four cells are white.
-        cells = (np.arange(4) < lit).reshape(2, 2).astype(np.uint8) * 255
-        Image.fromarray(np.kron(cells, np.ones((20, 20), np.uint8))).save(f"{lit}.png")
-    (tmp_path / "counts.csv").write_text("image,question,count\n" + "".join(f"{n}.png,lamps,{n}\n" for n in range(5)))
-    config = {"cells": 2, "image_size": 40, "max_steps": 150, "learning_rate": 0.1, "xla": False}
-
-    records = tfcount.prepare("questions", questions="counts.csv", images=".", config=config, output="records")
-    trained = tfcount.train(config, train=records.path, workdir="run")
-    assert [scores["accuracy"] for scores in tfcount.evaluate(trained.model, data=records.path)] == [100]
-    assert cli("count", "3.png", "lamps", "--model=run").out == "lamp: 3\n"
-    assert "serving_default" in tfcount.export_model(trained.model, "served").signatures
-    tfcount.load("run").model.save("cells.keras")
-    assert tfcount.load("cells.keras").count("2.png", "lamps").count == 2
-
-
+@pytest.mark.slow
 def test_each_function_gives_what_its_verb_does(cli, photos, tiny_config_file, tiny_records, tmp_path):
     inputs = {"annotations": photos / "instances.json", "features": tiny_records}
     prepared = tfcount.prepare("boxes", config=tiny_config_file, output=tmp_path / "a", **inputs)

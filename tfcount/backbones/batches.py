@@ -1,4 +1,4 @@
-"""Takes views through a backbone in batches of one size, so that none of them depends on the others."""
+"""Takes images through a backbone in batches of one size, so that none of them depends on the others."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,10 +37,10 @@ class BatchedEncoder:
         self._waiting = list(zip(others, rest, strict=True))
         return first
 
-    def each(self, views: Sequence[np.ndarray]) -> list[Any]:
+    def each(self, images: Sequence[np.ndarray]) -> list[Any]:
         results = []
-        for start in range(0, len(views), self.batch_size):
-            batch = [resize_array(pixels, self._image_size) for pixels in views[start : start + self.batch_size]]
+        for start in range(0, len(images), self.batch_size):
+            batch = [resize_array(pixels, self._image_size) for pixels in images[start : start + self.batch_size]]
             encoded = self._encode(tf.stack(batch + batch[:1] * (self.batch_size - len(batch))))
             results += [_row(encoded, index) for index in range(len(batch))]
         return results

@@ -15,6 +15,25 @@ from tfcount.types import Tensor
 _ALIGNMENT = 64  # TensorFlow's, in bytes
 
 
+class PretrainedLayer(keras.layers.Layer):
+    """A layer whose weights come from a `Checkpoint`. A `.keras` file names that, and does not hold them."""
+
+    def save_own_variables(self, store: Any) -> None:
+        pass
+
+    def load_own_variables(self, store: Any) -> None:
+        pass
+
+
+class Untracked(tf.Module):
+    """Holds layers where Keras does not look, so that it neither trains nor stores them."""
+
+    def __init__(self, **layers: keras.layers.Layer) -> None:
+        super().__init__()
+        for name, layer in layers.items():
+            setattr(self, name, layer)
+
+
 class Checkpoint:
     """A folder that holds `config.json` and `model.safetensors`. Tensors are read as layers ask for them."""
 

@@ -1,4 +1,4 @@
-"""What a backbone computes in on this machine, and how many views it takes at once."""
+"""What a backbone computes in on this machine, and how many images it takes at once."""
 
 import functools
 import os
@@ -33,7 +33,7 @@ def keep_float32_exact() -> None:
 
 
 def batch_size() -> int:
-    """One view keeps a CPU busy. Shorter batches are filled up, so that a view's sums are rounded alike in each."""
+    """One image keeps a CPU busy. Shorter batches are filled up, so that an image's sums are rounded alike in each."""
     return _GPU_BATCH if _has_gpu() else 1
 
 

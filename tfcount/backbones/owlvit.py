@@ -4,13 +4,12 @@ import functools
 from pathlib import Path
 from typing import Any, TypedDict
 
-import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
 from tfcount.backbones import hub
-from tfcount.backbones.checkpoint import Checkpoint, add_weight
+from tfcount.backbones.checkpoint import Checkpoint, PretrainedLayer, add_weight
 from tfcount.backbones.transformer import ImageTransformer, LayerNorm, Linear, TextTransformer
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
@@ -51,7 +50,7 @@ def _unit_length(vectors: Tensor) -> Tensor:
     return vectors / (ops.sqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True)) + 1e-6)
 
 
-class ImageTower(keras.layers.Layer):
+class ImageTower(PretrainedLayer):
     """Pixels in 0-255, `(B, image_size, image_size, 3)`, to a feature for each patch, `(B, patches, width)`.
 
     An input smaller than the checkpoint's takes the top left corner of the position embeddings, so that it looks
@@ -69,9 +68,10 @@ class ImageTower(keras.layers.Layer):
         patch_kernel = checkpoint.array(f"{name}.embeddings.patch_embedding.weight")
         positions = checkpoint.array(f"{name}.embeddings.position_embedding.weight")
         patch_positions = positions[1:].reshape(trained_grid, trained_grid, width)[: self.grid, : self.grid]
-        self.patch_kernel = add_weight(self, patch_kernel.transpose(2, 3, 1, 0).reshape(-1, width))
-        self.patch_positions = add_weight(self, patch_positions.reshape(-1, width))
-        self.class_token = add_weight(self, checkpoint.array(f"{name}.embeddings.class_embedding") + positions[0])
+        self.patch_kernel = add_weight(self, patch_kernel.transpose(2, 3, 1, 0).reshape(-1, width), "patch_kernel")
+        self.patch_positions = add_weight(self, patch_positions.reshape(-1, width), "patch_positions")
+        class_token = checkpoint.array(f"{name}.embeddings.class_embedding") + positions[0]
+        self.class_token = add_weight(self, class_token, "class_token")
         self.input_norm = LayerNorm(checkpoint, f"{name}.pre_layernorm", epsilon)
         self.transformer = ImageTransformer(checkpoint, f"{name}.encoder", shape, self.grid**2 + 1)
         self.output_norm = LayerNorm(checkpoint, f"{name}.post_layernorm", epsilon)
@@ -97,7 +97,7 @@ class ImageTower(keras.layers.Layer):
         return self.merged_norm(tokens[:, 1:] * tokens[:, :1])
 
 
-class TextTower(keras.layers.Layer):
+class TextTower(PretrainedLayer):
     """Token ids, `(B, T)`, to unit-length queries, `(B, query_width)`."""
 
     def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:
@@ -132,7 +132,7 @@ def _share_beginnings(token_ids: Tensor) -> tuple[Tensor, Tensor]:
     return tf.reshape(texts, (-1, tf.size(position))), places
 
 
-class BoxHead(keras.layers.Layer):
+class BoxHead(PretrainedLayer):
     """Patch features to one box each, `(B, patches, 4)`: `[x0, y0, x1, y1]`, where the image spans 0-1. Not clipped."""
 
     def __init__(self, checkpoint: Checkpoint, image_size: int, **kwargs: Any) -> None:
@@ -142,8 +142,7 @@ class BoxHead(keras.layers.Layer):
         self.dense = [Linear(checkpoint, f"box_head.dense{index}") for index in range(3)]
         y, x = np.mgrid[1 : grid + 1, 1 : grid + 1].reshape(2, -1)
         prior = np.stack([x, y, np.ones_like(x), np.ones_like(y)], axis=-1) / trained_grid
-        self.prior_logits = add_weight(self, np.log(prior + 1e-4) - np.log1p(-prior + 1e-4))
-        self.prior_logits.trainable = False
+        self.prior_logits = add_weight(self, np.log(prior + 1e-4) - np.log1p(-prior + 1e-4), "prior_logits")
         self.built = True
 
     def call(self, features: Tensor) -> Tensor:
@@ -153,7 +152,7 @@ class BoxHead(keras.layers.Layer):
         return ops.concatenate([centre - size / 2, centre + size / 2], axis=-1) * self.corner_scale
 
 
-class ClassHead(keras.layers.Layer):
+class ClassHead(PretrainedLayer):
     """Turns patch features into `ClassEmbeddings`."""
 
     def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:

@@ -7,11 +7,10 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from tfcount.backbones import rounded
-from tfcount.backbones.checkpoint import Checkpoint
+from tfcount.backbones.checkpoint import Checkpoint, PretrainedLayer
 from tfcount.types import Tensor
 
 _MASKED = -1e9
@@ -30,7 +29,7 @@ def _quick_gelu(values: Tensor) -> Tensor:
     return values * tf.sigmoid(1.702 * values)
 
 
-class Linear(keras.layers.Layer):
+class Linear(PretrainedLayer):
     """A dense layer that starts from a checkpoint. Several `names` are fused into one product."""
 
     def __init__(self, checkpoint: Checkpoint, *names: str, **kwargs: Any) -> None:
@@ -43,7 +42,7 @@ class Linear(keras.layers.Layer):
         return tf.matmul(inputs, self.kernel) + self.bias
 
 
-class LayerNorm(keras.layers.Layer):
+class LayerNorm(PretrainedLayer):
     """Layer normalisation that starts from a checkpoint."""
 
     def __init__(self, checkpoint: Checkpoint, name: str, epsilon: float, **kwargs: Any) -> None:
@@ -57,7 +56,7 @@ class LayerNorm(keras.layers.Layer):
         return _normalize(inputs, self.epsilon, axis=-1) * self.scale + self.offset
 
 
-class _Transformer(keras.layers.Layer):
+class _Transformer(PretrainedLayer):
     """Pre-norm blocks of self-attention and an MLP. `shape` is one tower's section of the checkpoint's config.
 
     Kernels stay as the checkpoint has them, `(outputs, inputs)`, since transposing them would take a second at each
@@ -142,6 +141,9 @@ class ImageTransformer(_Transformer):
         blocks = self._rounded_blocks(precision) if is_rounded else self.blocks
         tokens = self._run(blocks, tf.reshape(tokens, (-1, self.width)), xla or is_rounded)
         return tf.reshape(tokens, (-1, self.length, self.width))
+
+    def forget_rounded(self) -> None:
+        self._rounded_blocks.cache_clear()
 
     def _round(self, precision: str) -> list[dict[str, Any]]:
         @tf.function(autograph=False, jit_compile=True)

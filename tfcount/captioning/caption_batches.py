@@ -7,7 +7,6 @@ from typing import NotRequired
 
 import numpy as np
 import tensorflow as tf
-from tqdm import tqdm
 
 from tfcount.captioning import caption_records
 from tfcount.captioning.augment import View
@@ -16,7 +15,7 @@ from tfcount.formats.examples import RegionCaption
 from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.images.resize import resize
-from tfcount.records.record_folder import Location, RecordFolder
+from tfcount.records.record_folder import Location, RecordFolder, read_all
 from tfcount.text import ptb
 from tfcount.training import batching
 from tfcount.types import Encoding, Tensor
@@ -46,9 +45,8 @@ class CaptionBatch(Encoding):
 
 
 def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
-    records = (record for folder in folders for record in folder.records())
-    total, examples = sum(folder.manifest["num_images"] for folder in folders), []
-    for location, serialized in tqdm(records, "Reading captions", total, False, unit="image", disable=None):
+    examples = []
+    for location, serialized in read_all(folders, "Reading captions"):
         captioned = caption_records.parse(serialized).captioned
         captions = [list(map(sys.intern, ptb.words(caption))) for caption in captioned.captions]
         examples.append(CaptionExample(captioned.image, location, captions))

@@ -4,9 +4,8 @@ import dataclasses
 import numbers
 import os
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
-from tfcount.configuration.earlier_captioner import read_if_whole
 from tfcount.configuration.schema import (
     AT_LEAST_1,
     CAPTIONING,
@@ -19,6 +18,7 @@ from tfcount.configuration.schema import (
     key,
 )
 from tfcount.errors import TfcountError
+from tfcount.io import storage
 
 MAX_BEAM = 1000
 MAX_LENGTH_PENALTY = 10
@@ -36,16 +36,16 @@ def check_search(beam: int | None, length_penalty: float | None = None) -> None:
 
 @dataclasses.dataclass(kw_only=True)
 class CaptionerConfig(CosineSchedule):
-    task: ClassVar[str] = CAPTIONING
+    task, kind, has_vocabulary = CAPTIONING, "captioner", True
+    model_path, task_path = "tfcount.captioning.model:Captioner", "tfcount.captioning.task:CaptionerTask"
 
     pretrained: bool = key("False gives the backbone random weights, to try the wiring.", role=_WEIGHTS)
     colour_weight: float = key("The length of each cell's colour histogram. 0 leaves it out.", NOT_NEGATIVE, _WEIGHTS)
-    map_cells: int = key("The map is averaged to this many cells a side. 0 leaves it.", NOT_NEGATIVE, _MODEL, default=0)
+    map_cells: int = key("The map is averaged to this many cells a side. 0 leaves it.", NOT_NEGATIVE, _MODEL)
     map_scale: int = key(
         "Above 1, a CNN's map comes from a second pass at this many times `image_size`. Other backbones make one pass.",
         between(1, 8),
         _MODEL,
-        default=1,
     )
     regions: Literal["grid", "proposals", "transformer"] = key("What the decoder attends to.", role=_WEIGHTS)
     pool_grid: bool = key("Whether a coarse grid averages the map's cells. The paper skips cells.", role=_MODEL)
@@ -58,8 +58,8 @@ class CaptionerConfig(CosineSchedule):
         "How regions and the image code are normalised.", role=_WEIGHTS
     )
     region_units: int = key("An MLP takes regions to this width. 0 leaves them as they are.", NOT_NEGATIVE, _WEIGHTS)
-    region_context: bool = key("Whether each region is also told the image code.", role=_WEIGHTS, default=False)
-    box_units: int = key("The width of the head that outlines words. 0 has none.", NOT_NEGATIVE, _WEIGHTS, default=0)
+    region_context: bool = key("Whether each region is also told the image code.", role=_WEIGHTS)
+    box_units: int = key("The width of the head that outlines words. 0 has none.", NOT_NEGATIVE, _WEIGHTS)
     feature_dropout: float = key("The dropout rate on regions and the image code.", SHARE, _MODEL)
     word_region: bool = key("Whether words are scored against regions.", role=_WEIGHTS)
     region_state: bool = key("Whether regions are scored against the state.", role=_WEIGHTS)
@@ -68,22 +68,21 @@ class CaptionerConfig(CosineSchedule):
     max_words: int = key("The longest caption. Longer ones are cut in training.", AT_LEAST_1, _MODEL)
     beam: int = key("The width of the beam search.", between(1, MAX_BEAM), _MODEL)
     length_penalty: float = key("Captions rank by `log p / length ** this`.", between(0, MAX_LENGTH_PENALTY), _MODEL)
-    sentence_rules: bool = key("Whether the search avoids slips of English grammar.", role=_MODEL, default=False)
+    sentence_rules: bool = key("Whether the search avoids slips of English grammar.", role=_MODEL)
     use_restval: bool = key('Whether the "train" split of Karpathy includes "restval".')
     flip: bool = key("Whether half of the training images are mirrored.")
     crop: float = key("The largest share to cut from each side's length. Above 0, steps run the backbone.", SHARE)
     captions_per_image: int = key("How many of an image's captions a step uses.", AT_LEAST_1)
-    every_caption: bool = key("Whether an image with more captions comes up more often, to use all.", default=False)
+    every_caption: bool = key("Whether an image with more captions comes up more often, to use all.")
     objective: Literal["likelihood", "self_critical"] = key("Whether to learn people's captions, or a high CIDEr.")
     label_smoothing: float = key("The share of each word's target that is spread over all words.", SHARE)
-    box_weight: float = key(
-        "The weight of the loss on words' boxes, where records have any.", NOT_NEGATIVE, default=0.0
-    )
-    absent_weight: float = key("What naming an absent class takes from a sample's CIDEr.", NOT_NEGATIVE, default=0.0)
+    box_weight: float = key("The weight of the loss on words' boxes, where records have any.", NOT_NEGATIVE)
+    absent_weight: float = key("What naming an absent class takes from a sample's CIDEr.", NOT_NEGATIVE)
+    samples: int = key("How many captions self-critical training samples per image.", AT_LEAST_1)
     temperature: float = key("Below 1, sampled captions stay nearer to what beam search would write.", POSITIVE)
     baseline: Literal["samples", "greedy"] = key("What a sample must beat: the others' mean, or the greedy caption.")
     fixed_convolution: bool = key(
-        "Whether the convolution under a spatial transformer stays fixed while the backbone does.", default=False
+        "Whether the convolution under a spatial transformer stays fixed while the backbone does."
     )
     backbone_learning_rate: float = key("Above 0, the backbone is fine-tuned at this peak rate.", NOT_NEGATIVE)
 
@@ -121,6 +120,6 @@ class CaptionerConfig(CosineSchedule):
 
 
 def _is_convolutional(backbone: str) -> bool:
-    described = read_if_whole(Path(backbone).expanduser() / "config.json")
-    kind = described.get("architecture", "") if described else Path(backbone).name
+    file = Path(backbone).expanduser() / "config.json"
+    kind = storage.read_json(file, dict).get("architecture", "") if file.is_file() else Path(backbone).name
     return str(kind).startswith(("vgg16", "resnet"))

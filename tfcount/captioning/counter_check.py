@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from tfcount.results import CountResult
 from tfcount.text import coco_words
 from tfcount.text.coco_words import Mention
 from tfcount.text.vocabulary import UNKNOWN, Vocabulary
-from tfcount.types import Witness
 
-# These are on the counter's scores. docs/results/captioner.md says how they were chosen.
-ABSENT_BELOW = 0.35
-COUNTED_ABOVE = 0.6
-UNCOUNTED_BELOW = 0.4
+# On the counter's confidence and scores. docs/results/captioner.md says how they were chosen.
+ABSENT_ABOVE, EXACT_ABOVE, OUTLINED_ABOVE = 0.5, 0.5, 0.5
 
 _SEARCHES = 3
 _NUMBER_WORDS = {1: "a"} | {number: word for word, number in coco_words.NUMBERS.items() if number <= 5}
 
 Row = dict[str, Any]  # One image's `CaptionOutputs`, as arrays
+Verifier = Callable[[np.ndarray, str], CountResult]  # A counter, which takes a photograph and a noun
+Verify = Callable[[str], CountResult]  # The same for one photograph
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Objection:
 
 
 def checked(
-    first: Row, search: Callable[[np.ndarray], Row], vocabulary: Vocabulary, witness: Witness
+    first: Row, search: Callable[[np.ndarray], Row], vocabulary: Vocabulary, verify: Verify
 ) -> tuple[Row, list[Objection]]:
     """Returns the first caption with the fewest objections, and the objections that it no longer has.
 
@@ -44,7 +44,7 @@ def checked(
     """
     redirects = np.arange(len(vocabulary), dtype=np.int32)
     best = first
-    original = fewest = latest = objections(words_of(first), witness)
+    original = fewest = latest = objections(words_of(first), verify)
     for _ in range(_SEARCHES):
         if not latest:
             break
@@ -52,30 +52,35 @@ def checked(
             for word, instead in _redirects(objection).items():
                 source, target = vocabulary.encode([word, instead])
                 redirects[source] = UNKNOWN if source == UNKNOWN else target
-        latest = objections(words_of(row := search(redirects)), witness)
+        latest = objections(words_of(row := search(redirects)), verify)
         if len(latest) < len(fewest) and _unchecked_numbers(row) <= _unchecked_numbers(first):
             best, fewest = row, latest
     return best, [own for own in original if str(own) not in map(str, fewest)]
 
 
-def objections(words: Sequence[str], witness: Witness) -> list[Objection]:
+def objections(words: Sequence[str], verify: Verify) -> list[Objection]:
     found = []
     for mention in coco_words.mentions(words):
         name = " ".join(words[mention.start : mention.end])
-        seen = witness(name)
-        if all(not len(own.scores) and own.next_score < ABSENT_BELOW for own in (seen, witness(mention.thing))):
+        counted, low = verify(name), verify(name).low or 0
+        if all(not own.count and (own.confidence or 0) > ABSENT_ABOVE for own in (counted, verify(mention.thing))):
             found.append(Objection(mention, name, 0))
-        elif mention.number and len(seen.scores) not in (0, mention.number):
-            is_exact = seen.scores.min() > COUNTED_ABOVE and seen.next_score < UNCOUNTED_BELOW
-            if (sure := int(np.sum(seen.scores > COUNTED_ABOVE))) > mention.number or is_exact:
-                found.append(Objection(mention, f"{_word_for(mention.number)} {name}", sure, bool(is_exact)))
+        elif mention.number and counted.count not in (0, mention.number):
+            is_exact = (counted.confidence or 0) > EXACT_ABOVE
+            if is_exact or low > mention.number:
+                said = f"{_word_for(mention.number)} {name}"
+                found.append(Objection(mention, said, counted.count if is_exact else low, is_exact))
     return found
 
 
-def boxes_by_place(words: Sequence[str], witness: Witness) -> dict[int, np.ndarray]:
+def boxes_by_place(words: Sequence[str], verify: Verify) -> dict[int, list[list[float]]]:
     """Returns the boxes that the counter is sure of, for each word that is part of a thing's name."""
-    seen = ((own, witness(" ".join(words[own.start : own.end]))) for own in coco_words.mentions(words))
-    return {place: s.boxes[s.scores > COUNTED_ABOVE] for own, s in seen for place in range(own.start, own.end)}
+    found = dict[int, list[list[float]]]()
+    for own in coco_words.mentions(words):
+        counted = verify(" ".join(words[own.start : own.end]))
+        boxes = [box for box, score in zip(counted.boxes, counted.scores, strict=True) if score > OUTLINED_ABOVE]
+        found |= dict.fromkeys(range(own.start, own.end), boxes)
+    return found
 
 
 def words_of(row: Row) -> list[str]:

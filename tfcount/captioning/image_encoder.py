@@ -16,7 +16,6 @@ from tfcount.backbones import hardware, hub
 from tfcount.backbones.checkpoint import Checkpoint
 from tfcount.backbones.siglip import SiglipTower
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.configuration.earlier_captioner import is_siglip
 from tfcount.errors import TfcountError, first_line
 from tfcount.images.colours import colour_map
 from tfcount.io import storage
@@ -31,6 +30,13 @@ _IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 _MIN_IMAGE_SIZE = 32
 
 _log = logging.getLogger(__name__)
+
+
+def is_siglip(backbone: str) -> bool:
+    """A folder says what it holds, and a name on the Hub is taken at its word."""
+    file = Path(backbone).expanduser() / "config.json"
+    kind = storage.read_json(file, dict).get("model_type", backbone) if file.is_file() else backbone
+    return "siglip" in str(kind).lower()
 
 
 def precision_for(config: CaptionerConfig, asked: str | None = None) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -17,9 +16,6 @@ from tfcount.images import edge_boxes
 from tfcount.images.decode import ImageLike, read_image
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord
-from tfcount.types import Witness
-
-_Counter: TypeAlias = Callable[[np.ndarray], Witness]
 
 
 class LoadedCaptioner:
@@ -33,7 +29,7 @@ class LoadedCaptioner:
     def __init__(
         self,
         members: Sequence[Captioner],
-        load_counter: Callable[[], _Counter] | None = None,
+        load_counter: Callable[[], counter_check.Verifier] | None = None,
         *,
         precision: str | None = None,
         ahead: ReadAhead | None = None,
@@ -76,20 +72,19 @@ class LoadedCaptioner:
             found = self._ensemble.search(encodings, boxes, beam and int(beam), length_penalty, redirects)
             return tf.nest.map_structure(lambda values: values.numpy()[0], found)
 
-        def in_pixels(shares: np.ndarray) -> Any:
-            return (shares.astype(float) * size).round(2).tolist()
-
         row = first = search()
         if check:
-            witness = self._witness(pixels)
-            row, answered = counter_check.checked(first, search, self.model.head.vocabulary, witness)
+            if not (load_counter := self._load_counter):
+                raise TfcountError("check=True needs a captioner from tfcount.load, which brings the counter.")
+            verify = functools.cache(lambda noun: load_counter()(pixels, noun))
+            row, answered = counter_check.checked(first, search, self.model.head.vocabulary, verify)
         texts, weights = counter_check.words_of(row), row["weights"].astype(float).round(4).tolist()
-        columns = list(zip(texts, in_pixels(row["boxes"]), weights, strict=False))
+        columns = list(zip(texts, (row["boxes"].astype(float) * size).round(2).tolist(), weights, strict=False))
         caption, score = row["caption"].decode(), round(float(row["score"]), 4)
         shown = pixels, (row["region_boxes"], row["attention"][: len(texts)])
         if not check:
             return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown)
-        counted = {place: in_pixels(own) for place, own in counter_check.boxes_by_place(texts, witness).items()}
+        counted = counter_check.boxes_by_place(texts, verify)
         words: list[CaptionWord] = [CheckedWord(*values, counted.get(n, [])) for n, values in enumerate(columns)]
         return CheckedCaption(caption, score, words, *shown, first["caption"].decode(), list(map(str, answered)))
 
@@ -106,11 +101,6 @@ class LoadedCaptioner:
         encoding, boxes = self._ensemble.encode(pixels)[0], self._proposals(pixels, proposals)
         boxes = None if boxes is None else boxes[:, : self.model.config.num_regions]
         return {name: np.asarray(v) for name, v in self.model.head.regions({**encoding, "proposals": boxes}).items()}
-
-    def _witness(self, pixels: np.ndarray) -> Witness:
-        if not self._load_counter:
-            raise TfcountError("check=True needs a captioner from tfcount.load, which brings the counter.")
-        return self._load_counter()(pixels)
 
     def _proposals(self, pixels: np.ndarray, given: ArrayLike | None) -> np.ndarray | None:
         if not (number := self._ensemble.num_proposals):

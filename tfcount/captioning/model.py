@@ -7,13 +7,14 @@ from typing import Any, TypedDict
 import keras
 import tensorflow as tf
 
+from tfcount.backbones.checkpoint import Untracked
 from tfcount.captioning.caption_search import search
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.head import CaptionHead
 from tfcount.captioning.image_encoder import ImageEncoder
 from tfcount.images.resize import check_pixels, resize
 from tfcount.io.weights import named_weights
-from tfcount.saving.stored_model import Pretrained, StoredModel
+from tfcount.saving.stored_model import StoredModel
 from tfcount.text.vocabulary import Vocabulary
 from tfcount.types import CaptionOutputs, Encoding, Tensor
 
@@ -49,14 +50,9 @@ class Captioner(StoredModel[CaptionerConfig]):
     ) -> None:
         super().__init__(config, **kwargs)
         self.vocabulary, self.tuned_backbone = Vocabulary(vocabulary), tuned_backbone
-        self.pretrained = Pretrained(encoder=ImageEncoder(config, backbone_dir, name="backbone"))
+        self.pretrained = Untracked(encoder=ImageEncoder(config, backbone_dir, name="backbone"))
         self.head = CaptionHead(config, self.pretrained.encoder, self.vocabulary, name="head")
         self.built = True
-
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        """An earlier release would pass over the key, and take the map from the wrong pass."""
-        return 5 if self.config.map_scale > 1 else 1
 
     def call(self, pixels: Tensor, proposals: Tensor | None = None) -> CaptionOutputs:
         check_pixels(pixels)

@@ -1,7 +1,6 @@
 """Puts together what `prepare` writes for a captioner."""
 
 import dataclasses
-import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from tfcount.records.shards import Job
 
 TFDS = "tfds:"
-
-_log = logging.getLogger(__name__)
 
 
 def make_job(
@@ -57,7 +54,5 @@ def make_job(
     if config.map_scale > 1:
         single = dataclasses.replace(config, map_scale=1)
         earlier = caption_job.CaptionJob(captioned, images, single, proposals, request.backbone_dir, objects)
-        if writer.was_begun_by(earlier, request.output):
-            _log.warning("%s was prepared without the second pass. To have it, name another.", request.output)
-            job = earlier
+        return writer.as_begun(job, earlier, request.output, "the second pass"), [*unlisted, *empty]
     return job, [*unlisted, *empty]

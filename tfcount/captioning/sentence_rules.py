@@ -32,7 +32,7 @@ _NOUNS_IN_ING = {
 
 
 class SentenceRules:
-    """Counts the slips that each next word would make:
+    """Grammar penalties for constrained beam search: how many errors each next word would make:
 
     - ending on a word that needs another: "with a";
     - heading two phrases with one noun: "a bed with a bed", but not "a train on train tracks";

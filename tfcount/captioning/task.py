@@ -87,7 +87,7 @@ def _split(
 ) -> tuple[list[CaptionExample], list[CaptionExample]]:
     train, dev = caption_batches.index(train_folders), caption_batches.index(dev_folders)
     if not dev_folders:
-        return hold_out.split(train, [hold_out.lot(example.image) for example in train], share, least=2)
+        return hold_out.split(train, [hold_out.split_hash(example.image) for example in train], share, least=2)
     if len(dev) < 2:
         raise TfcountError(f"--dev: models are chosen by CIDEr. {caption_scores.WHY_NO_CIDER}")
     return train, dev

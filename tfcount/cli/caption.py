@@ -7,16 +7,14 @@ Example:
 """
 
 import functools
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from absl import flags
-
 from tfcount.captioning.config import CaptionerConfig
-from tfcount.cli import answer_loop, coco_flags, command, output, shared_flags
+from tfcount.cli import answer_loop, command, output
 from tfcount.cli.answer_loop import Line
+from tfcount.cli.verb_flags import VerbFlags
 from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, UsageError
 from tfcount.formats.coco_results import Captions
@@ -30,22 +28,16 @@ from tfcount.saving.model_folder import ModelFolder
 if TYPE_CHECKING:
     from tfcount.captioning.inference import LoadedCaptioner
 
-FLAGS = flags.FlagValues()
-_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("model", "captioner", 'A model folder, or "captioner", the shipped model and the default.')
-shared_flags.define_search(FLAGS)
-flags.DEFINE_bool(
-    "check", False, "Have the counter check the things that a caption names, and their numbers.", flag_values=FLAGS
-)
-flags.DEFINE_bool("json", False, "Print one JSON object per line, with each word's box.", flag_values=FLAGS)
-_string("output", None, "Also write the captions to an .xlsx, .csv or .jsonl file, or a .json file of COCO results.")
-coco_flags.define_annotations(FLAGS)
-_string(
-    "draw", None, "Draw each word's region to this image file (numbered, if there are several), or into this folder."
-)
-shared_flags.define_proposals(FLAGS)
-shared_flags.define_precision(FLAGS)
-shared_flags.define_backbone_dir(FLAGS)
+FLAGS = VerbFlags()
+FLAGS.text("model", 'A model folder, or "captioner", the shipped model and the default.', "captioner")
+FLAGS.define_search()
+FLAGS.switch("check", "Have the counter check the things that a caption names, and their numbers.")
+FLAGS.switch("json", "Print one JSON object per line, with each word's box.")
+FLAGS.text("output", "Also write the captions to an .xlsx, .csv or .jsonl file, or COCO results to a .json file.")
+FLAGS.text("annotations")
+FLAGS.text("draw", "Draw each word's region to this image file (numbered, if there are several), or into this folder.")
+FLAGS.text("proposals")
+FLAGS.define_backbone()
 
 _COLUMNS = ("image", "caption", "score", "words", "error")
 _CHECK_COLUMNS = ("unchecked", "changes")
@@ -60,15 +52,14 @@ def main(arguments: command.Arguments) -> int:
     inputs = [*map(Path, images), *(paths.parse(name) for name in (FLAGS.proposals, FLAGS.annotations) if name)]
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     proposals = ProposalFile(paths.parse(FLAGS.proposals)) if FLAGS.proposals else None
-    if coco_flags.are_wanted(table, annotations) and table:
+    if output.is_coco(table, annotations) and table:
         writer = output.coco_writer(table, Captions(images, annotations), "captioned")
     else:
         own = _COLUMNS + _CHECK_COLUMNS * FLAGS.check
         columns = Columns(own, [name for name in own if name != "words"], has_drawings=bool(draw))
         writer = output.row_writer(table, columns, "captioned")
-    return answer_loop.run(
-        _answers(images, proposals), len(images), "image", writer, drawing_paths, FLAGS.json, bool(table or draw)
-    )
+    lines = _answers(images, proposals)
+    return answer_loop.run(lines, len(images), "image", writer, drawing_paths, FLAGS.json, bool(table or draw))
 
 
 def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[Line]:
@@ -102,4 +93,4 @@ def _load_captioner(ahead: ReadAhead) -> "LoadedCaptioner":
 COMMAND = command.Command("caption", __doc__, FLAGS, main)
 
 if __name__ == "__main__":
-    COMMAND.run(sys.argv[1:])
+    COMMAND.run()

@@ -4,12 +4,13 @@ import dataclasses
 import io
 import logging
 import os
+import re
 import sys
 import textwrap
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from absl import app, flags
 from absl import logging as absl_logging
@@ -17,10 +18,10 @@ from tqdm import tqdm
 
 from tfcount import startup
 from tfcount.cli import own_code
+from tfcount.counting.config import ZoomError, parse_zoom
 from tfcount.errors import TfcountError, UsageError, first_line
 from tfcount.io import paths
 
-_OVERRIDE = "--config."
 # Besides a model, these may be URLs. Every other flag refuses one, so that none makes a local folder named "gs:".
 _URL_FLAGS = {
     "prepare": "questions annotations vqa visual_genome ids region_descriptions captions proposals split images "
@@ -41,17 +42,18 @@ class Arguments:
 
 @dataclasses.dataclass(frozen=True)
 class Command:
-    """A verb. `main` returns the exit status."""
+    """A verb. `main` may return an exit status. With `advice_on_words`, it takes flags alone."""
 
     name: str
     description: str | None
     flags: flags.FlagValues
-    main: Callable[[Arguments], int]
+    main: Callable[[Arguments], int | None]
     required: tuple[str, ...] = ()
+    advice_on_words: str = ""
 
-    def run(self, argv: Sequence[str]) -> NoReturn:
+    def run(self, argv: Sequence[str] | None = None) -> NoReturn:
         """Runs the verb as an absl binary, and exits."""
-        startup.is_command_line = True
+        startup.is_command_line, argv = True, sys.argv[1:] if argv is None else argv
         try:
             app.run(self._main, [f"tfcount {self.name}", *argv], flags_parser=self._parse_or_exit)
         finally:
@@ -70,11 +72,15 @@ class Command:
         _set_up_streams()
         try:
             startup.raise_on_ctrl_c()
+            if "zoom" in self.flags:
+                parse_zoom(self.flags.zoom)
             for module in self.flags["import"].value if "import" in self.flags else ():
                 own_code.load(module)
-            return self.main(arguments)
+            return self.main(arguments) or 0
         except UsageError as error:
             return self._refuse(error)
+        except ZoomError as error:
+            return self._refuse(UsageError(f"--{error}"))
         except TfcountError as error:
             logging.getLogger("tfcount").error("%s", error)
             logging.getLogger("tfcount").debug("%s", traceback.format_exc())
@@ -97,19 +103,15 @@ class Command:
         return startup.USAGE_STATUS
 
     def _parse(self, argv: Sequence[str]) -> Arguments:
-        # Each verb has its own flags, since their names clash. absl's own are parsed with them.
-        overrides, others, known = {}, [], _absl_flags()
+        known = _absl_flags()
         known.append_flag_values(self.flags)
         try:
-            remaining = iter(self.flags.read_flags_from_files(list(argv)))
-            for argument in remaining:
-                if argument.startswith(_OVERRIDE) and "config" in self.flags:
-                    key, has_value, value = argument.removeprefix(_OVERRIDE).partition("=")
-                    overrides[key] = value if has_value else next(remaining, "")
-                else:
-                    others.append(argument)
+            argv = self.flags.read_flags_from_files(list(argv))
+            keys = re.findall(r"(?m)^--config\.([^=\n]+)", "\n".join(argv)) if "config" in self.flags else []
+            # A config's keys and types are known only once it has been read, so each is a flag for a string.
+            by_key = {key: flags.DEFINE_string(f"config.{key}", None, "", known) for key in dict.fromkeys(keys)}
             known.unparse_flags()
-            positional = known([self.name, *others])[1:]
+            positional = known([self.name, *argv])[1:]
             for parsed in (self.flags, flags.FLAGS):
                 parsed.mark_as_parsed()
         except flags.Error as error:
@@ -123,7 +125,9 @@ class Command:
                 raise UsageError(f"--{name} takes a local path, not a URL such as {urls[0]}.")
         if missing := [f"--{name}" for name in self.required if not self.flags[name].value]:
             raise UsageError(f"give {' and '.join(missing)}.")
-        return Arguments(positional, overrides)
+        if positional and self.advice_on_words:
+            raise UsageError(f"unexpected {positional[0]!r}. {self.advice_on_words}")
+        return Arguments(positional, {key: flag.value for key, flag in by_key.items() if flag.present})
 
     def _help(self, absl_flags: flags.FlagValues | None) -> str:
         lines = [self.description or "", "Flags:"]
@@ -135,11 +139,6 @@ class Command:
             )
         more = f"absl's own flags:\n{absl_flags.get_help(include_special_flags=False)}" if absl_flags else ""
         return "\n".join([*lines, "", more or "--helpfull also lists absl's own flags, such as --verbosity."])
-
-
-def values(verb_flags: flags.FlagValues, without: str = "") -> dict[str, Any]:
-    """Returns the flags as the arguments of the verb's function. `--import` has been dealt with by then."""
-    return {name: verb_flags[name].value for name in verb_flags if name not in ("import", *without.split())}
 
 
 def _absl_flags() -> flags.FlagValues:

@@ -13,21 +13,20 @@ import functools
 import logging
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from absl import flags
 from tqdm import tqdm
 
 from tfcount import startup
-from tfcount.cli import answer_loop, coco_flags, command, output, shared_flags
+from tfcount.cli import answer_loop, command, output
 from tfcount.cli.answer_loop import Line
-from tfcount.counting.config import CounterConfig
+from tfcount.cli.verb_flags import VerbFlags
+from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
-from tfcount.formats import count_tables
+from tfcount.formats import coco_results, count_tables
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.questions import Request, read_requests
 from tfcount.images.decode import is_named_like_an_image
@@ -39,24 +38,20 @@ from tfcount.saving.model_folder import ModelFolder
 if TYPE_CHECKING:
     from tfcount.counting.inference import LoadedCounter
 
-FLAGS = flags.FlagValues()
-_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_string("model", "counter", 'A model folder, "counter" (the default), "counter_fast" or "counter_v1".')
-flags.DEFINE_integer("max_count", None, "Stop counting here. Default: the model's limit.", 1, flag_values=FLAGS)
-shared_flags.define_zoom(FLAGS)
-flags.DEFINE_bool("json", False, "Print one JSON object per line, with the boxes.", flag_values=FLAGS)
-_string(
-    "output", None, "Also write the answers to an .xlsx, .csv or .jsonl file, or the boxes to a .json of COCO results."
-)
-coco_flags.define_annotations(FLAGS)
-_string("draw", None, "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
-flags.DEFINE_bool("steps", False, "With --draw, show each step of an IRLC's count.", flag_values=FLAGS)
-_string("features", None, "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
-_string("questions", None, "A CSV, xlsx or JSON table with an image and a question in each row.")
-_string("images", None, "The folder that the images in --questions are in.")
-shared_flags.define_precision(FLAGS)
-shared_flags.define_backbone_dir(FLAGS)
-shared_flags.define_import(FLAGS)
+FLAGS = VerbFlags()
+FLAGS.text("model", 'A model folder, or "counter", the shipped model and the default.', "counter")
+FLAGS.number("max_count", "Stop counting here. Default: the model's limit.", 1)
+FLAGS.define_zoom()
+FLAGS.switch("json", "Print one JSON object per line, with the boxes.")
+FLAGS.text("output", "Also write the answers to an .xlsx, .csv or .jsonl file, or COCO results to a .json file.")
+FLAGS.text("annotations")
+FLAGS.text("draw", "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
+FLAGS.switch("steps", "With --draw, show the count pick by pick.")
+FLAGS.text("features", "The images' bottom-up TSV or .npz files, for a model that was trained on such files.")
+FLAGS.text("questions", "A CSV, xlsx or JSON table with an image and a question in each row.")
+FLAGS.text("images", "The folder that the images in --questions are in.")
+FLAGS.define_backbone()
+FLAGS.define_import()
 
 _log = logging.getLogger("tfcount")
 
@@ -64,7 +59,6 @@ _log = logging.getLogger("tfcount")
 def main(arguments: command.Arguments) -> int:
     if FLAGS.steps and not FLAGS.draw:
         raise UsageError("--steps needs --draw.")
-    shared_flags.check_zoom(FLAGS.zoom)
     requests, folder = _requests(arguments.positional)
     table, draw, annotations = map(paths.optional, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
     inputs = [folder / request.image for request in requests]
@@ -74,14 +68,9 @@ def main(arguments: command.Arguments) -> int:
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     ahead, model = ReadAhead(folder / request.image for request in requests), functools.cache(_model_folder)
     columns = count_tables.columns((name for request in requests for name in request.others), bool(draw))
-    if coco_flags.are_wanted(table, annotations) and table:
-        detections = coco_flags.detections(
-            requests,
-            annotations,
-            lambda image: ahead.read(folder / image).shape[1::-1],
-            lambda: model().config.reads_qualifiers,
-        )
-        writer = output.coco_writer(table, detections, "counted")
+    if output.is_coco(table, annotations) and table:
+        read, reads_lists = lambda image: ahead.read(folder / image), lambda: model().config.is_tiled
+        writer = output.coco_writer(table, coco_results.Boxes(requests, annotations, read, reads_lists), "counted")
     else:
         writer = output.row_writer(table, columns, "counted")
     lines = (
@@ -131,7 +120,7 @@ def _answers(
             _check_question(request.question, folder)
             regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
             options = {"max_count": FLAGS.max_count, "regions": regions, "zoom": FLAGS.zoom}
-            with _views_bar(request.image) as on_progress:
+            with _tiles_bar(request.image) as on_progress:
                 result = counter().count(pixels, request.question, **options, on_progress=on_progress)
         except (ImageError, QuestionError) as error:
             message = f"{request.where}: {error}" if request.where else str(error)
@@ -141,17 +130,16 @@ def _answers(
             warned.add(request.question)
             _warn_of_wording(result, folder().config)
         text = f"{request.image}: {result}" if names_image else str(result)
-        yield Line(
-            {"image": request.image, **result.to_dict()}, text, result.draw_steps if FLAGS.steps else result.draw
-        )
+        draw = result.draw_steps if FLAGS.steps else result.draw
+        yield Line({"image": request.image, **result.to_dict()}, text, draw)
 
 
 @contextlib.contextmanager
-def _views_bar(image: str) -> Iterator[Callable[[int, int], None]]:
-    """Shows a bar from the first closer view on, so that an everyday photograph has none."""
+def _tiles_bar(image: str) -> Iterator[Callable[[int, int], None]]:
+    """Shows a bar from the first tile on, so that an everyday photograph has none."""
     with contextlib.ExitStack() as stack:
         bar = functools.cache(
-            lambda: stack.enter_context(tqdm(desc=Path(image).name, unit="view", leave=False, disable=None))
+            lambda: stack.enter_context(tqdm(desc=Path(image).name, unit="tile", leave=False, disable=None))
         )
 
         def show(done: int, total: int) -> None:
@@ -189,16 +177,11 @@ def _check_question(question: str, folder: Callable[[], ModelFolder[CounterConfi
     """Refuses a question that the model would, before its backbone is loaded."""
     startup.import_tensorflow()
     from tfcount import graphs
-    from tfcount.text import how_many, subject, whole_question
+    from tfcount.counting import readers
 
     if startup.owns_tensorflow:
         graphs.trace_late()
-    if not how_many.has_phrase(question) or folder().config.needs_subject:
-        try:
-            whole_question.understand(question)
-        except QuestionError:
-            if not subject.head_nouns([question])[0]:  # Earlier models read otherwise. One that cannot will say so.
-                raise
+    readers.understand(folder().config, question)
 
 
 def _model_folder() -> ModelFolder[CounterConfig]:
@@ -206,18 +189,16 @@ def _model_folder() -> ModelFolder[CounterConfig]:
 
 
 def _load_counter(folder: ModelFolder[CounterConfig], ahead: ReadAhead) -> "LoadedCounter":
+    from tfcount.counting.counter import NEEDS_REGIONS, Counter
+    from tfcount.counting.data.region_sources import FILES
     from tfcount.counting.inference import LoadedCounter
-    from tfcount.counting.model import NEEDS_REGIONS, Counter
-    from tfcount.counting.region_sources import FILES
 
     from_files = folder.features.get("regions") == FILES
-    shared_flags.check_zoom(FLAGS.zoom, folder.config)
-    if FLAGS.steps and folder.config.head_name != "irlc":
+    parse_zoom(FLAGS.zoom, folder.config)
+    if FLAGS.steps and not folder.config.counts_in_steps:
         raise TfcountError(f"--steps: {NO_STEPS}")
     if FLAGS.features and not from_files:
-        raise TfcountError(
-            f"--features: {FLAGS.model} was not trained on feature files. It takes the photograph alone."
-        )
+        raise TfcountError(f"--features: {FLAGS.model} was not trained on feature files, and takes only photographs.")
     if from_files and not FLAGS.features and not folder.config.is_blind:
         raise TfcountError(f"{FLAGS.model}: {NEEDS_REGIONS} Name its file with --features.")
     model = folder.load(Counter, paths.optional(FLAGS.backbone_dir))
@@ -227,4 +208,4 @@ def _load_counter(folder: ModelFolder[CounterConfig], ahead: ReadAhead) -> "Load
 COMMAND = command.Command("count", __doc__, FLAGS, main)
 
 if __name__ == "__main__":
-    COMMAND.run(sys.argv[1:])
+    COMMAND.run()

@@ -8,7 +8,6 @@ Example:
   tfcount demo --workdir=orchard
 """
 
-import functools
 import importlib.util
 import logging
 import os
@@ -16,28 +15,23 @@ import signal
 import sys
 import webbrowser
 
-from absl import flags
-
 from tfcount import startup
-from tfcount.cli import command, shared_flags
-from tfcount.errors import TfcountError, UsageError, first_line
+from tfcount.cli import command
+from tfcount.cli.verb_flags import VerbFlags
+from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths
 
-FLAGS = flags.FlagValues()
-_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-flags.DEFINE_integer("port", 7860, "The port. 0 takes any free one. Default: 7860.", 0, 65535, flag_values=FLAGS)
-_string("model", "counter", 'The counter: a model folder, or "counter", the default.')
-_string("captioner", "captioner", 'The captioner: a model folder, or "captioner", the default.')
-_string("workdir", "tfcount-demo", "The folder for photographs, corrections and learned models. Default: tfcount-demo.")
-shared_flags.define_precision(FLAGS)
-shared_flags.define_backbone_dir(FLAGS)
+FLAGS = VerbFlags()
+FLAGS.number("port", "The port. 0 takes any free one. Default: 7860.", 0, 65535, default=7860)
+FLAGS.text("model", 'The counter: a model folder, or "counter", the default.', "counter")
+FLAGS.text("captioner", 'The captioner: a model folder, or "captioner", the default.', "captioner")
+FLAGS.text("workdir", "The folder for photographs, corrections and lessons. Default: tfcount-demo.", "tfcount-demo")
+FLAGS.define_backbone()
 
 _LOOPBACK = "127.0.0.1"
 
 
-def main(arguments: command.Arguments) -> int:
-    if arguments.positional:
-        raise UsageError(f"unexpected {arguments.positional[0]!r}. Photographs are added on the page.")
+def main(arguments: command.Arguments) -> None:
     if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
         raise TfcountError(
             'The page needs the extra `demo`: pip install ".[demo]" in a clone, or pip install flask waitress.'
@@ -67,10 +61,9 @@ def main(arguments: command.Arguments) -> int:
             server.run()
         finally:
             worker.stop()
-    return 0
 
 
-COMMAND = command.Command("demo", __doc__, FLAGS, main)
+COMMAND = command.Command("demo", __doc__, FLAGS, main, (), "Photographs are added on the page.")
 
 if __name__ == "__main__":
-    COMMAND.run(sys.argv[1:])
+    COMMAND.run()

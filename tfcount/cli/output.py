@@ -60,6 +60,13 @@ def row_writer(path: Path | None, columns: Columns, done: str) -> Iterator[RowWr
             _log.warning("Nothing was %s, so %s is left as it was.", done, path)
 
 
+def is_coco(table: Path | None, annotations: Path | None) -> bool:
+    is_json = table is not None and table.suffix.lower() == ".json"
+    if annotations and not is_json:
+        raise UsageError("--annotations gives the ids for COCO results, so it needs --output=FILE.json.")
+    return is_json
+
+
 @contextlib.contextmanager
 def coco_writer(
     path: Path, to_entries: Callable[[dict[str, Any]], list[dict[str, Any]]], done: str
@@ -85,8 +92,6 @@ def coco_writer(
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    with storage.writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(lock := path.with_name(f".{path.name}.lock"), path):
         try:
             yield

@@ -3,51 +3,38 @@
 Usage: tfcount train --config=C --train=DIR... [--dev=DIR...] --workdir=DIR [--config.KEY=VALUE...]
 
 It uses every GPU that it finds, and every machine in $TF_CONFIG. If it is interrupted, the same command goes on from
-the last checkpoint.
+the last checkpoint. Without --config, it takes that run's config, or else that of --init_from.
 
 Example:
   tfcount train --config=counter --train=records/mine --workdir=runs/mine --config.max_steps=500
 """
 
-import functools
-import sys
-
-from absl import flags
-
 import tfcount
-from tfcount import configuration, startup
-from tfcount.cli import command, shared_flags
-from tfcount.errors import UsageError
+from tfcount.cli import command
+from tfcount.cli.verb_flags import VerbFlags
 from tfcount.training import cluster
 from tfcount.wording import describe_figures
 
-FLAGS = flags.FlagValues()
-_string = functools.partial(flags.DEFINE_string, flag_values=FLAGS)
-_strings = functools.partial(flags.DEFINE_multi_string, flag_values=FLAGS)
-shared_flags.define_config(FLAGS)
-_strings("train", None, "A record folder to train on. Repeat the flag for more.")
-_strings("dev", [], "A record folder to choose the best model on. Default: a share of the training images.")
-_string("workdir", None, "The folder for checkpoints, TensorBoard logs and the best model.")
-_string("init_from", None, "Start from this model: a model folder, or a shipped model's name.")
-_string("cache", None, "A folder that keeps the regions which a counter selects, for later runs on the same records.")
-shared_flags.define_backbone_dir(FLAGS)
-shared_flags.define_import(FLAGS)
+FLAGS = VerbFlags()
+FLAGS.text("config")
+FLAGS.texts("train", "A record folder to train on. Repeat the flag for more.")
+FLAGS.texts("dev", "A record folder to choose the best model on. Default: a share of the training images.")
+FLAGS.text("workdir", "The folder for checkpoints, TensorBoard logs and the best model.")
+FLAGS.text("init_from", "Start from this model: a model folder, or a shipped model's name.")
+FLAGS.text("cache", "A folder that keeps the regions which a counter selects, for later runs on the same records.")
+FLAGS.text("backbone_dir")
+FLAGS.define_import()
 
 
-def main(arguments: command.Arguments) -> int:
-    if arguments.positional:
-        raise UsageError(f"unexpected {arguments.positional[0]!r}. Repeat --train for each record folder.")
-    configuration.load(FLAGS.config, arguments.config_overrides, quiet=True)  # A bad one need not wait for TensorFlow.
-    startup.import_tensorflow()
-    done = tfcount.train(overrides=arguments.config_overrides, **command.values(FLAGS))
+def main(arguments: command.Arguments) -> None:
+    done = tfcount.train(overrides=arguments.config_overrides, **FLAGS.as_arguments())
     if cluster.is_chief():
         if FLAGS.init_from and done.first:
             print(f"{FLAGS.init_from}: the starting model. Dev: {describe_figures(done.first)}")
         print(f"{done.model}: the best model, from step {done.best_step}. Dev: {describe_figures(done.best)}")
-    return 0
 
 
-COMMAND = command.Command("train", __doc__, FLAGS, main, required=("config", "train", "workdir"))
+COMMAND = command.Command("train", __doc__, FLAGS, main, ("train", "workdir"), "Repeat --train for each record folder.")
 
 if __name__ == "__main__":
-    COMMAND.run(sys.argv[1:])
+    COMMAND.run()

@@ -1,72 +1,60 @@
-"""The table of model kinds. A new kind is a folder with a config, a model and a task, and a row here."""
+"""The table of model kinds. Their config classes are imported when they are needed, and need no TensorFlow."""
 
 import dataclasses
 import pkgutil
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-from tfcount import startup
 from tfcount.configuration.schema import CAPTIONING, COUNTING, Config
+from tfcount.errors import TfcountError
 
-if TYPE_CHECKING:
-    from tfcount.saving.stored_model import StoredModel
-    from tfcount.training.task import Task
+DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's shipped model, its config, and its kind
 
 
 @dataclasses.dataclass(frozen=True)
-class Kind:
-    """One kind of model. Its classes are imported when they are needed, so that early errors need no TensorFlow.
+class Variant:
+    """A kind of model, with the `parts` that bring config keys of their own.
 
     Attributes:
-        package: The folder with the modules `config`, `model` and `task`.
-        name: The model's class. With "Config" and "Task" after it, it names the other two.
         base_configs: The first of these that exists gives the values that a user's config leaves out.
-        marker: The key that tells this kind's configs from those of its task's other kinds. One kind needs none.
-        second_marker: A further key that its configs have, where another kind has the same `marker`.
     """
 
-    task: str
-    package: str
-    name: str
+    kind: str
+    parts: Mapping[str, str]
+    config_path: str
     base_configs: tuple[str, ...]
-    marker: str = ""
-    second_marker: str = ""
-
-    @property
-    def markers(self) -> list[str]:
-        return [key for key in (self.marker, self.second_marker) if key]
 
     @property
     def config_class(self) -> type[Config]:
-        return pkgutil.resolve_name(f"{self.package}.config:{self.name}Config")
-
-    @property
-    def model_class(self) -> type["StoredModel[Any]"]:
-        startup.import_tensorflow()
-        return pkgutil.resolve_name(f"{self.package}.model:{self.name}")
-
-    @property
-    def task_class(self) -> type["Task[Any, Any]"]:
-        startup.import_tensorflow()
-        return pkgutil.resolve_name(f"{self.package}.task:{self.name}Task")
+        return pkgutil.resolve_name(self.config_path)
 
 
-KINDS = [
-    Kind(COUNTING, "tfcount.counting.by_subject", "SubjectCounter", ("counter_v1",)),
-    Kind(COUNTING, "tfcount.counting.by_view", "ViewCounter", ("counter",), "view_regions"),
-    Kind(COUNTING, "tfcount.counting.by_view.lessons", "TaughtCounter", ("lessons",), "lesson_units"),
-    Kind(COUNTING, "tfcount.counting.by_question", "QuestionCounter", ("howmany_{head}", "howmany_softcount"), "head"),
-    Kind(COUNTING, "tfcount.counting.by_subject.any_head", "AnyHeadCounter", ("counter_heads",), "head", "prompts"),
-    Kind(CAPTIONING, "tfcount.captioning", "Captioner", ("captioner_flickr8k",)),
+_TILED, _PAPER = "tfcount.counting.tiled", "tfcount.counting.paper.config"
+VARIANTS = [  # The first of each kind is its default.
+    Variant("counter", {"head": "evidence_v1"}, f"{_TILED}.evidence_v1.config:EvidenceConfig", ("counter",)),
+    Variant("lessons", {"head": "evidence_v1"}, f"{_TILED}.adapters.config:LessonsConfig", ("lessons",)),
+    Variant(
+        "paper_counter", {"front_end": "question"}, f"{_PAPER}:QuestionConfig", ("howmany_{head}", "howmany_softcount")
+    ),
+    Variant("paper_counter", {"front_end": "subject"}, f"{_PAPER}:SubjectConfig", ("counter_heads",)),
+    Variant("captioner", {}, "tfcount.captioning.config:CaptionerConfig", ("captioner",)),
 ]
-DEFAULT_NAMES = {COUNTING: "counter", CAPTIONING: "captioner"}  # Each task's shipped model, and its config
 
 
-def find(task: str, keys: Collection[str]) -> Kind:
-    """Returns the kind that a config with these keys is for. Stored folders and users' configs name none."""
-    fitting = [kind for kind in KINDS if kind.task == task and all(key in keys for key in kind.markers)]
-    return fitting[-1]
-
-
-def of(config: Config) -> Kind:
-    return next(kind for kind in KINDS if kind.config_class is type(config))
+def find(values: Mapping[str, Any], where: object, advice: str = "") -> Variant:
+    """Returns the variant that a config names. Without a `kind`, it is that of its parts, or else of its `task`."""
+    if (task := str(values.get("task", COUNTING))) not in DEFAULT_NAMES:
+        raise TfcountError(f"{where}: task must be {' or '.join(DEFAULT_NAMES)}, not {task!r}.{advice}")
+    tile_heads = [None, *(own.parts.get("head") for own in VARIANTS)]
+    is_the_paper_s = "front_end" in values or values.get("head") not in tile_heads
+    kind = values.get("kind", "paper_counter" if is_the_paper_s else DEFAULT_NAMES[task])
+    if not (variants := [own for own in VARIANTS if own.kind == kind]):
+        known = ", ".join(dict.fromkeys(own.kind for own in VARIANTS))
+        raise TfcountError(f"{where}: kind must be one of {known}, not {kind!r}.{advice}")
+    for variant in variants:
+        if all(values.get(key, name) == name for key, name in variant.parts.items()):
+            return variant
+    (key,) = variants[0].parts
+    advice = advice or " For another head on the same regions, use --config=counter_heads." * (key == "head")
+    known = " or ".join(own.parts[key] for own in variants)
+    raise TfcountError(f"{where}: the {key} of a {kind} must be {known}, not {values[key]!r}.{advice}")

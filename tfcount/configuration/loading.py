@@ -11,9 +11,8 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
-from tfcount.configuration import earlier_captioner, kinds
-from tfcount.configuration.kinds import Kind
-from tfcount.configuration.schema import CAPTIONING, COUNTING, Config, Role
+from tfcount.configuration import kinds
+from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, first_line
 from tfcount.types import PathLike
 from tfcount.wording import suggestion
@@ -35,63 +34,55 @@ def names() -> list[str]:
 
 
 def load(
-    source: ConfigLike,
-    overrides: Mapping[str, Any] | None = None,
-    stored_backbone: str | None = None,
-    quiet: bool = False,
+    source: ConfigLike, overrides: Mapping[str, Any] | None = None, packaged: dict[str, dict[str, Any]] | None = None
 ) -> Config:
     """Returns a checked config.
 
     Args:
         source: One of `names()`, a Python file with `get_config()`, or what that function would return.
         overrides: New values for some keys. Text is read as it is in `--config.KEY=VALUE`.
-        stored_backbone: That of the run, the model or the records that a captioner's config is to go on from.
-        quiet: Whether to keep back the notice that another config is meant.
+        packaged: The values that some names are to have. Those that are read from the package are added to it.
     """
+    overrides, known = overrides or {}, {} if packaged is None else packaged
+
+    def read(name: str) -> dict[str, Any]:
+        return _read(name) if name.endswith(".py") else known.get(name) or known.setdefault(name, _read(name))
+
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "config"
-    name = earlier_captioner.meant(name, overrides or {}, stored_backbone, quiet)
-    given = _read(name) if isinstance(source, str | os.PathLike) else ConfigDict(dict(source.items())).to_dict()
-    if name.endswith(".py") and earlier_captioner.is_meant_by(given, overrides or {}, stored_backbone):
-        with earlier_captioner.imported_instead():
-            given = _read(name)
-    if (task := str(given.pop("task", COUNTING))) not in kinds.DEFAULT_NAMES:
-        raise TfcountError(f"{name}: task must be {' or '.join(kinds.DEFAULT_NAMES)}, not {task!r}.")
-    given = _for_another_head(task, given, overrides or {})
-    kind = kinds.find(task, given)
-    schema = kind.config_class.schema()
-    if unknown := sorted(given.keys() - schema):
-        raise TfcountError(f"{name}: there is no config key {unknown[0]}.{_hint(unknown[0], kind)}")
+    given = read(name) if isinstance(source, str | os.PathLike) else ConfigDict(dict(source.items())).to_dict()
     # Keys that a file does not set keep their packaged values, so it still works when a release adds a key.
-    base = _base_values(kind, given)
-    backbone = (overrides or {}).get("backbone") or given.get("backbone") or stored_backbone
-    if task == CAPTIONING and earlier_captioner.is_siglip(str(backbone)):
-        base = {key: value for key, value in _read(kinds.DEFAULT_NAMES[task]).items() if key in schema}
+    bases = (pattern.format(head=given.get("head")) for pattern in kinds.find(given, name).base_configs)
+    base = read(next(own for own in bases if own in names()))
+    chosen = {key: value for key, value in overrides.items() if key in ("head", "front_end")}
+    config_class = kinds.find(base | given | chosen, name).config_class
+    schema = config_class.schema()
+    base = {key: value for key, value in base.items() if key in (*schema, "task", "kind")}
     values = {key: (value, f"{name}: {key}") for key, value in (base | given).items()}
-    for key, value in (overrides or {}).items():
-        if key in schema:
-            values[key] = value if schema[key].type is str else _literal(value), f"--config.{key}"
-        elif key != "task":
-            raise TfcountError(f"--config.{key}: the config has no such key.{suggestion(key, schema)}")
-        elif value != task:
-            raise TfcountError(f"--config.task: {name} is a config for {task}. Name another config.")
-    config = kind.config_class(**{key: schema[key].convert(*pair) for key, pair in values.items()})
+    for key, value in overrides.items():
+        values[key] = value if key not in schema or schema[key].type is str else _literal(value), f"--config.{key}"
+    for key in ("task", "kind"):
+        value, where = values.pop(key)
+        if value != (own := getattr(config_class, key)):
+            raise TfcountError(f"{where} must be {own} here, not {value!r}. Name another config.")
+    for key, (_, where) in values.items():
+        if key not in schema:
+            hint = suggestion(key, schema) or " Check its task, kind, head and front_end."
+            raise TfcountError(f"{where}: the config has no such key.{hint}")
+    if missing := [key for key in schema if key not in values]:
+        raise TfcountError(f"{name}: this config must also set {', '.join(missing)}.")
+    config = config_class(**{key: schema[key].convert(*pair) for key, pair in values.items()})
     config.backbone_revision = config.backbone_revision or _TESTED_REVISIONS.get(config.backbone, "")
     config.complete()
     return config
 
 
-def from_stored(task: str, stored: Mapping[str, Any], where: object) -> Config:
-    """Returns the config of a stored model, which may be from a release with fewer keys or with more."""
-    if task not in kinds.DEFAULT_NAMES:
-        raise TfcountError(f"{where}: this tfcount does not know the task {task!r}. Upgrade tfcount.")
-    kind = kinds.find(task, stored)
-    schema = kind.config_class.schema()
-    needed = [key for key, own in schema.items() if own.is_required and own.role in (Role.WEIGHTS, Role.MODEL)]
-    if missing := [key for key in needed if key not in stored]:
+def from_stored(stored: Mapping[str, Any], where: object) -> Config:
+    """Returns the config of a stored model or run, from its own values alone."""
+    config_class = kinds.find(stored, where, " Upgrade tfcount.").config_class
+    schema = config_class.schema()
+    if missing := [key for key in schema if key not in stored]:
         raise TfcountError(f"{where}: damaged (its config has no {', '.join(missing)}).")
-    values = {key: value for key, value in _base_values(kind, stored).items() if schema[key].is_required}
-    values |= {key: schema[key].convert(value, f"{where}: {key}") for key, value in stored.items() if key in schema}
-    return kind.config_class(**values)
+    return config_class(**{key: own.convert(stored[key], f"{where}: {key}") for key, own in schema.items()})
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -105,37 +96,6 @@ def _read(name: str) -> dict[str, Any]:
         raise TfcountError(f"{name}: {first_line(error)}.") from error
     except Exception as error:  # The user's own code
         raise TfcountError(f"{name}: get_config() failed ({type(error).__name__}: {first_line(error)}).") from error
-
-
-def _for_another_head(task: str, given: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Turns a config of a shipped counter's kind into `counter_heads`, if a head is named for it.
-
-    Of `counter`'s values only the user's changes carry over. The rest suit its own head, such as a limit of 2,000.
-    """
-    is_named = given.keys() & {"prompts", "view_regions"} if "head" in given else "head" in overrides
-    base = kinds.find(task, given.keys() - {"head"}).base_configs[-1]
-    if not is_named or base not in ("counter", "counter_v1"):
-        return given
-    heads, shipped = _read("counter_heads"), _read("counter") if base == "counter" else {}
-    changes = {
-        key: value for key, value in given.items() if key not in shipped or (key in heads and value != shipped[key])
-    }
-    return {key: value for key, value in (heads | changes).items() if key != "task"}
-
-
-def _base_values(kind: Kind, given: Mapping[str, Any]) -> dict[str, Any]:
-    name = next(name for name in (pattern.format_map(given) for pattern in kind.base_configs) if name in names())
-    return {key: value for key, value in _read(name).items() if key in kind.config_class.schema()}
-
-
-def _hint(key: str, kind: Kind) -> str:
-    for other in reversed(kinds.KINDS):
-        if key in other.config_class.schema():
-            if other.task != kind.task:
-                return f' For {other.task}, also set task to "{other.task}".'
-            if other.marker:
-                return f" For a model such as {other.base_configs[-1]}, also set {' and '.join(other.markers)}."
-    return suggestion(key, kind.config_class.schema())
 
 
 def _literal(value: Any) -> Any:

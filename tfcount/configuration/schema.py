@@ -54,9 +54,9 @@ def check_precision(precision: str | None, name: str = "precision") -> None:
         raise PrecisionError(f"{name} must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
 
 
-def key(meaning: str, within: Range = ANY, role: Role = Role.TRAINING, **default: Any) -> Any:
-    """Declares a config's key. A `default` is for folders that were stored before the key existed."""
-    return dataclasses.field(metadata={"meaning": meaning, "within": within, "role": role}, **default)
+def key(meaning: str, within: Range = ANY, role: Role = Role.TRAINING) -> Any:
+    """Declares a config's key. A new one also needs its earlier value in `saving/migrations.py`."""
+    return dataclasses.field(metadata={"meaning": meaning, "within": within, "role": role})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +64,6 @@ class Key:
     """A declared key."""
 
     type: Any
-    is_required: bool
     meaning: str
     within: Range
     role: Role
@@ -96,20 +95,24 @@ def _number(value: Any) -> float:
 
 @dataclasses.dataclass(kw_only=True)
 class Config(Mapping[str, Any]):
-    """The keys of every kind of model. As a mapping, a config also has `task`."""
+    """The keys of every kind of model. As a mapping, a config also has `task` and `kind`.
+
+    `model_path` and `task_path` name the classes that build and train the model, as "module:Class".
+    """
 
     task: ClassVar[str] = ""
+    kind: ClassVar[str]
+    model_path: ClassVar[str]
+    task_path: ClassVar[str]
+    has_vocabulary: ClassVar[bool] = False
 
     backbone: str = key("The pretrained network, by its Hugging Face id or its folder.", role=Role.WEIGHTS)
     backbone_revision: str = key("The backbone's commit. Empty means the tested one, if any.", role=Role.WEIGHTS)
-    backbone_precision: Precision = key(
-        "What OWL-ViT or SigLIP multiplies in. `auto` is the machine's quickest.", role=Role.MODEL, default="float32"
-    )
+    backbone_precision: Precision = key("What the backbone multiplies in. `auto` is the quickest.", role=Role.MODEL)
     image_size: int = key("The side, in pixels, that a photograph is squeezed to.", AT_LEAST_1, Role.MODEL)
     num_regions: int = key("How many regions the head gets.", AT_LEAST_1, Role.MODEL)
     units: int = key("The width of the scorer, or of the decoder.", AT_LEAST_1, Role.WEIGHTS)
     dropout: float = key("The head's dropout rate.", SHARE, Role.MODEL)
-    samples: int = key("How many counts or captions self-critical training samples per example.", AT_LEAST_1)
     dev_share: float = key("The share of images set aside when there is no `--dev`.", SHARE)
     batch_size: int = key("The questions, or a captioner's images, in a step on all devices together.", AT_LEAST_1)
     learning_rate: float = key("AdamW's peak rate.", POSITIVE)
@@ -125,8 +128,7 @@ class Config(Mapping[str, Any]):
     @classmethod
     @functools.cache
     def schema(cls) -> dict[str, Key]:
-        fields = dataclasses.fields(cls)
-        return {f.name: Key(f.type, f.default is dataclasses.MISSING, **f.metadata) for f in fields}
+        return {field.name: Key(field.type, **field.metadata) for field in dataclasses.fields(cls)}
 
     @property
     def wanted_precision(self) -> str:
@@ -156,13 +158,13 @@ class Config(Mapping[str, Any]):
         return dict(self)
 
     def __getitem__(self, name: str) -> Any:
-        return {"task": self.task, **vars(self)}[name]
+        return {"task": self.task, "kind": self.kind, **vars(self)}[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(["task", *self.schema()]))
+        return iter(sorted(["task", "kind", *self.schema()]))
 
     def __len__(self) -> int:
-        return len(self.schema()) + 1
+        return len(self.schema()) + 2
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -2,22 +2,28 @@
 
 import concurrent.futures
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfcount.counting.closer_views import CloserViews, Window
 from tfcount.counting.config import check_limit, parse_zoom
-from tfcount.counting.model import NEEDS_REGIONS, Counter
+from tfcount.counting.counter import NEEDS_REGIONS, Counter
 from tfcount.counting.stages import Answer, Stages
-from tfcount.drawing.shaded_regions import Steps
+from tfcount.counting.tile_source import TileSource, Window
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CountResult
 from tfcount.types import Regions, Tensor
+
+
+class _Options(TypedDict, total=False):
+    max_count: int | None
+    regions: Mapping[str, ArrayLike] | None
+    zoom: str | int
+    on_progress: Callable[[int, int], object] | None
 
 
 class LoadedCounter:
@@ -32,7 +38,7 @@ class LoadedCounter:
 
     def __init__(
         self,
-        model: Counter[Any, Any],
+        model: Counter[Any],
         *,
         is_short_lived: bool = False,
         precision: str | None = None,
@@ -46,32 +52,13 @@ class LoadedCounter:
         self._stages, self._reader = Stages.of(model, precision), LastFile()
         self.precision = self._stages.precision
         self._stages.features.follow(ahead)
+        self._backbone_version = model.backbone.version if model.backbone else 0
         self._last_image: tuple[np.ndarray, Regions, dict[Window, Tensor]] | None = None
 
     @overload
-    def count(  # type: ignore[overload-overlap]
-        self,
-        image: ImageLike,
-        question: str,
-        *,
-        max_count: int | None = None,
-        regions: Mapping[str, ArrayLike] | None = None,
-        zoom: str | int = "auto",
-        on_progress: Callable[[int, int], object] | None = None,
-    ) -> CountResult: ...
-
+    def count(self, image: ImageLike, question: str, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
     @overload
-    def count(
-        self,
-        image: ImageLike,
-        question: Sequence[str],
-        *,
-        max_count: int | None = None,
-        regions: Mapping[str, ArrayLike] | None = None,
-        zoom: str | int = "auto",
-        on_progress: Callable[[int, int], object] | None = None,
-    ) -> list[CountResult]: ...
-
+    def count(self, image: ImageLike, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
     def count(
         self,
         image: ImageLike,
@@ -89,9 +76,9 @@ class LoadedCounter:
             question: "How many dogs are there?", "count the dogs", or just "dogs".
             max_count: Where to stop counting. Defaults to the model's limit.
             regions: The image's `features (N, D)` and `boxes (N, 4)` in 0-1, which a model that was trained on feature
-                files needs. What `regions` returns will do too. They are counted as one view.
-            zoom: "auto" looks closer where it needs to, "off" never does, and a number N cuts N by N parts.
-            on_progress: Is told, before each closer view, how many views are done and how many are known to be needed.
+                files needs. What `regions` returns will do too. They are counted as one tile.
+            zoom: "auto" cuts tiles where it needs to, "off" never does, and a number N cuts N by N tiles.
+            on_progress: Is told, before each tile, how many are done and how many are known to be needed.
 
         Raises:
             ImageError: The image cannot be read.
@@ -105,10 +92,10 @@ class LoadedCounter:
         limit = max_count and int(max_count)
         if regions is None:
             pixels, described, encoded = self._encode(image, lambda: self._rehearse(questions[:1], limit))
-            closer = CloserViews(pixels.shape[1::-1], lambda: pixels, parts, on_progress, encoded)
+            tiles = TileSource(pixels.shape[1::-1], lambda: pixels, parts, on_progress, encoded)
         else:
-            pixels, described, closer = self._reader.read(image), self._given(regions), None
-        results = [result_of(text, self._stages.answer(described, text, limit, closer), pixels) for text in questions]
+            pixels, described, tiles = self._reader.read(image), self._given(regions), None
+        results = [result_of(text, self._stages.answer(described, text, limit, tiles), pixels) for text in questions]
         return results[0] if isinstance(question, str) else results
 
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
@@ -146,6 +133,9 @@ class LoadedCounter:
         """The first image waits for a compiler, which leaves Python free for `first_time`."""
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
+        if self.model.backbone and self.model.backbone.version != self._backbone_version:
+            self._stages, self._last_image = Stages.of(self.model, self.precision), None
+            self._backbone_version = self.model.backbone.version
         pixels, last = self._reader.read(image), self._last_image
         if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
             features = self._stages.features(pixels) if last else _beside(first_time, self._stages.features, pixels)
@@ -184,11 +174,7 @@ def _beside(other_work: Callable[[], None], work: Callable[[np.ndarray], Tensor]
 
 def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:
     boxes = (answer.boxes.astype(float) * np.tile(pixels.shape[1::-1], 2)).round(2).tolist()
-    scores, details, steps = answer.scores.astype(float).round(4).tolist(), answer.details, None
-    if {"indices", "logits", "interactions"} <= set(details):
-        picks = details["indices"][: len(boxes)].tolist()
-        steps = Steps(details["region_boxes"], details["logits"], details["interactions"], picks)
+    scores = answer.scores.astype(float).round(4).tolist()
     values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
-    confidence, low, high = answer.certainty or (None, None, None)
-    certainty = (confidence and round(confidence, 4), low, high)
-    return CountResult(*values, pixels, not answer.is_picked, steps, *certainty, answer.labels)
+    certainty = (answer.confidence and round(answer.confidence, 4), answer.low, answer.high)
+    return CountResult(*values, pixels, not answer.is_picked, answer.steps, *certainty, answer.labels)

@@ -2,30 +2,26 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount.backbones import hardware
 from tfcount.backbones.batches import BatchedEncoder
-from tfcount.counting.closer_views import CloserViews
-from tfcount.counting.model import Counter
+from tfcount.counting import readers
+from tfcount.counting.counter import Counter
+from tfcount.counting.tile_source import TileSource
+from tfcount.drawing.shaded_regions import PolicySteps, Steps
 from tfcount.graphs import graph
 from tfcount.types import Regions, Tensor
 
 _QUESTIONS_KEPT = 4096
 
 
-class Certainty(NamedTuple):
-    confidence: float
-    low: int
-    high: int
-
-
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """One question's answer, with boxes in 0-1. `details` are those of `answers.Detailed`."""
+    """Is `Detections` for one question, in NumPy and without padding."""
 
     subject: str
     ignored: str
@@ -35,7 +31,10 @@ class Answer:
     capped: bool
     details: dict[str, np.ndarray]
     labels: list[str] | None = None
-    certainty: Certainty | None = None
+    confidence: float | None = None
+    low: int | None = None
+    high: int | None = None
+    steps: Steps | None = None
 
     @property
     def is_picked(self) -> bool:
@@ -54,21 +53,21 @@ class Stages:
 
     _rehearsed: tuple[str, ...] = ("rare subject",)  # Together, these questions need every graph.
 
-    def __init__(self, model: Counter[Any, Any], precision: str | None = None) -> None:
+    def __init__(self, model: Counter[Any], precision: str | None = None) -> None:
         self.model, self.precision = model, hardware.precision_for(model.config, precision)
         encode = functools.partial(model.encode_image, xla=True, precision=self.precision)
         self.features = BatchedEncoder(encode, model.config.image_size)
         encode_subjects = graph(lambda texts: model.encode_subjects(texts), [tf.TensorSpec((1,), tf.string)])
         self._describe = graph(model.describe, reduce_retracing=True)
-        self._answer = graph(model.answer, reduce_retracing=True)
+        self._answer = graph(lambda *arguments: model.answer(*arguments), reduce_retracing=True)
         common = model.known_queries()
         self.subject_queries = functools.lru_cache(_QUESTIONS_KEPT)(
             lambda reading: tf.constant(common[reading]) if reading in common else encode_subjects([reading])
         )
-        self.understand = functools.lru_cache(_QUESTIONS_KEPT)(model.understand)
+        self.understand = functools.lru_cache(_QUESTIONS_KEPT)(functools.partial(readers.understand, model.config))
 
     @staticmethod
-    def of(model: Counter[Any, Any], precision: str | None = None) -> "Stages":
+    def of(model: Counter[Any], precision: str | None = None) -> "Stages":
         """Returns the stages that this kind of counter has."""
         return (model.stages_class or Stages)(model, precision)
 
@@ -82,18 +81,21 @@ class Stages:
 
     def rehearse(self, max_count: int | None = None) -> None:
         """Answers about a blank image, so that the stages after the backbone are traced before they are needed."""
-        if (features := self.model.blank_features()) is not None:
-            blank = self.describe(features)
+        if self.model.config.needs_subject:
+            blank = self.describe(self.model.blank_features())
             for question in self._rehearsed:
                 self.answer(blank, question, max_count)
 
     def answer(
-        self, described: Regions, question: str, max_count: int | None = None, closer: CloserViews | None = None
+        self, described: Regions, question: str, max_count: int | None = None, tiles: TileSource | None = None
     ) -> Answer:
-        """Raises `QuestionError` if the question asks for no count. Only some counters make use of `closer`."""
+        """Raises `QuestionError` if the question asks for no count. Only a `TiledCounter` takes `tiles`."""
         parts = self.understand(question)
         outputs = self._answer(described, self.subject_queries(parts["reading"]), max_count)
         row = tf.nest.map_structure(lambda values: values.numpy()[0], outputs)
         count, boxes, scores, rest = int(row["count"]), row["boxes"], row["scores"], row["details"]
         shown = slice(int(np.sum(rest["indices"][:count] >= 0) if "indices" in rest else np.sum(scores > 0)))
-        return Answer(parts["subject"], parts["ignored"], count, boxes[shown], scores[shown], bool(row["capped"]), rest)
+        found, steps = (count, boxes[shown], scores[shown], bool(row["capped"]), rest), None
+        if {"indices", "logits", "interactions"} <= set(rest):
+            steps = PolicySteps(rest["region_boxes"], rest["indices"][shown], rest["logits"], rest["interactions"])
+        return Answer(parts["subject"], parts["ignored"], *found, steps=steps)

@@ -1,72 +1,65 @@
 """The region stage: OWL-ViT's best patches for a subject, and the evidence for counting each one."""
 
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import cast
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from tfcount.backbones import owlvit
-from tfcount.backbones.checkpoint import Checkpoint
+from tfcount.backbones.detector import Detector, Patches
 from tfcount.layers import geometry
-from tfcount.saving.stored_model import Pretrained
 from tfcount.types import Regions, Tensor
 
-_SAME_QUERY = 0.999
+_SAME_QUERY = 0.999  # The cosine above which a negative class is the subject itself
 _LAST_RANK = 31
-_EVIDENCE = {"logit": 7, "rival": 6, "shape": 6, "neighbour": 8}  # Besides one value for each prompt
+_EVIDENCE = {"logit": 7, "negative": 6, "shape": 6, "neighbour": 8}  # Besides one value for each prompt
 
 
-class Patches(Regions, owlvit.ClassEmbeddings):
-    rival_logits: Tensor  # (B, patches, rivals)
+class ComparedPatches(Patches):
+    negative_logits: Tensor  # (B, patches, negatives)
 
 
 class SubjectRegions(Regions):
     evidence: Tensor  # (B, N, E)
     similarities: Tensor  # (B, N, N)
-    question: Tensor  # (B, Q), the first query, centred on the rivals
+    question: Tensor  # (B, Q), the first query, centred on the negatives
 
 
 class TopRegions(keras.layers.Layer):
     """Picks the patches that best match a subject. Training does not change it, so its output can be cached.
 
     A detector's logit alone is poor evidence: its scale differs from subject to subject, a cat scores well for "dog",
-    and a flock scores well for "sheep". So each region is also compared with the image's best, with what `rivals`
+    and a flock scores well for "sheep". So each region is also compared with the image's best, with what `negatives`
     (the queries of common classes) would call it, and with the regions that overlap it.
     """
 
-    def __init__(self, checkpoint: Checkpoint, image_size: int, num_rivals: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.heads = Pretrained(boxes=owlvit.BoxHead(checkpoint, image_size), classes=owlvit.ClassHead(checkpoint))
-        shape = (num_rivals, checkpoint.config["projection_dim"])
-        self.rivals = self.add_weight(shape=shape, initializer="zeros", trainable=False, name="rivals")
+    def __init__(self, num_negatives: int, query_width: int) -> None:
+        super().__init__(name="region_stage")
+        self.negatives = self.add_weight((num_negatives, query_width), "zeros", trainable=False, name="negatives")
         self.built = True
 
-    def describe_patches(self, features: Tensor, boxes: Tensor | None = None) -> Patches:
-        """Computes all that does not depend on the question, from backbone features `(B, patches, width)`.
+    def set_up(self, backbone: Detector, negative_classes: Sequence[str]) -> None:
+        """Is for a new model. A stored one has the result among its weights."""
+        self.negatives.assign(backbone.text_encoder()(tf.constant(negative_classes))[:, 0])
 
-        The box head needs the whole grid, so a part of it comes with its `boxes`.
-        """
-        features = ops.cast(features, "float32")
-        patches: owlvit.ClassEmbeddings = self.heads.classes(features)
-        return {
-            **patches,
-            "features": features,
-            "boxes": ops.clip(self.heads.boxes(features) if boxes is None else boxes, 0.0, 1.0),
-            "region_mask": ops.ones(ops.shape(features)[:2], "bool"),
-            "rival_logits": owlvit.class_logits(patches, self.rivals),
-        }
+    def describe(self, patches: Patches) -> ComparedPatches:
+        return {**patches, "negative_logits": owlvit.class_logits(patches, self.negatives)}
 
-    def call(self, patches: Patches, queries: Tensor, *, num_regions: int) -> SubjectRegions:
-        """Takes `describe_patches`' output and `queries (B, prompts, Q)`. The first prompt ranks the regions."""
+    def call(self, patches: ComparedPatches, queries: Tensor, *, num_regions: int) -> SubjectRegions:
+        """Takes `describe`'s output and `queries (B, prompts, Q)`. The first prompt ranks the regions."""
         logits = owlvit.class_logits(patches, queries)
         _, indices = ops.top_k(logits[..., 0], num_regions)
-        top = cast(Patches, {name: gather_rows(v, indices) for name, v in patches.items() if name != "region_mask"})
+        top = cast(
+            ComparedPatches, {name: gather_rows(v, indices) for name, v in patches.items() if name != "region_mask"}
+        )
         logits = gather_rows(logits, indices)
         query, main_logits = queries[:, 0], logits[..., 0]
         similarities = ops.matmul(top["embeddings"], ops.swapaxes(top["embeddings"], 1, 2))
         evidence = [
             *_logit_evidence(logits, top, patches, query),
-            *rival_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.rivals))),
+            *negative_evidence(main_logits, top, patches, ops.matmul(query, ops.transpose(self.negatives))),
             *shape_evidence(top["boxes"]),
             *_neighbour_evidence(main_logits, top["boxes"], similarities),
         ]
@@ -76,12 +69,18 @@ class TopRegions(keras.layers.Layer):
             "boxes": top["boxes"],
             "similarities": similarities,
             "region_mask": geometry.areas(top["boxes"]) > 0,
-            "question": (query - ops.mean(self.rivals, axis=0)) * self.rivals.shape[1] ** 0.5,
+            "question": (query - ops.mean(self.negatives, axis=0)) * self.negatives.shape[1] ** 0.5,
         }
 
 
 def evidence_width(num_prompts: int) -> int:
     return sum(_EVIDENCE.values()) + num_prompts
+
+
+def at_most(number: int, patches: Patches) -> Tensor:
+    """Holds a number of regions to that of the patches, which a graph may not know until it runs."""
+    available = patches["features"].shape[1]
+    return min(number, available) if available else tf.minimum(number, tf.shape(patches["features"])[1])
 
 
 def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
@@ -95,7 +94,7 @@ def gather_rows(values: Tensor, indices: Tensor) -> Tensor:
 # Stored heads were trained on exactly these values, in this order.
 
 
-def _logit_evidence(by_prompt: Tensor, top: Patches, patches: Patches, query: Tensor) -> list[Tensor]:
+def _logit_evidence(by_prompt: Tensor, top: ComparedPatches, patches: ComparedPatches, query: Tensor) -> list[Tensor]:
     logits, *other_prompts = ops.unstack(by_prompt, num=by_prompt.shape[-1], axis=-1)
     best = logits[:, :1]
     rank = ops.minimum(ops.cumsum(ops.ones_like(logits), axis=1) - 1, _LAST_RANK)
@@ -112,16 +111,16 @@ def _logit_evidence(by_prompt: Tensor, top: Patches, patches: Patches, query: Te
     ]
 
 
-def rival_evidence(logits: Tensor, top: Patches, patches: Patches, kinship: Tensor) -> list[Tensor]:
-    """The margin to the best rival, and that rival's likeness to the subject: losing to "dog" is fine for "puppy"."""
+def negative_evidence(logits: Tensor, top: ComparedPatches, patches: ComparedPatches, kinship: Tensor) -> list[Tensor]:
+    """The margin to the best negative class, and its likeness to the subject: "puppy" may lose to "dog"."""
     evidence = [
-        (ops.max(top["rival_logits"], axis=-1) + 3) / 2,
-        (logits[:, :1] - ops.max(patches["rival_logits"], axis=(1, 2))[:, None]) / 2,
+        (ops.max(top["negative_logits"], axis=-1) + 3) / 2,
+        (logits[:, :1] - ops.max(patches["negative_logits"], axis=(1, 2))[:, None]) / 2,
     ]
-    without_subject = ops.where(kinship[:, None] > _SAME_QUERY, -30.0, top["rival_logits"])
-    for rival_logits in (top["rival_logits"], without_subject):
-        evidence.append((logits - ops.max(rival_logits, axis=-1)) / 2)
-        evidence.append((gather_rows(kinship[..., None], ops.argmax(rival_logits, axis=-1))[..., 0] - 0.6) * 4)
+    without_subject = ops.where(kinship[:, None] > _SAME_QUERY, -30.0, top["negative_logits"])
+    for negative_logits in (top["negative_logits"], without_subject):
+        evidence.append((logits - ops.max(negative_logits, axis=-1)) / 2)
+        evidence.append((gather_rows(kinship[..., None], ops.argmax(negative_logits, axis=-1))[..., 0] - 0.6) * 4)
     return evidence
 
 

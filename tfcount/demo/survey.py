@@ -76,12 +76,16 @@ class Photograph(msgspec.Struct):
 
 
 class Learning(msgspec.Struct):
-    """The last learning: the folder in `models/` that it made, and the fingerprint of the model that it began with."""
+    """The last learning: the folder in `models/` that it made, and the fingerprint of the model that it began with.
+
+    `shipped_start` is that model's name if it was shipped, or else "".
+    """
 
     folder: str
     start: str
     subjects: list[LessonReport]
     warnings: list[str]
+    shipped_start: str = ""
 
 
 class _Description(TypedDict):
@@ -109,8 +113,6 @@ class Survey:
     def opened(folder: Path) -> Iterator["Survey"]:
         if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / _DESCRIPTION).exists()):
             raise TfcountError(f"{folder}: holds something else. Name a new or empty folder with --workdir.")
-        with storage.writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(storage.exclusive(folder / ".lock", folder))
@@ -146,16 +148,16 @@ class Survey:
     def _store(self, photograph: Photograph, content: bytes) -> None:
         image = Image.fromarray(read_image(content, photograph.name))
         photograph.size = image.size
-        with self._writing(self.file(photograph)) as temporary:
+        with storage.atomic_file(self.file(photograph), is_shared=True) as temporary:
             temporary.write_bytes(content)
         for kind, side in PICTURE_SIDES.items():
             image.thumbnail((side, side))
-            with self._writing(self.file(photograph, kind)) as temporary:
+            with storage.atomic_file(self.file(photograph, kind), is_shared=True) as temporary:
                 image.save(temporary, "JPEG", quality=90)
 
     def put(self, photograph: Photograph) -> None:
         """Stores a new or changed photograph. If that fails, the earlier one stays."""
-        with self._writing(self.file(photograph, "answer").with_suffix(".json")) as temporary:
+        with storage.atomic_file(self.file(photograph, "answer").with_suffix(".json"), is_shared=True) as temporary:
             temporary.write_bytes(msgspec.json.encode(photograph))
         self.photographs[photograph.id] = photograph
         self.announce()
@@ -183,8 +185,3 @@ class Survey:
 
     def by_name(self) -> list[Photograph]:
         return sorted(self.photographs.values(), key=lambda photograph: photograph.name)
-
-    def _writing(self, path: Path) -> contextlib.AbstractContextManager[Path]:
-        with storage.writing(path):
-            path.parent.mkdir(exist_ok=True)
-        return storage.atomic_file(path, is_shared=True)

@@ -1,13 +1,9 @@
 """Does the page's slow work, one job at a time: counting, captioning and learning."""
 
-import contextlib
 import functools
 import itertools
 import logging
-import os
 import re
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -20,10 +16,10 @@ import tfcount
 from tfcount.counting.config import CounterConfig
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.demo import downloads
+from tfcount.demo.learner import Learner
 from tfcount.demo.survey import Count, Learning, Mark, Photograph, Survey
 from tfcount.errors import ImageError, QuestionError, TfcountError, first_line
-from tfcount.io import storage
-from tfcount.saving import model_folder
+from tfcount.saving import migrations, model_folder
 from tfcount.saving.model_folder import ModelFolder
 
 _PER_BOX = ("boxes", "scores", "labels")
@@ -51,17 +47,19 @@ class Worker(threading.Thread):
         self._survey, self._start, self._captioner, self._backbone_dir = survey, model, captioner, backbone_dir
         self._precision = precision
         folder = ModelFolder.open(model, CounterConfig)
-        self._start_id, self.can_learn = folder.fingerprint(), folder.config.looks_closer
+        self._start_id, self.can_learn = folder.fingerprint(), folder.config.is_tiled
+        self._shipped_start = model if model in model_folder.SHIPPED else ""
         self.doing, self.part, self.problems = "", 0.0, dict[str, str]()
         self.is_learning, self.to_caption, self._is_stopping = False, "", False
-        self._learner: subprocess.Popen[str] | None = None
+        self._learner: Learner | None = None
         self._loaded = dict[str, tuple[str, Any]]()
 
     @property
     def learning(self) -> Learning | None:
-        """The survey's, unless that began with another model."""
+        """The survey's, unless that began with another model. A shipped model may have other weights by now."""
         found = self._survey.learning
-        return found if found and found.start == self._start_id else None
+        shipped = found and (found.shipped_start or migrations.SHIPPED_NAMES.get(found.start))
+        return found if found and (shipped == self._shipped_start or found.start == self._start_id) else None
 
     @property
     def model(self) -> str:
@@ -69,8 +67,8 @@ class Worker(threading.Thread):
 
     @property
     def model_id(self) -> str:
-        learned = self.learning.folder if self.learning else None
-        return "+".join(filter(None, (self._start_id, learned, self._precision)))
+        parts = (self.learning.start, self.learning.folder) if self.learning else (self._start_id,)
+        return "+".join(filter(None, (*parts, self._precision)))
 
     def is_waiting(self, photograph: Photograph) -> bool:
         """Says whether it is still to be counted. A person's count is never replaced."""
@@ -173,35 +171,29 @@ class Worker(threading.Thread):
             names = (str(number) for number in itertools.count(1))
             output = next(path for name in names if not (path := survey.folder / "models" / name).exists())
             with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
-                warnings = self._run_learn(Path(work), output)
-            subjects = storage.read_json(output / model_folder.LEARNED, list[LessonReport])
+                subjects, warnings = self._run_learn(Path(work), output)
             with survey.lock:
-                survey.learning = Learning(output.name, self._start_id, subjects, warnings)
+                survey.learning = Learning(output.name, self._start_id, subjects, warnings, self._shipped_start)
                 survey.save()
         finally:
             self.is_learning = False
 
-    def _run_learn(self, work: Path, output: Path) -> list[str]:
-        """Returns the command's warnings. In a process of its own, it gives all its memory back."""
+    def _run_learn(self, work: Path, output: Path) -> tuple[list[LessonReport], list[str]]:
         survey, table = self._survey, work / downloads.LABELS
-        flags = {"images": survey.folder / "originals", "questions": table, "output": output, "init_from": self._start}
-        flags |= {"backbone_dir": self._backbone_dir} if self._backbone_dir else {}
-        flags |= {"precision": self._precision} if self._precision else {}
-        command = [sys.executable, "-m", "tfcount", "learn", *(f"--{name}={value}" for name, value in flags.items())]
-        with contextlib.ExitStack() as stack:
-            with survey.lock:
-                downloads.write_labels(table, survey.by_name(), lambda photograph: photograph.id)
-                if self._is_stopping:
-                    raise _OvertakenError
-                pipes: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "errors": "replace"}
-                learner = self._learner = stack.enter_context(
-                    subprocess.Popen(command, env=os.environ | {"TMPDIR": str(work)}, **pipes)
-                )
-            messages = learner.communicate()[1].replace(f"{table}: ", "")
+        arguments = {"images": survey.folder / "originals", "questions": table, "output": output}
+        settings = {"init_from": self._start, "backbone_dir": self._backbone_dir, "precision": self._precision}
         with survey.lock:
+            downloads.write_labels(table, survey.by_name(), lambda photograph: photograph.id)
+            if self._is_stopping:
+                raise _OvertakenError
             names = {photograph.id: photograph.name for photograph in survey.by_name()}
-        lines = re.sub("[0-9a-f]{24}", lambda id: names.get(id[0], id[0]), messages).splitlines()
-        if learner.returncode:
-            causes = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
-            raise TfcountError(causes[0] if causes else f"Learning stopped, with the status {learner.returncode}.")
-        return [line.removeprefix("warning: ") for line in lines if line.startswith("warning: ")]
+            learner = self._learner = Learner(work, arguments | settings)
+
+        def with_names(message: str) -> str:
+            return re.sub("[0-9a-f]{24}", lambda id: names.get(id[0], id[0]), message.replace(f"{table}: ", ""))
+
+        try:
+            subjects, warnings = learner.result()
+        except TfcountError as error:
+            raise TfcountError(with_names(str(error))) from error
+        return subjects, list(map(with_names, warnings))

@@ -54,6 +54,5 @@ def _slug(text: str) -> str:
 
 
 def save(drawing: Image.Image, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     with storage.atomic_file(path, is_shared=True) as temporary:
         drawing.save(temporary, _DRAWING_FORMATS[path.suffix.lower()], quality=92)

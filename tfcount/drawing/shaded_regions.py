@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,22 +19,40 @@ _MOST_PANELS = 24  # A longer count shows steps at even intervals.
 
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """An IRLC's count: all its `boxes (N, 4)` in 0-1, and the `logits`, `interactions` and `picks` that it gave."""
+    """A count, pick by pick: all the regions' `boxes (N, 4)` in 0-1, and the indices of the `picks`."""
 
     boxes: np.ndarray
+    picks: np.ndarray
+
+    def after(self, step: int) -> tuple[np.ndarray, float | None]:
+        """Returns each region's probability after so many picks, and that of stopping there, if the model has one."""
+        raise NotImplementedError
+
+
+@dataclasses.dataclass(frozen=True)
+class PolicySteps(Steps):
+    """The paper's IRLC, whose softmax is over the regions and the terminal action."""
+
     logits: np.ndarray
     interactions: np.ndarray
-    picks: Sequence[int]
 
-    def chances(self) -> Iterator[np.ndarray]:
-        """Before each pick and after the last: the probability of each region, and then of stopping."""
-        logits = self.logits.astype(np.float64)
-        for pick in (*self.picks, None):
-            odds = np.exp(logits - logits.max())
-            yield odds / odds.sum()
-            if pick is not None:
-                logits[:-1] += self.interactions[pick]
-                logits[pick] = -np.inf
+    def after(self, step: int) -> tuple[np.ndarray, float | None]:
+        logits = self.logits + np.append(self.interactions[self.picks[:step]].sum(axis=0), 0)
+        logits[self.picks[:step]] = -np.inf
+        odds = np.exp(logits - logits.max())
+        return odds[:-1] / odds.sum(), float(odds[-1] / odds.sum())
+
+
+@dataclasses.dataclass(frozen=True)
+class RankedSteps(Steps):
+    """Picks in the order of their `scores`. Several tiles, or kinds, have no `count_probabilities` in common."""
+
+    scores: np.ndarray
+    count_probabilities: np.ndarray | None = None
+
+    def after(self, step: int) -> tuple[np.ndarray, float | None]:
+        left = np.where(np.arange(len(self.scores)) < step, 0, self.scores)
+        return left, None if self.count_probabilities is None else float(self.count_probabilities[step])
 
 
 def draw_weights(
@@ -45,7 +63,7 @@ def draw_weights(
 
 
 def draw_steps(pixels: np.ndarray, steps: Steps, answer: str) -> Image.Image:
-    """A sheet with a panel for each step. Counted boxes are blue, and the others pink by their chance to be next."""
+    """A sheet with a panel for each step. Counted boxes are blue, and the others pink by their probability."""
     scale = _PANEL / max(pixels.shape[:2])
     width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
     photograph, boxes = Image.fromarray(pixels).resize((width, height)), steps.boxes * ((width, height) * 2)
@@ -56,12 +74,13 @@ def draw_steps(pixels: np.ndarray, steps: Steps, answer: str) -> Image.Image:
     canvas = ImageDraw.Draw(sheet)
     answer, answer_font = lettered(answer, 15)
     canvas.text((_GAP, _TITLE / 2), answer, "black", answer_font, anchor="lm", stroke_width=0.3)
-    for place, (step, chances) in enumerate(own for own in enumerate(steps.chances()) if own[0] in shown):
-        panel = _shade(photograph, boxes, chances[:-1])
-        for box in boxes[list(steps.picks[:step])]:
+    for place, step in enumerate(shown):
+        chances, of_stopping = steps.after(step)
+        panel = _shade(photograph, boxes, chances)
+        for box in boxes[steps.picks[:step]]:
             ImageDraw.Draw(panel).rectangle(ordered(box), outline=_BLUE, width=3)
         x, y = _GAP + place % _COLUMNS * cell[0], _TITLE + place // _COLUMNS * cell[1]
-        title = f"{step} counted; chance of stopping {chances[-1]:.0%}"
+        title = f"{step} counted" + ("" if of_stopping is None else f"; chance of stopping here {of_stopping:.0%}")
         canvas.text((x, y + _TITLE / 2), title, "black", font, anchor="lm")
         sheet.paste(panel, (x, y + _TITLE))
     return sheet

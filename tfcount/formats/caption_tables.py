@@ -42,9 +42,11 @@ def layout_of(file: TableFile, prefers_ids: bool) -> Layout | None:
             found.append((Layout(images[0], tuple(captions)), unclear))
     if not found:
         return None
-    layout, (name, rivals) = min(found, key=lambda one: one[0].columns != ("image", "caption"))
-    if len(rivals) > 1:
-        raise TfcountError(f'{file.path}: both "{rivals[0]}" and "{rivals[1]}" may be the {name}. Name one "{name}".')
+    layout, (name, candidates) = min(found, key=lambda one: one[0].columns != ("image", "caption"))
+    if len(candidates) > 1:
+        raise TfcountError(
+            f'{file.path}: both "{candidates[0]}" and "{candidates[1]}" may be the {name}. Name one "{name}".'
+        )
     return layout
 
 

@@ -59,10 +59,11 @@ class CocoIds:
                 raise TfcountError(f"{f'{where}: ' if where else ''}{image}: {error}") from None
         return found
 
-    def categories(
-        self, wanted: Mapping[str, str], subject_of: Callable[[str], str], question_about: Callable[[str], str]
-    ) -> dict[str, Id]:
+    def categories(self, wanted: Mapping[str, str]) -> dict[str, Id]:
         """A question's class is the one with the same subject. A question without a subject is left out."""
+        from tfcount.formats.boxes.box_classes import question_about  # These two are slow to import.
+        from tfcount.text.subject import subject_of
+
         classes = collections.defaultdict(list)
         for key, name in self._classes():
             classes[subject_of(question_about(name))].append((key, name))
@@ -76,13 +77,10 @@ class CocoIds:
                 found[question] = own.setdefault(subject, _FIRST_OWN_ID + len(own))
             else:
                 names = [name for _, name in fitting or self._classes()]
-                quoted = (
-                    ", ".join(names if len(names) <= _CLASSES_QUOTED else [*names[:_CLASSES_QUOTED], "..."]) or "none"
-                )
+                quoted = ", ".join(names[:_CLASSES_QUOTED] + ["..."] * (len(names) > _CLASSES_QUOTED)) or "none"
                 cause = f"several such categories: {quoted}" if fitting else f"no such category (it has {quoted})"
-                raise TfcountError(
-                    f'{f"{where}: " if where else ""}"{question}" counts every {subject}, and {self._path} has {cause}.'
-                )
+                place = where and f"{where}: "
+                raise TfcountError(f'{place}"{question}" counts every {subject}, and {self._path} has {cause}.')
         return found
 
     def _classes(self) -> Iterable[tuple[Id, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfcount import startup
 from tfcount.formats.coco import Id
 from tfcount.formats.coco_ids import CocoIds
 from tfcount.formats.questions import Request
@@ -13,21 +14,18 @@ from tfcount.formats.questions import Request
 _log = logging.getLogger(__name__)
 
 
-class Detections:
+class Boxes:
     """Makes an entry for each counted box. It finds every id at once, so that a misfit is refused before any work.
 
-    `subject_of` gives what a question counts, or empty text. `question_about` asks about a class by its name.
-    `kinds_in` gives each kind of thing in a question that lists several.
+    `read` gives an image's pixels, and `reads_lists` says whether the counter counts each kind in "cats and dogs".
     """
 
     def __init__(
         self,
         requests: Sequence[Request],
         annotations: Path | None,
-        size_of: Callable[[str], Sequence[int]],
-        subject_of: Callable[[str], str],
-        question_about: Callable[[str], str],
-        kinds_in: Callable[[str], Sequence[str]] = lambda question: (),
+        read: Callable[[str], Any],
+        reads_lists: Callable[[], bool],
     ) -> None:
         ids, images, questions = CocoIds(annotations), dict[str, str](), dict[str, str]()
         for request in requests:
@@ -35,19 +33,22 @@ class Detections:
                 images.setdefault(request.image, request.where)
                 questions.setdefault(request.question, request.where)
         self._images = ids.images(images)
-        listed = {kind: where for question, where in questions.items() for kind in kinds_in(question)}
-        self._categories = ids.categories(questions | listed, subject_of, question_about)
-        self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
+        startup.import_tensorflow()  # Not sooner, so that an image without an id is refused at once.
+        from tfcount.text import whole_question
+
+        subjects = whole_question.parse_all(list(questions))["subject"]
+        for where, subject in zip(list(questions.values()), subjects, strict=True):
+            if len(kinds := subject.split(whole_question.BETWEEN_SUBJECTS)) > 1 and reads_lists():
+                questions |= dict.fromkeys(kinds, where)
+        self._categories = ids.categories(questions)
+        self._read, self._written, self._has_scaled = read, set[tuple[Id, Id]](), False
 
     def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
         found = list(zip(row["boxes"], row["scores"], row.get("labels") or itertools.repeat(""), strict=False))
         if len(kinds := row["subject"].split(", ")) == 1 or "labels" not in row:
             return self._entries(row, row["question"], row["subject"], found)
-        return [
-            entry
-            for kind in kinds
-            for entry in self._entries(row, kind, kind, [one for one in found if one[2] == kind])
-        ]
+        by_kind = {kind: [one for one in found if one[2] == kind] for kind in kinds}
+        return [entry for kind, own in by_kind.items() for entry in self._entries(row, kind, kind, own)]
 
     def _entries(self, row: dict[str, Any], asked: str, subject: str, found: Sequence[Any]) -> list[dict[str, Any]]:
         if (category := self._categories.get(asked)) is None:  # The paper's models answer these too.
@@ -72,7 +73,7 @@ class Detections:
 
     def _scale(self, image: str) -> tuple[float, float]:
         """Returns the factors from the photograph's pixels to the annotations' frame, as `prepare boxes` has them."""
-        width, height = self._size_of(image)
+        height, width, _ = self._read(image).shape
         frame = self._images[image].size or (width, height)
         if frame != (width, height) and not self._has_scaled:
             self._has_scaled = True

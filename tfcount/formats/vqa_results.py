@@ -88,5 +88,4 @@ def check_ids(asked: Iterable[Question], where: Path) -> None:
 
 def write(path: Path, answers: Iterable[tuple[Question, int | None]]) -> None:
     rows = [{"question_id": q.question_id, "answer": "" if count is None else str(count)} for q, count in answers]
-    path.parent.mkdir(parents=True, exist_ok=True)
     storage.write_json(path, rows)

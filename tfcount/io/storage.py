@@ -49,6 +49,7 @@ def atomic_file(path: Path, is_shared: bool = False) -> Iterator[Path]:
     temporary = _hidden(path, f"{secrets.token_hex(8)}.partial" if is_shared else "partial")
     try:
         with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
             yield temporary
             _flush_file(temporary)
             temporary.replace(path)
@@ -111,7 +112,6 @@ def _uploaded_folder(path: Path, last: str | None) -> Iterator[Path]:
         with writing(path):
             files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
             for file in sorted(files, key=lambda file: (file == last, file)):
-                (path / file).parent.mkdir(parents=True, exist_ok=True)
                 with atomic_file(path / file) as temporary:
                     temporary.write_bytes((folder / file).read_bytes())
 
@@ -137,10 +137,12 @@ def flush_folder(path: Path) -> None:
 
 @contextlib.contextmanager
 def exclusive(lock_file: Path, what: Path) -> Iterator[None]:
-    """Keeps a second process from writing to `what`. The system frees the lock if this one dies.
+    """Makes the lock's folder, and keeps a second process from writing to `what`. A dead one's lock is freed.
 
     A URL gets no lock: gfile has none, and a marker file would outlive a killed run and block the next.
     """
+    with writing(what):
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
     if paths.is_url(lock_file):
         yield
         return

@@ -265,14 +265,7 @@ class AreasOfAttention(keras.layers.Layer):
         """Keras casts weights to the compute type only inside `call`, and generation runs outside it."""
         return ops.cast(value, self.compute_dtype)
 
-    def compute_output_spec(
-        self,
-        token_ids: Tensor,
-        features: Tensor,
-        image_code: Tensor,
-        region_mask: Tensor | None = None,
-        training: bool | None = None,
-    ) -> dict[str, keras.KerasTensor]:
+    def compute_output_spec(self, token_ids: Tensor, features: Tensor, *args: Any, **kwargs: Any) -> dict[str, Any]:
         regions = features.shape[1]
         widths = {"word_log_probs": self.vocabulary_size, "attention": regions, "word_attention": regions}
         return {name: keras.KerasTensor((*token_ids.shape, width), "float32") for name, width in widths.items()}

@@ -131,20 +131,8 @@ class IRLC(keras.layers.Layer):
             "rollouts": rollouts,
         }
 
-    def compute_output_spec(
-        self,
-        scores: Tensor,
-        question: Tensor | None = None,
-        features: Tensor | None = None,
-        boxes: Tensor | None = None,
-        region_mask: Tensor | None = None,
-        pair_features: Tensor | None = None,
-        max_count: int | None = None,
-        training: bool | None = None,
-        interacting: Tensor | None = None,
-    ) -> dict[str, keras.KerasTensor]:
-        batch, regions = scores.shape[:2]
-        limit = self.max_count if max_count is None else max_count
+    def compute_output_spec(self, scores: Tensor, *args: Any, **kwargs: Any) -> dict[str, keras.KerasTensor]:
+        (batch, regions, _), limit = scores.shape, kwargs.get("max_count") or self.max_count
         return {
             "count": keras.KerasTensor((batch,), "int32"),
             "weights": keras.KerasTensor((batch, regions), "float32"),

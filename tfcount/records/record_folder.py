@@ -7,11 +7,12 @@ import functools
 import logging
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import tensorflow as tf
+from tqdm import tqdm
 
 from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
@@ -135,6 +136,13 @@ class RecordFolder:
     def records(self) -> Iterator[tuple[Location, bytes]]:
         for shard in self.manifest["shards"]:
             yield from self.shard_records(shard)
+
+
+def read_all(folders: Sequence[RecordFolder], doing: str) -> Iterator[tuple[Location, bytes]]:
+    """Yields every record, under a progress bar."""
+    records = (record for folder in folders for record in folder.records())
+    total = sum(folder.manifest["num_images"] for folder in folders)
+    return iter(tqdm(records, doing, total, leave=False, unit="image", disable=None))
 
 
 def noting(precision: str) -> dict[str, Any]:

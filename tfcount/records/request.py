@@ -12,18 +12,18 @@ class PrepareRequest:
 
     source: str
     labels: str
+    split: str | None
+    count_crowds: bool
+    augment: str | None
+    output: Path
     images: Path | None
     features: Path | None
-    split: str | None
+    backbone_dir: Path | None
+    annotations: Path | None
     visual_genome: Path | None
     ids: Path | None
     region_descriptions: Path | None
     proposals: Path | None
-    backbone_dir: Path | None
-    count_crowds: bool = False
-    annotations: Path | None = None
-    augment: str | None = None
-    output: Path = Path()
 
     @property
     def labels_path(self) -> Path:

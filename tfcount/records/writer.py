@@ -51,11 +51,14 @@ def check_output(output: Path) -> None:
             pass
 
 
-def was_begun_by(job: Job, output: Path) -> bool:
-    """Says whether `output` holds this job's records, whole or in part."""
+def as_begun(job: Job, earlier: Job, output: Path, lacking: str) -> Job:
+    """Returns the `earlier` job, which is without `lacking`, if an earlier release began `output` with that."""
     notes = (output / record_folder.MANIFEST, record_folder.partial_path(output) / record_folder.JOB)
     stored = [storage.read_json(note, dict).get("fingerprint") for note in notes if note.is_file()]
-    return bool(stored) and _fingerprint(job, job.source.order(job.num_labels)) in stored
+    if stored and _fingerprint(earlier, earlier.source.order(earlier.num_labels)) in stored:
+        _log.warning("%s was prepared without %s. For records with that, name another.", output, lacking)
+        return earlier
+    return job
 
 
 def write_records(
@@ -84,8 +87,6 @@ def _build(
     job: Job, images: list[str], skipped: Sequence[Skipped], fingerprint: str, output: Path, write_shards: ShardWriter
 ) -> None:
     partial, labels = record_folder.partial_path(output), record_folder.LABELS[job.task]
-    with storage.writing(output):
-        partial.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(partial / _LOCK, output):
         _claim(partial, fingerprint, job.features)
         shards = _write_shards(job, images, partial, write_shards)
@@ -137,8 +138,7 @@ def _is_free(output: Path, is_built_in_place: bool) -> bool:
 def _claim(partial: Path, fingerprint: str, features: dict[str, Any]) -> None:
     note = partial / record_folder.JOB
     if all(file == note for file in partial.glob("[!.]*")):  # No shard was finished, so there is nothing to lose.
-        made_with = {"backbone": features.get("backbone"), "precision": record_folder.precision_of(features)}
-        storage.write_json(note, {"fingerprint": fingerprint, **made_with})
+        storage.write_json(note, {"fingerprint": fingerprint, "precision": record_folder.precision_of(features)})
     elif not note.exists() or storage.read_json(note, dict).get("fingerprint") != fingerprint:
         raise TfcountError(f"{partial}: holds an unfinished run on other inputs. Remove it, or name another output.")
     _remove(partial, ".*.partial")  # What a killed run was writing may be what fills the disk.

@@ -1,18 +1,17 @@
 """The base class of every whole model, which can be stored as a model folder or as a `.keras` file."""
 
 import contextvars
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar
+from typing import Any, Generic, Self, TypedDict, TypeVar
 
 import keras
-import tensorflow as tf
 
 from tfcount.configuration import loading
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths, storage
-from tfcount.saving import model_folder
+from tfcount.saving import migrations, model_folder
 from tfcount.types import PathLike
 
 _Config = TypeVar("_Config", bound=Config)
@@ -20,26 +19,15 @@ _Config = TypeVar("_Config", bound=Config)
 _backbone_dir = contextvars.ContextVar[Path | None]("backbone_dir", default=None)
 
 
-class Pretrained(tf.Module):
-    """Holds layers that come from a backbone's files. Keras does not look inside, so it never stores them."""
-
-    def __init__(self, **layers: keras.layers.Layer) -> None:
-        super().__init__()
-        for name, layer in layers.items():
-            setattr(self, name, layer)
-
-
 class StoredModel(keras.Model, Generic[_Config]):
     """A model that is built from its config and its `Arguments`, and names its backbone instead of storing it."""
-
-    format_version: ClassVar[int] = 1  # The oldest that can hold this kind, so that the most releases read it
 
     class Arguments(TypedDict):
         """What the constructor takes besides the config. They are stored as JSON."""
 
     def __init__(self, config: _Config, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.config = config
+        self.config, self._stored_version = config, model_folder.FORMAT_VERSION
         self.jit_compile = self.supports_jit = False  # XLA has no string ops.
 
     @classmethod
@@ -53,6 +41,10 @@ class StoredModel(keras.Model, Generic[_Config]):
     def stored_weights(self) -> dict[str, keras.Variable]:
         """Returns every weight that does not come from the backbone's files, by its name in a model folder."""
         raise NotImplementedError
+
+    def backbone_weights(self, names: Collection[str] | None = None) -> dict[str, keras.Variable]:
+        """Returns the backbone's weights with these names, or else those that differ from its files."""
+        return {}
 
     def input_specs(self) -> list[Any]:
         """Returns the `tf.TensorSpec`s of the arguments that an export calls the model with."""
@@ -76,18 +68,27 @@ class StoredModel(keras.Model, Generic[_Config]):
 
     def describe_itself(self) -> dict[str, Any]:
         """Returns all that is stored besides the weights."""
-        description = {"format_version": self.format_version, "task": self.config.task, "config": self.config.to_dict()}
-        return {**description, **self.arguments()}
+        names = {"format_version": model_folder.FORMAT_VERSION, "task": self.config.task, "kind": self.config.kind}
+        return {**names, "config": self.config.to_dict(), **self.arguments()}
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.describe_itself()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        arguments = dict(config)
-        storage.check_version(arguments.pop("format_version"), model_folder.FORMAT_VERSION, cls.__name__, "model")
-        typed: Any = loading.from_stored(arguments.pop("task"), arguments.pop("config"), cls.__name__)
-        return cls(typed, backbone_dir=_backbone_dir.get(), **arguments)
+        storage.check_version(config["format_version"], model_folder.FORMAT_VERSION, cls.__name__, "model")
+        stored = migrations.model(config)
+        arguments = {key: own for key, own in stored.items() if key not in ("format_version", "task", "kind", "config")}
+        typed: Any = loading.from_stored(stored["config"], cls.__name__)
+        model = cls(typed, backbone_dir=_backbone_dir.get(), **arguments)
+        model._stored_version = config["format_version"]
+        return model
+
+    def load_own_variables(self, store: Any) -> None:
+        """Keras calls this before it reads any layer's weights from the same `store`."""
+        if self._stored_version < model_folder.FORMAT_VERSION:
+            store.h5_file = migrations.keras_weights(store.h5_file, self.config)
+            self._stored_version = model_folder.FORMAT_VERSION
 
 
 def read_keras_file(path: Path, backbone_dir: Path | None = None) -> StoredModel[Any]:

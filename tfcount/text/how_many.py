@@ -7,7 +7,3 @@ def asks_for_a_count(question: str) -> bool:
     """To the letter, as the authors' ids show: they leave out "How  many" with two spaces."""
     lowered = question.lower()
     return any(phrase in lowered for phrase in PHRASES) and "number of the" not in lowered
-
-
-def has_phrase(question: str) -> bool:
-    return any(phrase in " ".join(question.lower().split()) for phrase in PHRASES)

@@ -49,6 +49,11 @@ def parse_one(parse_batch: Callable[[Tensor], Mapping[str, Tensor]], question: s
     return parts
 
 
+def subject_of(question: str) -> str:
+    """Returns "" for a question that names nothing to count."""
+    return _parse_all([question], "subject")[0]
+
+
 def head_nouns(questions: Sequence[str]) -> list[str]:
     """The one word that each question counts, such as "car" for "red cars", or "" if it names none."""
     return [subject.partition(" of ")[0].rpartition(" ")[2] for subject in _parse_all(questions, "subject")]

@@ -13,18 +13,18 @@ MADE_FROM = "#scene-"  # In the name of a made scene, it follows the name of a p
 _Example = TypeVar("_Example")
 
 
-def lot(image: str) -> float:
+def split_hash(image: str) -> float:
     """Returns a number in 0-1 from the name alone, so that an image falls on the same side in every record folder."""
     return zlib.crc32(image.partition(MADE_FROM)[0].encode()) / 2**32
 
 
 def split(
-    examples: Sequence[_Example], lots: Sequence[float], share: float, least: int = 1
+    examples: Sequence[_Example], hashes: Sequence[float], share: float, least: int = 1
 ) -> tuple[list[_Example], list[_Example]]:
-    """Returns the train and the dev examples, given their images' lots. Dev gets at least `least` images."""
-    images = np.unique(lots)
+    """Returns the train and the dev examples, given their images' split hashes. Dev gets at least `least` images."""
+    images = np.unique(hashes)
     if len(images) <= least:
         raise TfcountError("There are too few images to set some aside for dev. Add images, or give --dev.")
     first_for_training = images[np.clip(round(share * len(images)), least, len(images) - 1)]
-    pairs = list(zip(examples, lots, strict=True))
-    return [e for e, lot in pairs if lot >= first_for_training], [e for e, lot in pairs if lot < first_for_training]
+    pairs = list(zip(examples, hashes, strict=True))
+    return [e for e, own in pairs if own >= first_for_training], [e for e, own in pairs if own < first_for_training]

@@ -19,7 +19,7 @@ class Summaries:
     """Locally, each `write` reaches the disk at once, so that a killed run keeps its curves and a full disk is named.
 
     A bucket cannot append, and would be sent the whole file each time. There, figures wait for `flush` or for two
-    minutes, and each lot is a new file.
+    minutes, and each upload is a new file.
     """
 
     def __init__(self, folder: Path) -> None:

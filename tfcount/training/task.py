@@ -28,13 +28,17 @@ class Group:
 
 @dataclasses.dataclass(frozen=True)
 class Inputs(Generic[_Config]):
-    """What a run is given. Without `dev` folders, a task sets the config's share of the training images aside."""
+    """What a run is given. Without `dev` folders, a task sets the config's share of the training images aside.
+
+    If `start_is_own`, the starting model is gone, and `start` is the run's own best model.
+    """
 
     config: _Config
     train: Sequence[RecordFolder]
     dev: Sequence[RecordFolder] = ()
     start: ModelFolder[_Config] | None = None
     backbone_dir: Path | None = None
+    start_is_own: bool = False
 
 
 class Task(Generic[_Config, _Batch]):

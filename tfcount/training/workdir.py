@@ -2,31 +2,52 @@
 
 import contextlib
 import dataclasses
-import json
 import logging
 import shutil
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
-import keras
-
-from tfcount.configuration.schema import Config, Role
+from tfcount.configuration import loading
+from tfcount.configuration.schema import Role
 from tfcount.errors import TfcountError
-from tfcount.io import paths, storage, weights
+from tfcount.io import json_files, paths, storage, weights
+from tfcount.saving import migrations
+from tfcount.saving.model_folder import ModelFolder
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    import keras
+
+FORMAT_VERSION = 2
 _RUN = "run.json"
 _CHECKPOINTS_KEPT = 2
 
 _log = logging.getLogger(__name__)
 
 
-class _Run(TypedDict):
+class _Stored(TypedDict):
     config: dict[str, Any]
     data: dict[str, Any]
+
+
+@dataclasses.dataclass
+class Run:
+    """What `run.json` holds, so that the run can go on whatever a later release packages.
+
+    Attributes:
+        data: The fingerprints of its inputs, by their flags.
+        packaged: The values of the packaged configs that `config` was made from.
+        later_keys: Keys that were added after it began, with the values that leave it as it was.
+        shipped_start: The shipped model that it began with, or "".
+    """
+
+    config: dict[str, Any] = dataclasses.field(default_factory=dict)
+    data: dict[str, Any] = dataclasses.field(default_factory=dict)
+    packaged: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    later_keys: dict[str, Any] = dataclasses.field(default_factory=dict)
+    shipped_start: str = ""
 
 
 @dataclasses.dataclass
@@ -45,58 +66,48 @@ class Workdir:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model, self.tensorboard = path / "model", path / "tensorboard"
+        self.model, self.start, self.tensorboard = path / "model", path / "start", path / "tensorboard"
         self.cache, self._checkpoints = path / "cache", path / "checkpoints"
         if paths.is_url(path):
             self.cache = Path(tempfile.mkdtemp(prefix="tfcount-"), "cache")
             weakref.finalize(self, shutil.rmtree, self.cache.parent, ignore_errors=True)
 
+    def run(self) -> Run:
+        """Returns the run that is here. It is empty if none has started, since there is then nothing to lose."""
+        if not (file := self.path / _RUN).exists():
+            return Run()
+        stored = storage.read_description(file, "workdir", FORMAT_VERSION, _Stored)
+        has_started = self._checkpoint_files() or storage.whole_folder(self.model).exists()
+        return json_files.convert(migrations.run(stored), Run, file) if has_started else Run()
+
     @contextlib.contextmanager
-    def claimed(self, config: Config, data: Mapping[str, Any]) -> Iterator[None]:
-        """Takes the folder for the run with this config and data, unless it holds anything else."""
+    def claimed(self, run: Run, start: ModelFolder[Any] | None = None) -> Iterator[None]:
+        """Takes the folder for this run, unless it holds anything else, and keeps a copy of the starting model."""
         is_known = (self.path / _RUN).exists()
         if not is_known and (self.path.is_file() or any(self.path.glob("[!.]*"))):
             raise TfcountError(f"{self.path}: holds something else. Name a new or empty folder.")
-        with storage.writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
         with storage.exclusive(self.path / ".lock", self.path):
-            run = json.loads(json.dumps({"format_version": FORMAT_VERSION, "config": dict(config), "data": data}))
-            if (self.path / _RUN).exists():  # Asked again, since another run may have come and gone.
-                storage.recover_folder(self.model)
-                self._check_same(run, may_change=config.with_role(Role.RUN))
-                for key in self.later_keys(config):
-                    del run["config"][key]
-            storage.write_json(self.path / _RUN, run)
+            storage.recover_folder(self.model)
+            if (stored := self.run()).config:  # Asked again, since another run may have come and gone.
+                self._check_same(stored, run)
+            storage.write_json(self.path / _RUN, {"format_version": FORMAT_VERSION, **vars(run)})
+            if start and not (stored.config and self.start.exists()):
+                start.copy_to(self.start)
             yield
 
-    def later_keys(self, config: Config) -> dict[str, Any]:
-        """Returns the keys that were added since this run began, with the values that leave it as it was."""
-        if not (self.path / _RUN).exists() or not self._has_started():
-            return {}
-        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, _Run)["config"]
-        fields = (field for field in dataclasses.fields(config) if field.default is not dataclasses.MISSING)
-        return {field.name: field.default for field in fields if field.name not in stored}
-
-    def _has_started(self) -> bool:
-        return bool(self._checkpoint_files()) or self.model.exists()
-
-    def _check_same(self, run: _Run, may_change: Collection[str]) -> None:
-        stored = storage.read_description(self.path / _RUN, "workdir", FORMAT_VERSION, _Run)
-        if not self._has_started():
-            return  # A run that never started holds nothing to lose.
-        for key, value in stored["config"].items():
-            if key not in may_change and run["config"].get(key) != value:
+    def _check_same(self, stored: Run, run: Run) -> None:
+        old, new = (loading.from_stored(own.config, self.path / _RUN) for own in (stored, run))
+        for key in ("kind", *old):
+            if key not in old.with_role(Role.RUN) and new.get(key) != old[key]:
                 raise TfcountError(
-                    f"{self.path}: holds a run with {key}={value!r}, not {run['config'].get(key)!r}. "
-                    "Name another workdir."
+                    f"{self.path}: holds a run with {key}={old[key]!r}, not {new.get(key)!r}. "
+                    "Name another workdir, or leave out --config to go on with that run."
                 )
-        for flag, fingerprints in stored["data"].items():
-            if run["data"].get(flag) != fingerprints:
+        for flag, fingerprints in stored.data.items():
+            if run.data.get(flag) != fingerprints:
                 raise TfcountError(f"{self.path}: holds a run with another {flag}. Name another workdir.")
 
-    def save_checkpoint(self, variables: Mapping[str, keras.Variable], progress: Progress) -> None:
-        with storage.writing(self._checkpoints):
-            self._checkpoints.mkdir(exist_ok=True)
+    def save_checkpoint(self, variables: Mapping[str, "keras.Variable"], progress: Progress) -> None:
         path = self._checkpoints / f"step-{progress.step:09d}.safetensors"
         weights.write(path, variables, dataclasses.asdict(progress))
         for old in [file for file in self._checkpoint_files() if file <= path][:-_CHECKPOINTS_KEPT]:
@@ -104,7 +115,7 @@ class Workdir:
         for half_written in self._checkpoints.glob(".step-*.partial"):
             half_written.unlink()
 
-    def restore_checkpoint(self, variables: Mapping[str, keras.Variable]) -> Progress | None:
+    def restore_checkpoint(self, variables: Mapping[str, "keras.Variable"]) -> Progress | None:
         """Restores the newest whole checkpoint. Returns None for a run that has not started."""
         files = self._checkpoint_files()
         for path in reversed(files):

@@ -85,23 +85,16 @@ def evaluate(
     models = models or [DEFAULT_NAMES[records.manifest["task"]]]
     own = [records, *(RecordFolder.open(folder, records.manifest["task"]) for folder in folders[1:])]
     own = own * len(models) if len(own) == 1 else own
+    of_counters = {"report": report, "word_vectors": word_vectors, "train": train, "images": images}
     if records.manifest["task"] == COUNTING:
-        _refuse("captioners", records, ensemble=ensemble, beam=beam, length_penalty=length_penalty)
+        _refuse("captioners", records, {"ensemble": ensemble, "beam": beam, "length_penalty": length_penalty})
         if annotations and not word_vectors:
             raise UsageError(_GROUNDING_NEEDS)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
         photographs = paths.optional(images)
         each = _score_counters(models, own, training, labels, predictions, page, photographs, files, zoom, precision)
     else:
-        _refuse(
-            "counters",
-            records,
-            report=report,
-            word_vectors=word_vectors,
-            train=train,
-            images=images,
-            zoom=parse_zoom(zoom) or None,
-        )
+        _refuse("counters", records, of_counters | {"zoom": parse_zoom(zoom) or None})
         members, boxes = list(map(str, ensemble)), paths.optional(annotations)
         each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes, precision)
     found = []
@@ -132,7 +125,7 @@ def score_predictions(
     if not true.is_dir():
         return vqa_files.score(predicted, true)
     startup.import_tensorflow()
-    from tfcount.counting import question_records
+    from tfcount.counting.data import question_records
     from tfcount.records.record_folder import RecordFolder
 
     return vqa_files.score(predicted, true, question_records.questions([RecordFolder.open(true, COUNTING)]))
@@ -150,7 +143,7 @@ def _score_counters(
     zoom: str | int,
     precision: str | None,
 ) -> Iterator[dict[str, Any]]:
-    from tfcount.counting import question_records
+    from tfcount.counting.data import question_records
     from tfcount.counting.evaluation import evaluator
     from tfcount.counting.evaluation.probe import Probe
 
@@ -162,24 +155,20 @@ def _score_counters(
     photographs = images or next((paths.parse(records.photographs) for records in data if records.photographs), None)
     found = photographs if photographs and photographs.is_dir() else None
     probe = Probe(grounding_files[0], grounding_files[1], names, found) if grounding_files else None
-    evaluations = []
-    for evaluation in evaluator.evaluate(
-        models, data, backbone_dir, probe, question_records.subjects(training), images, zoom, precision
-    ):
+    evaluations, trained_on = [], question_records.subjects(training)
+    for evaluation in evaluator.evaluate(models, data, backbone_dir, probe, trained_on, images, zoom, precision):
         if predictions:
             answers = ((row.question, row.answer.count if row.answer else None) for row in evaluation.answered)
             vqa_results.write(predictions, answers)
         evaluations += [evaluation] if page else []
         yield evaluation.scores
     if page:
-        from tfcount.counting.report.page import write
+        from tfcount.counting.evaluation.report.page import write
 
         write(page, evaluations, photographs, is_howmany_qa=data[0].manifest.get("source") == "howmany_qa")
 
 
-def _refuse(owners: str, records: "RecordFolder", **arguments: Any) -> None:
-    for name, value in arguments.items():
-        if value not in (None, (), []):
-            raise UsageError(
-                f"--{name} is for {owners}, and {records.path} holds records for {records.manifest['task']}."
-            )
+def _refuse(owners: str, records: "RecordFolder", arguments: dict[str, Any]) -> None:
+    if given := [name for name, value in arguments.items() if value not in (None, (), [])]:
+        task = records.manifest["task"]
+        raise UsageError(f"--{given[0]} is for {owners}, and {records.path} holds records for {task}.")

@@ -17,7 +17,6 @@ from tfcount.export import samples, serving_files, signature_parts, versions
 from tfcount.export.captioner_signatures import CaptionerSignatures
 from tfcount.export.check import check
 from tfcount.export.counter_signatures import CounterSignatures
-from tfcount.export.view_signatures import ViewSignatures
 from tfcount.io import paths, storage
 from tfcount.models import Captioner, Counter
 from tfcount.saving.model_folder import ModelFolder
@@ -54,7 +53,7 @@ def export_model(
         max_count: Where a counter stops. Defaults to the model's limit.
         beam: A captioner's beam. Defaults to the model's.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
-        zoom: How a counter looks closer, as in `LoadedCounter.count`.
+        zoom: How a counter cuts tiles, as in `LoadedCounter.count`.
         precision: What the backbone multiplies in. "auto" is this machine's quickest. All but "float32" imply `xla`.
 
     Raises:
@@ -63,12 +62,8 @@ def export_model(
     check_limit(max_count)
     check_search(beam)
     check_precision(precision)
-    folder, target, files = (
-        ModelFolder.open(model, Config),
-        paths.parse(output),
-        paths.local(backbone_dir, "backbone_dir"),
-    )
-    task = folder.config.task
+    folder, files = ModelFolder.open(model, Config), paths.local(backbone_dir, "backbone_dir")
+    task, target = folder.config.task, paths.parse(output)
     misplaced, value = ("beam", beam) if task == COUNTING else ("max_count", max_count)
     if value:
         raise TfcountError(f"--{misplaced} is not for {model}, a model for {task}.")
@@ -76,17 +71,13 @@ def export_model(
     if parts and task != COUNTING:
         raise TfcountError(f"--zoom is not for {model}, a model for {task}.")
     versions.check_output(target, task)
-    with storage.writing(target):
-        target.mkdir(parents=True, exist_ok=True)
     with storage.exclusive(target / ".lock", target):
         if task == COUNTING:
             counter = folder.load(Counter, files)
             precision = hardware.precision_for(counter.config, precision)
-            if counter.config.looks_closer:
-                signatures = ViewSignatures(counter, xla, max_count, parts, precision).all()
-            else:
-                signatures = CounterSignatures(counter, xla, max_count, precision).all()
-            requests = samples.for_counter(LoadedCounter(counter, precision=precision), max_count, zoom)
+            signatures = CounterSignatures(counter, xla, max_count, parts, precision).all()
+            loaded = LoadedCounter(counter, is_short_lived=True, precision=precision)
+            requests = samples.for_counter(loaded, max_count, zoom)
         else:
             captioner = folder.load(Captioner, files)
             precision = image_encoder.precision_for(captioner.config, precision)
@@ -108,11 +99,7 @@ def export_model(
                 raise TfcountError(f"{version}: something else has made this version meanwhile. Export again.")
             serving_files.write_configs(target)
     if "serving_default" not in signatures:
-        _log.warning(
-            "This model needs object proposals, which no graph can make, so from_regions is its only signature."
-        )
+        _log.warning("No graph can make this model's object proposals, so from_regions is its only signature.")
     if xla:
-        _log.info(
-            "Start TF Serving with --xla_cpu_compilation_enabled, or on a GPU with --xla_gpu_compilation_enabled."
-        )
+        _log.info("Start TF Serving with --xla_cpu_compilation_enabled, or on a GPU --xla_gpu_compilation_enabled.")
     return Exported(version, list(signatures))

@@ -1,16 +1,16 @@
 """Teaches a counter some subjects from a few labelled photographs: `prepare`, then `train`, in a temporary folder."""
 
 import dataclasses
-import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tfcount
-from tfcount import configuration, startup
+from tfcount import configuration
 from tfcount.configuration.schema import Role, check_precision
 from tfcount.counting.config import CounterConfig, parse_zoom
+from tfcount.counting.data.prepare import region_maker
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.errors import TfcountError, UsageError
 from tfcount.io import destinations, paths, storage
@@ -66,11 +66,14 @@ def learn(
         raise UsageError("give either --annotations or --questions.")
     check_precision(precision)
     start, target = ModelFolder.open(init_from, CounterConfig), paths.parse(output)
-    if not start.config.looks_closer:
+    if not start.config.is_tiled:
         raise TfcountError(f"--init_from={init_from}: only a model of the same kind as `counter` can take lessons.")
+    region_maker(start.config).check_all([], start)
     model_folder.check_replaceable(target)
     destinations.check([target / model_folder.DESCRIPTION], [])
     own = {"lesson_zoom": parse_zoom(zoom), "absent_per_image": _EVERY_ABSENT_CLASS, **(overrides or {})}
+    if lessons := start.arguments["lessons"]:
+        own.setdefault("lesson_units", lessons[0]["units"])
     config = configuration.load(_CONFIG, start.config.with_role(Role.WEIGHTS, Role.MODEL) | own)
     config = config.computing_in(precision) if precision else config
     with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
@@ -86,10 +89,8 @@ def learn(
             backbone_dir=backbone_dir,
             precision=precision,
         )
-        startup.import_tensorflow()
         trained = tfcount.train(
             config, train=records.path, workdir=Path(work, "run"), init_from=init_from, backbone_dir=backbone_dir
         )
-        with storage.atomic_folder(target) as folder:
-            shutil.copytree(trained.model, folder, dirs_exist_ok=True)
+        ModelFolder.open(trained.model, CounterConfig).copy_to(target)
     return Learned(target, storage.read_json(target / model_folder.LEARNED, list[LessonReport]))

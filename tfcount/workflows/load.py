@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import keras
 
+from tfcount.captioning.counter_check import Verifier
 from tfcount.captioning.ensemble import open_members
 from tfcount.captioning.inference import LoadedCaptioner
 from tfcount.configuration.schema import Config, check_precision
 from tfcount.counting.inference import LoadedCounter
-from tfcount.counting.witness import CounterWitness
 from tfcount.errors import TfcountError
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import paths
@@ -20,35 +20,18 @@ from tfcount.saving.model_folder import ModelFolder
 from tfcount.types import PathLike
 
 
-@overload
-def load(
-    model: Literal["counter", "counter_fast", "counter_v1"] = ...,
-    *,
-    backbone_dir: PathLike | None = None,
-    precision: str | None = None,
-) -> LoadedCounter: ...
+class _Options(TypedDict, total=False):
+    ensemble: Sequence[PathLike]
+    backbone_dir: PathLike | None
+    precision: str | None
 
 
 @overload
-def load(
-    model: Literal["captioner"],
-    *,
-    ensemble: Sequence[PathLike] = (),
-    backbone_dir: PathLike | None = None,
-    precision: str | None = None,
-) -> LoadedCaptioner: ...
-
-
+def load(model: Literal["counter"] = ..., **options: Unpack[_Options]) -> LoadedCounter: ...
 @overload
-def load(
-    model: PathLike,
-    *,
-    ensemble: Sequence[PathLike] = (),
-    backbone_dir: PathLike | None = None,
-    precision: str | None = None,
-) -> Any: ...
-
-
+def load(model: Literal["captioner"], **options: Unpack[_Options]) -> LoadedCaptioner: ...
+@overload
+def load(model: PathLike, **options: Unpack[_Options]) -> Any: ...
 def load(
     model: PathLike = "counter",
     *,
@@ -59,7 +42,7 @@ def load(
     """Loads a counter or a captioner. Its backbone is fetched from Hugging Face on first use, and cached.
 
     Args:
-        model: "counter", "counter_fast", "counter_v1" or "captioner", a model folder's path or URL, or a `.keras` file.
+        model: "counter" or "captioner", a model folder's path or URL, or a `.keras` file.
         ensemble: Further captioners with the same vocabulary, whose word probabilities are averaged with `model`'s.
         backbone_dir: A folder with the backbone's files, to use instead. Defaults to `$TFCOUNT_BACKBONE_DIR`.
         precision: What the backbone multiplies in: "auto" for this machine's quickest, "float32" for the same answers
@@ -89,8 +72,9 @@ def load_for(
         raise TypeError(f"ensemble must be a list of models, not {ensemble!r}.")
     files, path = paths.local(backbone_dir, "backbone_dir"), paths.parse(model)
 
-    def load_counter() -> CounterWitness:
-        return CounterWitness(ModelFolder.open("counter_v1", Config).load(Counter, files), precision)
+    def load_counter() -> Verifier:
+        counter = ModelFolder.open("counter", Config).load(Counter, files)
+        return LoadedCounter(counter, is_short_lived=True, precision=precision).count
 
     if ensemble:
         members = [folder.load(Captioner, files) for folder in open_members([model, *ensemble])]

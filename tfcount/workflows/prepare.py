@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from tfcount import configuration, startup
 from tfcount.captioning import prepare as captioning
-from tfcount.configuration import earlier_captioner
 from tfcount.configuration.kinds import DEFAULT_NAMES
 from tfcount.configuration.schema import CAPTIONING, COUNTING, Config, check_precision
-from tfcount.counting import prepare as counting
+from tfcount.counting.data import prepare as counting
 from tfcount.errors import UsageError
 from tfcount.io import paths
 from tfcount.records.request import PrepareRequest
@@ -94,27 +93,16 @@ def prepare(
         raise UsageError("give either --images or --features.")
     if augment and (task != COUNTING or features):
         raise UsageError("--augment makes scenes for a counter, from --images.")
-    stored = _stored_backbone(paths.parse(output), paths.optional(features)) if task == CAPTIONING else None
-    if (loaded := configuration.load(config, overrides, stored)).task != task:
+    if (loaded := configuration.load(config, overrides)).task != task:
         raise UsageError(f"`prepare {source}` needs a config for {task}, such as --config={DEFAULT_NAMES[task]}.")
     folders = [paths.optional(images), paths.optional(features), paths.local(backbone_dir, "backbone_dir")]
     if beam is not None:  # Its workers may start in another folder.
         folders = [folder and folder.absolute() for folder in folders]
-    request = PrepareRequest(
-        source,
-        str(labels[labels_name]),
-        images=folders[0],
-        features=folders[1],
-        split=None if split is None else str(split),
-        region_descriptions=paths.optional(region_descriptions),
-        backbone_dir=folders[2],
-        count_crowds=count_crowds,
-        augment=augment,
-        output=paths.parse(output),
-        annotations=paths.optional(annotations),
-        **{name: paths.optional(value) for name, value in extras.items()},
-    )
+    others = {**extras, "annotations": annotations, "region_descriptions": region_descriptions}
+    files: dict[str, Any] = {name: paths.optional(value) for name, value in others.items()}
+    choices = (source, str(labels[labels_name]), None if split is None else str(split), count_crowds, augment)
     write_shards, target = None if beam is None else _beam_writer(beam), paths.parse(output)
+    request = PrepareRequest(*choices, target, *folders, **files)
     job, skipped = _JOBS[task](request, loaded, functools.partial(_start, target, loaded, precision))
     from tfcount.records import record_folder, writer
 
@@ -142,12 +130,6 @@ def _check_source(source: str, given: set[str]) -> tuple[str, str]:
         if name in given and source != owner:
             raise UsageError(f"--{name} is for `prepare {owner}`.")
     return task, labels_name
-
-
-def _stored_backbone(output: Path, features: Path | None) -> str | None:
-    """Returns the backbone of the records that are reused, or of those that are there already, whole or in part."""
-    backbone = earlier_captioner.backbone_in((features or output) / "manifest.json", "features")
-    return backbone or earlier_captioner.backbone_of_unfinished(output)
 
 
 def _start(output: Path, config: Config, precision: str | None) -> Config:

@@ -11,7 +11,7 @@ import tfcount
 from benchmarks.papers.captioning_paper.design import NUMBERS_OF_REGIONS, at, workdir
 from benchmarks.papers.captioning_paper.scores import Result
 from benchmarks.papers.captioning_paper.tables import REGION_NAMES
-from tfcount.counting.report.plots import as_svg, style
+from tfcount.counting.evaluation.report.plots import as_svg, style
 from tfcount.images.decode import read_image
 
 PHOTOGRAPH = Path(__file__).parents[3] / "examples/photographer.jpg"

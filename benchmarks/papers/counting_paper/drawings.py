@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 import tfcount
 from benchmarks.papers.counting_paper import design
 from benchmarks.papers.counting_paper.jobs import Study
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.records.record_folder import RecordFolder
 
 DRAWN = ("softcount", "irlc", "softcount_on_subjects", "irlc_on_subjects")

@@ -9,7 +9,7 @@ from pathlib import Path
 import tfcount
 from benchmarks.papers.counting_paper import design
 from benchmarks.papers.counting_paper.design import MODELS, SETTINGS
-from tfcount.counting.heads.config import BLIND_HEADS
+from tfcount.counting.paper.config import BLIND_HEADS
 from tfcount.formats import word_vectors
 from tfcount.io import storage
 

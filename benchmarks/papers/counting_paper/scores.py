@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.papers.running import Estimate, estimate
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.formats.boxes import reader
 from tfcount.measures.box_matching import MATCH_IOU, ious
 from tfcount.records.record_folder import RecordFolder

@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=rows.PARTS, default=rows.PARTS)
     parser.add_argument("--python", type=Path, help="a Python that has the peers' packages")
     parser.add_argument("--many", type=Path, help="a table of large photographs beside it, with questions and counts")
-    parser.add_argument("--captioner", type=os.path.abspath, help="a model of captioner_flickr8k_self_critical")
+    parser.add_argument("--captioner", type=os.path.abspath, help="a captioner with the changelog's Flickr8k config")
     arguments = parser.parse_args()
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfcount.captioning import caption_records
 from tfcount.configuration.schema import Config
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.formats.examples import Captioned, ImageRegions, Question
 from tfcount.records import writer
 from tfcount.records.record_folder import RecordFolder

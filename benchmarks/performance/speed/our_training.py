@@ -15,17 +15,11 @@ import tensorflow as tf
 from benchmarks.performance.speed import generated_records, sides
 from tfcount import configuration
 from tfcount.captioning.task import CaptionerTask
-from tfcount.counting.by_question.task import QuestionCounterTask
-from tfcount.counting.by_subject.task import SubjectCounterTask
+from tfcount.counting.paper.question_task import QuestionTask
+from tfcount.counting.tiled.task import TiledTask
 from tfcount.io.weights import named_weights
 from tfcount.training.step import TrainStep
 from tfcount.training.task import Inputs
-
-# Each captioner's config, its number of words, and the shapes of its stored features
-CAPTIONERS = {
-    "full_captioner": ("coco_grid", 9000, {"feature_map": (14, 14, 512), "image_code": (4096,)}),
-    "small_captioner": ("captioner_flickr8k", 2538, {"feature_map": (16, 16, 448), "image_code": (384,)}),
-}
 
 
 def main(case: str, path: str, *changes: str) -> None:
@@ -34,16 +28,16 @@ def main(case: str, path: str, *changes: str) -> None:
     if case == "irlc":
         config = configuration.load("howmany_irlc_no_grounding", overrides)
         records = [generated_records.proposals(folder / "records", config, width=2048, vocabulary_size=9000)]
-        task, mean_tokens = QuestionCounterTask(Inputs(config, records, records)), None
+        task, mean_tokens = QuestionTask(Inputs(config, records, records)), None
     elif case == "counter":
-        config = configuration.load("counter_v1", overrides)
+        config = configuration.load("counter", overrides)
         records = [generated_records.patches(folder / "records", config)]
-        task, mean_tokens = SubjectCounterTask(Inputs(config, records, records)), None
+        task, mean_tokens = TiledTask(Inputs(config, records, records)), None
         task.fill_cache(folder / "cache")
     else:
-        name, words, shapes = CAPTIONERS[case]
-        config = configuration.load(name, {"pretrained": "False", "min_word_count": "1", **overrides})
-        records = [generated_records.captions(folder / "records", config, shapes, words - 2)]
+        config = configuration.load("coco_grid", {"pretrained": "False", "min_word_count": "1", **overrides})
+        shapes = {"feature_map": (14, 14, 512), "image_code": (4096,)}
+        records = [generated_records.captions(folder / "records", config, shapes, 9000 - 2)]
         task = CaptionerTask(Inputs(config, records, records))
         mean_tokens = task._objective._mean_tokens
     head, batches, numbers = task.groups[0].layer, iter(task.batches(0)), itertools.count()

@@ -196,7 +196,6 @@ PARTS = {
     "saved_model": saved_model,
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),
-    "small_captioner": train_step("small_captioner", "The same at the size of `captioner_flickr8k`", turns=5),
     "counter_step": counter_step,
     "search": search,
 }

@@ -18,7 +18,6 @@ _log = logging.getLogger(__name__)
 def write(path: Path, written: Iterable[tuple[Captioned, str]]) -> None:
     """An image without an id goes by its name."""
     rows = [{"image_id": i.image if i.image_id is None else i.image_id, "caption": caption} for i, caption in written]
-    path.parent.mkdir(parents=True, exist_ok=True)
     storage.write_json(path, rows)
 
 

@@ -89,10 +89,8 @@ def write_captions(
     length_penalty: float | None = None,
 ) -> Iterator[tuple[Captioned, str]]:
     """Each image with the caption written for it."""
-    remaining, number = (
-        iter(tqdm(records, "Captioning", total, False, unit="image", disable=None)),
-        ensemble.num_proposals,
-    )
+    remaining = iter(tqdm(records, "Captioning", total, False, unit="image", disable=None))
+    number = ensemble.num_proposals
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
         if from_pixels:
             encodings = ensemble.encode(*(read_image(record.encoded) for record in batch))

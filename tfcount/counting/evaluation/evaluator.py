@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from tfcount.configuration import kinds
-from tfcount.counting import question_records
 from tfcount.counting.config import CounterConfig, parse_zoom
+from tfcount.counting.counter import Counter
+from tfcount.counting.data import question_records
+from tfcount.counting.data.prepare import region_maker
 from tfcount.counting.evaluation import count_scores, shared_questions
-from tfcount.counting.evaluation.closer_looks import CloserLooks
 from tfcount.counting.evaluation.count_scores import Outcome
 from tfcount.counting.evaluation.probe import Probe
-from tfcount.counting.model import Counter
+from tfcount.counting.evaluation.recorded_photographs import RecordedPhotographs
 from tfcount.counting.stages import Answer, Stages
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats.examples import Question
@@ -75,7 +74,7 @@ def evaluate(
     folders = [ModelFolder.open(model, CounterConfig) for model in models]
     for model, folder, records in zip(models, folders, data, strict=True):
         try:
-            kinds.of(folder.config).model_class.region_maker(folder.config).check(records, folder.features)
+            region_maker(folder.config).check_all([records], folder)
             parse_zoom(zoom, folder.config)
         except TfcountError as error:
             hint = " Each --model can have its own --data, in the same order." if len(models) > 1 else ""
@@ -84,9 +83,11 @@ def evaluate(
     for model, folder, records, places in zip(models, folders, data, shared_questions.places(data), strict=True):
         records.mention_precision(precision or folder.config.wanted_precision)
         stages = Stages.of(folder.load(Counter, backbone_dir, with_backbone=False), precision)
-        looks = CloserLooks(stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom))
-        answered, by_category = _run(stages, looks, records, places, probe)
-        looks.report()
+        tiles = RecordedPhotographs(
+            stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom)
+        )
+        answered, by_category = _run(stages, tiles, records, places, probe)
+        tiles.report()
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
         scores |= _grounding(by_category, grounded, was_measured=bool(probe) and not folder.config.is_blind)
@@ -97,21 +98,27 @@ def evaluate(
 
 
 def _run(
-    stages: Stages, looks: CloserLooks, records: RecordFolder, places: Mapping[int, int] | None, probe: Probe | None
+    stages: Stages,
+    photographs: RecordedPhotographs,
+    records: RecordFolder,
+    places: Mapping[int, int] | None,
+    probe: Probe | None,
 ) -> tuple[list[Answered], dict[str, float]]:
     answered, quality = dict[int, Answered](), GroundingQuality(probe.vectors if probe else {})
-    total, positions = records.manifest["num_images"], itertools.count()
-    for record in tqdm(question_records.read(records), "Evaluating", total, False, unit="image", disable=None):
+    positions = itertools.count()
+    for record in question_records.read_all([records], "Evaluating"):
         asked = dict(zip(itertools.islice(positions, len(record.questions)), record.questions, strict=True))
         if places is not None and not (asked := {places[at]: q for at, q in asked.items() if at in places}):
             continue
         described = stages.describe(record.regions.features, record.regions.boxes)
-        ask = looks.about(record, described)
+        ask = photographs.about(record, described)
         for place, question in asked.items():
             try:
                 answer = ask(question.text)
                 kept = {name: values for name, values in answer.details.items() if name in ("indices", "count_logits")}
-                answered[place] = Answered(question, dataclasses.replace(answer, details=kept), record.regions.size)
+                answered[place] = Answered(
+                    question, dataclasses.replace(answer, details=kept, steps=None), record.regions.size
+                )
             except QuestionError:
                 answered[place] = Answered(question, None, record.regions.size)
         if probe:
@@ -138,9 +145,9 @@ def _scores(answered: Sequence[Answered], trained_on: Mapping[str, int] | None) 
     scores = {**count_scores.score(outcomes), "by_subject_frequency": None, "ordinality": None, "calibration": None}
     scores["by_qualifier"] = count_scores.by_qualifier(outcomes, whole_question.kinds_of_qualifier(texts))
     if stated := [
-        (row.question.count, row.answer.count, *row.answer.certainty)
+        (row.question.count, row.answer.count, row.answer.confidence, row.answer.low, row.answer.high)
         for row in answered
-        if row.answer and row.answer.certainty
+        if row.answer and row.answer.confidence is not None
     ]:
         true, counted, confidences, lows, highs = map(list, zip(*stated, strict=True))
         scores["calibration"] = certainty.calibration(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tfcount.counting import box_questions
 from tfcount.counting.stages import Stages
 from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats import word_vectors
 from tfcount.formats.boxes import reader
+from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.image_names import Finder
 from tfcount.formats.photographs import Photographs
 from tfcount.measures.grounding_quality import GroundingQuality
@@ -45,7 +45,7 @@ class Probe:
             _log.warning(
                 "Grounding quality is of the %s that %s has.", quantity(len(self._objects), "image"), annotations
             )
-        self.questions = {name: box_questions.question_about(name) for name in categories}
+        self.questions = {name: question_about(name) for name in categories}
         words = [text.decode().split() for text in question_words.split(categories).numpy()]
         known, self.vectors = word_vectors.read(vectors_file, {word for own in words for word in own}), {}
         for name, own in zip(categories, words, strict=True):

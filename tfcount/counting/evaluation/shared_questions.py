@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfcount.counting import question_records
+from tfcount.counting.data import question_records
 from tfcount.errors import TfcountError
 from tfcount.formats.image_names import Finder
 from tfcount.records.record_folder import RecordFolder

@@ -18,6 +18,7 @@ from tfcount.measures import statistics
 from tfcount.wording import quantity
 
 _Reference: TypeAlias = tuple[object, str, int, Sequence[str]]  # A question's key, image, true count and all answers
+_FIGURES = "questions accuracy rmse absolute_error relative_error intervals unanswered by_count".split()
 _NO_COUNT = -1
 _MOST_COUNTED = 20  # As in HowMany-QA. VQA's larger numbers are mostly years and the numbers on buses.
 
@@ -60,19 +61,7 @@ def score(predictions: Path, references: Path, subset: Sequence[Question] | None
     return {
         "predictions": str(predictions),
         "references": str(references),
-        **{
-            key: scores[key]
-            for key in (
-                "questions",
-                "accuracy",
-                "rmse",
-                "absolute_error",
-                "relative_error",
-                "intervals",
-                "unanswered",
-                "by_count",
-            )
-        },
+        **{key: scores[key] for key in _FIGURES},
         "vqa_questions": len(rated["values"]),
         "vqa_accuracy": sum(rated["values"]) / len(rated["values"]) if rated["values"] else None,
     }

@@ -8,7 +8,7 @@ import msgspec
 from tfcount.errors import TfcountError
 from tfcount.formats import coco
 from tfcount.formats.boxes import labels
-from tfcount.formats.boxes.labels import Instance, LabelledImage, Labels
+from tfcount.formats.boxes.labels import Instance, LabelledImage, LabelSet
 from tfcount.formats.coco import Category
 from tfcount.formats.examples import Skipped
 from tfcount.formats.image_names import with_slashes
@@ -18,7 +18,7 @@ from tfcount.io import archives, json_files
 _NOT_A_CROWD = ("", "0", "0.0", "false", "no", "none", "null")
 
 
-def read(path: Path) -> Labels:
+def read(path: Path) -> LabelSet:
     """Returns the images under their listed names. An annotation's own id is not read: tools repeat or omit it."""
     document, skipped = json_files.read(archives.only_member(path, "COCO instances")), list[Skipped]()
     images = {
@@ -44,7 +44,7 @@ def read(path: Path) -> Labels:
                 image.add_flaw(category, detail)
             else:
                 skipped.append(Skipped("annotation of no image", detail))
-    return Labels(list(categories.values()), list(images.values()), skipped)
+    return LabelSet(list(categories.values()), list(images.values()), skipped)
 
 
 def _named(

@@ -54,7 +54,7 @@ class LabelledImage:
 
 
 @dataclasses.dataclass
-class Labels:
+class LabelSet:
     """A set of photographs' labels. `skipped` is what belongs to none of `images`."""
 
     categories: list[Category]

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfcount.errors import TfcountError
 from tfcount.formats import coco, image_lists
 from tfcount.formats.boxes import coco_instances, placing, voc, yolo, yolo_classes
-from tfcount.formats.boxes.labels import LabelledImage, Labels
+from tfcount.formats.boxes.labels import LabelledImage, LabelSet
 from tfcount.formats.examples import RegionCaption, Skipped
 from tfcount.formats.photographs import Photographs, visible_files
 from tfcount.io import paths
@@ -20,7 +20,7 @@ def is_folder(path: Path) -> bool:
 
 def read(
     path: Path, photographs: Photographs | None = None, split: str | None = None
-) -> tuple[Labels, list[LabelledImage]]:
+) -> tuple[LabelSet, list[LabelledImage]]:
     """Returns the labels, and the images of `split`. Images have the names of their `photographs`."""
     if is_folder(path):
         labels = _read_folder(path, photographs, split)
@@ -47,7 +47,7 @@ def read_objects(
     return objects, skipped
 
 
-def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -> tuple[Labels, list[LabelledImage]]:
+def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -> tuple[LabelSet, list[LabelledImage]]:
     if path.suffix.lower() == ".xml":
         raise TfcountError(f"{path}: for Pascal VOC, name the folder of XML files. CVAT's own XML is not read.")
     if split and not paths.parse(split).is_file():
@@ -60,7 +60,7 @@ def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -
     return labels, [image for image, name in named if wanted is None or name in wanted or image.name in wanted]
 
 
-def _read_folder(path: Path, photographs: Photographs | None, split: str | None) -> Labels:
+def _read_folder(path: Path, photographs: Photographs | None, split: str | None) -> LabelSet:
     if not path.is_dir():
         if not (classes := yolo_classes.read(path)):
             raise TfcountError(f'{path}: it has no "names" of classes, as a YOLO data.yaml does.')

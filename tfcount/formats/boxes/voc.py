@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from tfcount.errors import TfcountError, first_line
 from tfcount.formats.boxes import label_files, labels, splits
 from tfcount.formats.boxes.label_files import Pair
-from tfcount.formats.boxes.labels import Instance, LabelledImage, Labels
+from tfcount.formats.boxes.labels import Instance, LabelledImage, LabelSet
 from tfcount.formats.coco import Category
 from tfcount.formats.examples import Skipped
 from tfcount.formats.image_names import with_slashes
@@ -22,7 +22,7 @@ def files_among(files: Sequence[str]) -> list[str]:
     return [file for file in files if file.lower().endswith(".xml")]
 
 
-def read(root: Path, files: Sequence[str], photographs: Photographs | None, split: str | None) -> Labels:
+def read(root: Path, files: Sequence[str], photographs: Photographs | None, split: str | None) -> LabelSet:
     """`files` are all those in `root`. VOC has no list of classes, so they are those of all its files, by name."""
     pairs, categories = label_files.pair(root, files_among(files), photographs), dict[str, Category]()
     images = {one.file: _read_file(one.file, one.photographs, categories) for one in pairs if one.file}
@@ -37,7 +37,7 @@ def read(root: Path, files: Sequence[str], photographs: Photographs | None, spli
             skipped += images[one.file].flaws or [cause]
         else:
             kept.append(dataclasses.replace(images[one.file], name=one.photographs[0]))
-    return Labels([categories[name] for name in sorted(categories)], kept, skipped)
+    return LabelSet([categories[name] for name in sorted(categories)], kept, skipped)
 
 
 def _by_stated_names(pairs: Sequence[Pair], images: dict[Path, LabelledImage]) -> list[Pair]:

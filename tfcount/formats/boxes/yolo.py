@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfcount.errors import TfcountError
 from tfcount.formats.boxes import label_files, labels, splits, yolo_classes
-from tfcount.formats.boxes.labels import Instance, LabelledImage, Labels
+from tfcount.formats.boxes.labels import Instance, LabelledImage, LabelSet
 from tfcount.formats.boxes.yolo_classes import ClassList
 from tfcount.formats.coco import Category
 from tfcount.formats.examples import Skipped
@@ -32,7 +32,7 @@ def files_among(files: Sequence[str]) -> list[str]:
 
 def read(
     root: Path, files: Sequence[str], classes: ClassList, photographs: Photographs | None, split: str | None
-) -> Labels:
+) -> LabelSet:
     """`files` are all those in `root`. A photograph without a label file has no objects, if its folder is labelled."""
     if not (own := files_among(files)):
         raise TfcountError(f"{root}: it has no YOLO label files for {classes.file} to name the classes of.")
@@ -55,7 +55,7 @@ def read(
         images.append(image)
     if bare:
         _log.warning("%s without a label file, such as %s: taken as empty.", quantity(len(bare), "photograph"), bare[0])
-    return Labels(list(categories.values()), images, skipped)
+    return LabelSet(list(categories.values()), images, skipped)
 
 
 def _has_label_folder(root: Path, key: str) -> bool:

@@ -1,8 +1,0 @@
-"""The full model on the activation grid."""
-
-from ml_collections import ConfigDict
-from tfcount.configs.captioning_paper._areas_of_attention import paper_config
-
-
-def get_config() -> ConfigDict:
-    return paper_config()

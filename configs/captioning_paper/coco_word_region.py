@@ -1,8 +1,0 @@
-"""The baseline with word-region scores, theta_wr."""
-
-from ml_collections import ConfigDict
-from tfcount.configs.captioning_paper._areas_of_attention import paper_config
-
-
-def get_config() -> ConfigDict:
-    return paper_config(region_state=False, feedback="none")

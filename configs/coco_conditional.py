@@ -1,0 +1,8 @@
+"""Visual feedback that is conditioned on the word."""
+
+from ml_collections import ConfigDict
+from tfcount.configs._areas_of_attention import paper_config
+
+
+def get_config() -> ConfigDict:
+    return paper_config(feedback="conditional")

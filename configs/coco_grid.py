@@ -1,0 +1,8 @@
+"""The full model on the activation grid."""
+
+from ml_collections import ConfigDict
+from tfcount.configs._areas_of_attention import paper_config
+
+
+def get_config() -> ConfigDict:
+    return paper_config()

@@ -1,0 +1,10 @@
+"""Always answers 1."""
+
+from ml_collections import ConfigDict
+from tfcount.configs import _howmany
+
+
+def get_config() -> ConfigDict:
+    config = _howmany.base("guess1")
+    config.grounding_weight = 0.0
+    return config

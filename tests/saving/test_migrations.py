@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from tests.conftest import ROOT
+from tfcount.saving import migrations
+
+LEARNED = json.loads((ROOT / "tests/compatibility/5fe8656/models/learned/model.json").read_text("utf-8"))
+ASKED = {"subject": "car", "is_kept": True, "question": "How many cars are red?"}
+
+
+@pytest.mark.parametrize(
+    ("key", "reports", "question"),
+    [
+        ("car|red||", [ASKED], "How many cars are red?"),
+        ("car|red||", [], ""),  # "car" would answer for cars of any colour.
+        ("car|red||", [ASKED, ASKED], ""),
+        ("car|||", [{"subject": "car", "is_kept": True}], "car"),  # The first reports had no question.
+        ("car||on road|", [], "car on road"),
+    ],
+)
+def test_an_old_lesson_gets_a_question_that_asks_no_more_than_its_key(key, reports, question):
+    stored = LEARNED | {"lessons": [LEARNED["lessons"][0] | {"key": key, "subject": "car"}]}
+    (lesson,) = migrations.model(stored, reports)["lessons"]
+    assert (lesson["question"], lesson["key"]) == (question, key)
+
+
+@pytest.mark.parametrize(("weights", "name"), [("11e983c0268506a140c8d8e20e62e835", "counter"), ("0" * 32, "")])
+def test_an_old_run_began_with_a_shipped_model_only_if_it_had_those_weights(weights, name):
+    stored = {"format_version": 1, "config": LEARNED["config"], "data": {"--init_from": weights}}
+    assert migrations.run(stored)["shipped_start"] == name

@@ -1,1 +1,0 @@
-"""The counting paper's heads, or a user's own, on the regions that the shipped counter offers."""

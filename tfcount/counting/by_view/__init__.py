@@ -1,1 +1,0 @@
-"""The shipped counter: IRLC on the whole question, in as many views of a photograph as it needs."""

@@ -1,0 +1,59 @@
+"""Lets a counter that is scored on records cut tiles from the photographs that the records were made from."""
+
+import functools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from tfcount.counting.data.question_records import QuestionRecord
+from tfcount.counting.stages import Answer, Stages
+from tfcount.counting.tile_source import TileSource
+from tfcount.errors import ImageError
+from tfcount.images.decode import read_image
+from tfcount.types import Regions
+from tfcount.wording import quantity
+
+_log = logging.getLogger(__name__)
+
+
+class RecordedPhotographs:
+    """A record holds the whole image's features. Where tiles are needed and cannot be had, those have to do."""
+
+    def __init__(self, stages: Stages, photographs: Path | None, zoom: int) -> None:
+        self._stages, self._folder, self._zoom, self._missing = stages, photographs, zoom, dict[str, str]()
+
+    def tiles_of(self, record: QuestionRecord) -> TileSource | None:
+        size = record.regions.size
+        return TileSource(size, functools.cache(lambda: self._read(record)), self._zoom) if size else None
+
+    def about(
+        self, record: QuestionRecord, described: Regions, tiles: TileSource | None = None
+    ) -> Callable[[str], Answer]:
+        """`tiles` is from `tiles_of`, for a caller that shares the encoded tiles."""
+        tiles = tiles or self.tiles_of(record)
+
+        def answer(question: str) -> Answer:
+            try:
+                return self._stages.answer(described, question, tiles=tiles)
+            except ImageError as error:
+                self._missing[record.image] = str(error)
+                return self._stages.answer(described, question)
+
+        return answer
+
+    def report(self) -> None:
+        if self._missing:
+            _log.warning(
+                "Could not cut tiles from %s, so `count` may do better. Name their folder with --images. The first: %s",
+                *(quantity(len(self._missing), "photograph"), next(iter(self._missing.values()))),
+            )
+
+    def _read(self, record: QuestionRecord) -> np.ndarray:
+        if self._folder is None:
+            raise ImageError(f"{record.image}: the records do not say where it is.")
+        pixels = read_image(self._folder / record.image)
+        if pixels.shape[1::-1] != record.regions.size:
+            raise ImageError(f"{self._folder / record.image}: it has another size than the records' photograph.")
+        return pixels

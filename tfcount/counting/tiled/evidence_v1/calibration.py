@@ -1,0 +1,25 @@
+"""Fits how sure a counter says it is to how often it is right, on questions that it was not trained on."""
+
+import numpy as np
+from scipy import special
+
+from tfcount.counting.tiled.evidence_v1 import stop_rule
+
+LEAST_QUESTIONS = 200
+_COVERAGE = 0.88  # Unread words and high counts widen some ranges later, which brings that to nine in ten.
+
+
+def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray, counted: np.ndarray) -> tuple[float, float]:
+    """Returns `stop_rule.decide`'s temperature and mass. Neither changes a count."""
+
+    def nll(temperature: float) -> float:
+        confidence = special.softmax(count_logits / temperature, axis=1)[np.arange(len(true)), counted]
+        return float(-np.log(np.where(counted == true, confidence, 1 - confidence) + 1e-6).mean())
+
+    temperature = min(np.geomspace(0.5, 3, 37).tolist(), key=nll)
+
+    def miss(mass: float) -> float:
+        verdict = stop_rule.decide(count_logits, margins, temperature, mass)
+        return abs(float(np.mean((verdict["low"] <= true) & (verdict["high"] >= true))) - _COVERAGE)
+
+    return temperature, min(np.linspace(0.7, 0.98, 29).tolist(), key=miss)
