@@ -91,8 +91,8 @@ def test_failed_rows_are_left_out(cli, tiny_model, here):
 @pytest.mark.slow
 def test_every_coco_class_gets_its_id(real_data):
     path = real_data / "coco/instances_dev.json"
-    categories = json.loads(path.read_text())["categories"]
-    expected = {text: c["id"] for c in categories for text in (c["name"], question_about(c["name"]))}
+    listed = json.loads(path.read_text())["categories"]
+    expected = {text: c["id"] for c in listed for text in (c["name"], question_about(c["name"]))}
     for annotations in (None, path):
         assert categories(annotations, dict.fromkeys(expected, "")) == expected
 
