@@ -31,7 +31,18 @@ def fetch(backbone: str, revision: str, files: Sequence[str], folder: Path | Non
     return found
 
 
-def _download(backbone: str, revision: str, files: Sequence[str]) -> Path:
+def fetch_another(backbone: str, revision: str, files: Sequence[str], folder: Path | None = None) -> Path:
+    """Is `fetch` for a model's further backbones. A named folder without a subfolder for this one is the first's."""
+    named = folder or os.environ.get(FOLDER_VARIABLE)
+    if named and Path(os.path.expanduser(named), Path(backbone).name).is_dir():
+        return fetch(backbone, revision, files, folder)
+    if _is_path(backbone):
+        return fetch(backbone, revision, files, Path(backbone))
+    checksums.verify(found := _download(backbone, revision, files, is_first=False), backbone, revision, False)
+    return found
+
+
+def _download(backbone: str, revision: str, files: Sequence[str], is_first: bool = True) -> Path:
     try:
         cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
     except HFValidationError:
@@ -43,14 +54,16 @@ def _download(backbone: str, revision: str, files: Sequence[str]) -> Path:
         # A download retries for half a minute before it gives up. This fails at once when there is no network.
         huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(backbone, files[0], revision=revision or None))
     except HfHubHTTPError as error:
-        raise _cannot_fetch(backbone, files, first_line(error)) from error
+        raise _cannot_fetch(backbone, files, first_line(error), is_first) from error
     except Exception as error:  # The HTTP client's own types
-        raise _cannot_fetch(backbone, files, "it is not in the cache, and Hugging Face cannot be reached") from error
+        raise _cannot_fetch(
+            backbone, files, "it is not in the cache, and Hugging Face cannot be reached", is_first
+        ) from error
     _log.info("Fetching %s from Hugging Face. This happens once.", backbone)
     try:
         paths = [huggingface_hub.hf_hub_download(backbone, name, revision=revision or None) for name in files]
     except Exception as error:  # The same, for a connection that drops part way
-        raise _cannot_fetch(backbone, files, first_line(error)) from error
+        raise _cannot_fetch(backbone, files, first_line(error), is_first) from error
     return Path(paths[0]).parent
 
 
@@ -72,8 +85,9 @@ def _is_path(backbone: str) -> bool:
     return os.path.isabs(backbone) or backbone.startswith((".", "~")) or os.path.isdir(backbone)
 
 
-def _cannot_fetch(backbone: str, files: Sequence[str], cause: str) -> TfcountError:
+def _cannot_fetch(backbone: str, files: Sequence[str], cause: str, is_first: bool) -> TfcountError:
+    place = "a folder and name it" if is_first else f"FOLDER/{Path(backbone).name} and name FOLDER"
     return TfcountError(
         f"Cannot fetch {backbone}: {cause.rstrip('.')}. Run again when online, or put {', '.join(files)} from "
-        f"https://huggingface.co/{backbone} in a folder and name it with --backbone_dir or ${FOLDER_VARIABLE}."
+        f"https://huggingface.co/{backbone} in {place} with --backbone_dir or ${FOLDER_VARIABLE}."
     )

@@ -1,4 +1,4 @@
-"""SigLIP's image tower (Zhai et al. 2023) in Keras. Its text tower is in the same file, and is never read."""
+"""SigLIP's two towers (Zhai et al. 2023) in Keras."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfcount.backbones.checkpoint import Checkpoint, add_weight
 from tfcount.backbones.transformer import ImageTransformer, LayerNorm, Linear
 from tfcount.errors import TfcountError
+from tfcount.text.unigram_tokenizer import UnigramTokenizer
 from tfcount.types import Encoding, Tensor
 
 # A checkpoint's config leaves out the values that are those of the base model.
@@ -66,6 +67,27 @@ class SiglipTower(keras.layers.Layer):
         attention = tf.nn.softmax(tf.reduce_sum(keys * self.query, axis=-1, keepdims=True), axis=1)
         pooled = self.attention_output(tf.reshape(tf.reduce_sum(attention * values, axis=1), (-1, self.width)))
         return pooled + self.contract(_gelu(self.expand(self.mlp_norm(pooled))))
+
+
+class SiglipText(keras.layers.Layer):
+    """Turns one string into `(width + 1,)`. With an image's unit embedding and a 1, its product is their logit."""
+
+    def __init__(self, checkpoint: Checkpoint, **kwargs: Any) -> None:
+        super().__init__(name="siglip_text", **kwargs)
+        shape, name = _BASE | checkpoint.config["text_config"], "text_model"
+        self.token_embeddings = checkpoint.weight(self, f"{name}.embeddings.token_embedding.weight")
+        self.positions = checkpoint.weight(self, f"{name}.embeddings.position_embedding.weight")
+        self.tokenizer = UnigramTokenizer(checkpoint.folder, length := self.positions.shape[0])
+        self.transformer = ImageTransformer(checkpoint, f"{name}.encoder", shape, length, activation=_gelu)
+        self.output_norm = LayerNorm(checkpoint, f"{name}.final_layer_norm", shape["layer_norm_eps"])
+        self.projection = Linear(checkpoint, f"{name}.head")
+        self._scale, self._bias = np.exp(checkpoint.array("logit_scale")), checkpoint.array("logit_bias")
+        self.built = True
+
+    def call(self, text: Tensor) -> Tensor:
+        tokens = self.transformer((tf.gather(self.token_embeddings, self.tokenizer(text)) + self.positions)[None])
+        embedding = tf.math.l2_normalize(self.projection(self.output_norm(tokens[:, -1]))[0])
+        return tf.concat([embedding * self._scale, self._bias], axis=0)
 
 
 def _resized(positions: np.ndarray, grid: int) -> np.ndarray:

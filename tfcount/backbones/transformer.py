@@ -1,4 +1,4 @@
-"""CLIP's transformer, which SigLIP and both of OWL-ViT's towers use.
+"""CLIP's transformer, which SigLIP, DINOv2 and both of OWL-ViT's towers use.
 
 A block is a function of its weights, so it is traced and compiled once for all layers. That is most of a cold start.
 """
@@ -136,10 +136,12 @@ class ImageTransformer(_Transformer):
         self.length = length
         self._rounded_blocks = functools.cache(self._round)
 
-    def call(self, tokens: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
+    def call(
+        self, tokens: Tensor, xla: bool = False, precision: str = "float32", blocks: slice | None = None
+    ) -> Tensor:
         is_rounded = precision != "float32"
-        blocks = self._rounded_blocks(precision) if is_rounded else self.blocks
-        tokens = self._run(blocks, tf.reshape(tokens, (-1, self.width)), xla or is_rounded)
+        weights = list(self._rounded_blocks(precision) if is_rounded else self.blocks)[blocks or slice(None)]
+        tokens = self._run(weights, tf.reshape(tokens, (-1, self.width)), xla or is_rounded)
         return tf.reshape(tokens, (-1, self.length, self.width))
 
     def forget_rounded(self) -> None:
