@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from tfcount.export import graph_decode, signature_parts
+from tfcount.export import drawn, graph_decode, signature_parts
 from tfcount.export.signature_parts import Outputs, Signature, strings, where_no_error
 
-from tfcount.counting.counter import Counter
+from tfcount.counting.counter import Counter, Drawn
 from tfcount.counting.detections import PER_BOX
+from tfcount.formats import guides
 from tfcount.images.resize import resize_one
-from tfcount.types import Tensor
+from tfcount.text import whole_question
+from tfcount.types import Detections, Tensor
 
 _LEAST_WIDTH = 20  # What a tiled counter's boxes are padded to, which a client may rely on
 
@@ -26,16 +28,22 @@ class CounterSignatures:
         precision: str = "float32",
     ) -> None:
         self._model, self._zoom, self._side = model, zoom, model.config.image_size
-        self._encode = signature_parts.backbone_graph(model.encode_image, self._side, xla, precision)
+        compiled = functools.cache(functools.partial(signature_parts.backbone_graph, xla=xla, precision=precision))
+        self._encode = compiled(model.encode_image, self._side)
         self._parse = tf.function(model.parse, [strings("questions")], autograph=False)
         self._blanks = model.blank_answer(max_count)
         self._specs = {name: tf.TensorSpec.from_tensor(tf.constant(blank)) for name, blank in self._blanks.items()}
         example = model.describe(tf.zeros((1, 2, model.feature_width)), tf.zeros((1, 2, 4)))
         whole = tf.nest.map_structure(lambda own: tf.TensorSpec((1, None, *own.shape[2:]), own.dtype), example)
         reading, pixels = tf.TensorSpec((), tf.string), tf.TensorSpec((None, None, 3), tf.uint8)
-        answer = functools.partial(model.answer_one, encode_image=self._encode, max_count=max_count)
-        inputs = [reading, whole, pixels, tf.TensorSpec((), tf.int32)]
-        self._answer_one = tf.function(lambda *arguments: answer(*arguments), inputs, autograph=False)
+        boxes, signs, zone = map(tf.TensorSpec, ((None, 4), (None,), (None, 2)))
+        marks = Drawn(boxes, signs, zone, pixels, tf.TensorSpec((), tf.bool))
+
+        def answer(reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor, marks: Drawn) -> Detections:
+            return model.answer_one(reading, whole, pixels, zoom, compiled, max_count, marks)
+
+        inputs = [reading, whole, pixels, tf.TensorSpec((), tf.int32), marks]
+        self._answer_one = model.answer_graph(answer, inputs)
 
     def all(self) -> dict[str, Signature]:
         images, question = strings("image_bytes"), strings("question")
@@ -44,6 +52,11 @@ class CounterSignatures:
             "serving_default": Signature(self.one_question, [images, question]),
             "many_questions": Signature(self.many_questions, [images, strings("questions", rank=2)]),
         }
+        if self._model.config.is_tiled:
+            boxes = [tf.TensorSpec((None, None, 4), tf.float32, name) for name in guides.NAMES[:2]]
+            from_photographs["guided"] = Signature(
+                self.guided, [images, question, *boxes, *map(strings, guides.NAMES[2:])]
+            )
         from_regions = {"from_regions": Signature(self.from_regions, [*regions, question])}
         return from_photographs | from_regions if self._model.takes_photographs else from_regions
 
@@ -60,16 +73,56 @@ class CounterSignatures:
             pixels, error = graph_decode.decode(content)
 
             def count(indices: Tensor) -> Outputs:
-                whole = self._model.describe(self._encode(resize_one(pixels, self._side)[None]))
-                found = self._each(lambda at: self._answer_one(readings[at], whole, pixels, self._zoom), indices)
-                scale = tf.cast(tf.gather(tf.shape(pixels), [1, 0, 1, 0]), tf.float32)
-                return {**found, "boxes": found["boxes"] * scale}
+                whole, nothing = self._whole(pixels), Drawn.nothing()
+                found = self._each(
+                    lambda at: self._answer_one(readings[at], whole, pixels, self._zoom, nothing), indices
+                )
+                return _in_pixels(found, pixels)
 
             return where_no_error(tf.where(error == "", errors, error), count, self._blanks)
 
         specs = {name: tf.TensorSpec((None, *spec.shape), spec.dtype) for name, spec in self._specs.items()}
         specs["error"] = tf.TensorSpec((None,), tf.string)
         rows = (image_bytes, parts.pop("reading"), parts["error"])
+        return self._trimmed(parts | tf.map_fn(about_image, rows, fn_output_signature=specs, parallel_iterations=1))
+
+    def guided(
+        self,
+        image_bytes: Tensor,
+        question: Tensor,
+        examples: Tensor,
+        counter_examples: Tensor,
+        examples_from: Tensor,
+        zone: Tensor,
+    ) -> Outputs:
+        model: Any = self._model
+        others = (examples, counter_examples, examples_from, zone)
+        with tf.control_dependencies([_same_length(image_bytes, own) for own in (question, *others)]):
+            has_examples = tf.reduce_any(examples != examples[..., :1], axis=(1, 2))
+            parts = dict(self._parse(tf.where(has_examples & (question == ""), guides.LIKE_THESE, question)))
+
+        def about_image(row: tuple[Tensor, ...]) -> Outputs:
+            content, reading, error, *marks = row
+            pixels, of_image = graph_decode.decode(content)
+            marked, of_marks = drawn.read(pixels, *marks)
+            is_list = tf.strings.regex_full_match(reading, f".*{whole_question.BETWEEN_KINDS}.*")
+            refusal = tf.where(is_list, whole_question.LIST_WITH_EXAMPLES, "") if model.matcher else model.NO_MATCHER
+            for cause in (of_marks, tf.where(tf.size(marked.signs) > 0, refusal, "")):
+                error = tf.where(error == "", cause, error)
+
+            def count(_: Tensor) -> Outputs:
+                is_needed = (tf.size(marked.zone) == 0) & ~tf.reduce_any(marked.signs > 0)
+                whole = tf.cond(
+                    is_needed, lambda: self._whole(pixels), lambda: model.describe(model.blank_features()[None])
+                )
+                found = self._answer_one(reading, whole, pixels, self._zoom, marked)
+                return _in_pixels({name: values[None] for name, values in dict[str, Tensor](found).items()}, pixels)
+
+            answered = where_no_error(tf.where(of_image == "", error, of_image)[None], count, self._blanks)
+            return {name: values[0] for name, values in answered.items()}
+
+        rows = (image_bytes, parts.pop("reading"), parts["error"], *others)
+        specs = self._specs | {"error": tf.TensorSpec((), tf.string)}
         return self._trimmed(parts | tf.map_fn(about_image, rows, fn_output_signature=specs, parallel_iterations=1))
 
     def from_regions(self, features: Tensor, boxes: Tensor, region_mask: Tensor, question: Tensor) -> Outputs:
@@ -83,9 +136,14 @@ class CounterSignatures:
         def count(at: Tensor) -> Outputs:
             """A region's features compare it with all the others, so padding is taken out first."""
             whole = self._model.describe(*(tf.boolean_mask(own[at], is_real[at])[None] for own in (features, boxes)))
-            return self._answer_one(readings[at], whole, tf.zeros((self._side, self._side, 3), tf.uint8), 1)
+            return self._answer_one(
+                readings[at], whole, tf.zeros((self._side, self._side, 3), tf.uint8), 1, Drawn.nothing()
+            )
 
         return self._trimmed({**parts, **where_no_error(error, functools.partial(self._each, count), self._blanks)})
+
+    def _whole(self, pixels: Tensor) -> Any:
+        return self._model.describe(self._encode(resize_one(pixels, self._side)[None]))
 
     def _each(self, count: Callable[[Tensor], Outputs], indices: Tensor) -> Outputs:
         return tf.map_fn(count, indices, fn_output_signature=self._specs, parallel_iterations=1)
@@ -95,6 +153,10 @@ class CounterSignatures:
         width, rows = tf.maximum(tf.reduce_max(outputs["count"]), _LEAST_WIDTH), outputs["count"].shape.rank
         trimmed = PER_BOX if self._model.config.is_tiled else ()
         return {**outputs, **{name: outputs[name][(*[slice(None)] * rows, slice(width))] for name in trimmed}}
+
+
+def _in_pixels(found: Outputs, pixels: Tensor) -> Outputs:
+    return {**found, "boxes": found["boxes"] * tf.cast(tf.gather(tf.shape(pixels), [1, 0, 1, 0]), tf.float32)}
 
 
 def _same_length(images: Tensor, questions: Tensor) -> tf.Operation:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import io
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -13,6 +13,7 @@ from tfcount.counting.inference import LoadedCounter
 _SIZE = (480, 360)
 _BALLS = (("red", 90, 250, 60), ("royalblue", 250, 270, 45), ("gold", 390, 230, 52))
 _BALL_BOXES = [(x - radius, y - radius, x + radius, y + radius) for _, x, y, radius in _BALLS]
+_ZONE = "[[0, 150], [320, 360]]"
 _QUESTIONS = ("How many balls are there?", "dogs")
 
 
@@ -38,11 +39,21 @@ def for_counter(counter: LoadedCounter, max_count: int | None, zoom: str | int =
     samples = {"from_regions": Sample({**regions, "question": question}, [whole.count], [whole.boxes], _SIZE * 2)}
     if not takes_photographs:
         return samples
+    if counter.model.config.is_tiled:
+        samples["guided"] = _guided(counter, photograph, max_count, zoom)
     return {
         "serving_default": Sample({"image_bytes": image, "question": question}, counts[:1], boxes[:1]),
         "many_questions": Sample({"image_bytes": image, "questions": _strings([_QUESTIONS])}, counts, boxes),
         **samples,
     }
+
+
+def _guided(counter: LoadedCounter, photograph: bytes, max_count: int | None, zoom: str | int) -> Sample:
+    examples = np.reshape(_BALL_BOXES[:1] if cast(Any, counter.model).matcher else (), (-1, 4)).astype(np.float32)
+    result = counter.count(photograph, _QUESTIONS[0], max_count=max_count, zoom=zoom, examples=examples, zone=_ZONE)
+    texts = {"image_bytes": photograph, "question": _QUESTIONS[0], "examples_from": b"", "zone": _ZONE}
+    boxes = {"examples": np.pad(examples, ((0, 1), (0, 0)))[None], "counter_examples": np.zeros((1, 1, 4), np.float32)}
+    return Sample({name: _strings([own]) for name, own in texts.items()} | boxes, [result.count], [result.boxes])
 
 
 def _regions(counter: LoadedCounter) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfcount.io import paths
 from tfcount.layers import geometry
+from tfcount.saving import unoptimized
 from tfcount.types import Tensor
 
 Outputs = Mapping[str, Tensor]
@@ -94,3 +95,4 @@ def save(signatures: Mapping[str, Signature], path: Path) -> None:
         tf.saved_model.save(
             module, str(path), functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         )
+        unoptimized.mark(path)

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import tfcount
-from tests.support import tiny_backbones, tiny_owlvit
+from tests.support import discs, tiny_backbones, tiny_owlvit
 from tfcount import configuration, graphs
 from tfcount.backbones import hub, owlvit
 from tfcount.captioning import caption_job, image_encoder
@@ -97,6 +97,34 @@ def many_model(many_config_file, tmp_path_factory):
     """The folder of a model that finds a few objects in any tile."""
     tiled_model(many_config_file).save_folder(path := tmp_path_factory.mktemp("models") / "many")
     return path
+
+
+@pytest.fixture(scope="session")
+def matching_model(tmp_path_factory):
+    """The folder of a counter with a small matcher, which `prepare` and `train` have taught to match discs."""
+
+    def make(path):
+        for name in ("dinov2", "siglip", "owlvit"):
+            (path / name).mkdir(exist_ok=True)
+        start = config_file(path, tiny_owlvit.write(path / "owlvit"), **TILED, max_count=200)
+        tiled_model(start).save_folder(path / "start")
+        values = {"backbone": tiny_backbones.write_dinov2_weights(path / "dinov2"), "taps": (1, 2), "components": 4}
+        values |= {"name_backbone": tiny_backbones.write_name_check(path / "siglip"), "image_size": 140, "units": 16}
+        values |= {"max_steps": 250, "warmup_steps": 5, "learning_rate": 0.01, "batch_size": 4, "lesson_steps": 15}
+        values |= {"num_regions": 48, "max_count": 64, "xla": False, "backbone_precision": "float32"}
+        config = configuration.load("matcher", {key: str(value) for key, value in values.items()})
+        labels = discs.write(path / "discs", 24)
+        tfcount.prepare(
+            "boxes",
+            config=config,
+            annotations=labels,
+            images=labels.parent,
+            augment="crops:60,drawn:2",
+            output=path / "records",
+        )
+        tfcount.train(config, train=path / "records", init_from=path / "start", workdir=path / "run")
+
+    return made_once(tmp_path_factory, "matching", make) / "run/model"
 
 
 @pytest.fixture(scope="session")

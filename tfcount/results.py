@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,13 @@ class CountResult:
     low: int | None = None
     high: int | None = None
     labels: list[str] | None = None
+    _zone: dataclasses.InitVar[Sequence[Sequence[float]]] = ()
 
-    def __post_init__(self, _image: np.ndarray, _is_weighted: bool, _steps: Steps | None) -> None:
+    def __post_init__(
+        self, _image: np.ndarray, _is_weighted: bool, _steps: Steps | None, _zone: Sequence[Sequence[float]]
+    ) -> None:
         # Kept for drawing, and not as fields, so that `dataclasses.asdict` gives values that JSON can hold.
-        self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps)
+        self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps, _zone=_zone)
 
     def __str__(self) -> str:
         by_kind = (f"{kind} {(self.labels or []).count(kind)}" for kind in self._kinds())
@@ -71,13 +75,18 @@ class CountResult:
         return [] if self.labels is None else list(dict.fromkeys(self.subject.split(", ")))
 
     def draw(self) -> Image.Image:
-        """The upright photograph, with the question, the answer and the boxes. A head that picks none shades them."""
+        """The upright photograph, with the question, the answer, and a box or a dot for each object.
+
+        It is higher than the photograph where the text would cover an object. A head that picks none shades them.
+        """
         if self.__dict__["_is_weighted"]:
             return draw_weights(self.__dict__["_image"], self.boxes, self.scores, str(self))
         notes = [self.question, *([f'Ignored "{self.ignored}"'] if self.ignored else [])]
         if self.confidence is not None and self.confidence >= _SURE and self.low != self.high:
             notes.append(f"{self.confidence:.0%} sure; very likely {self.low} to {self.high}")
-        return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, self._kinds(), self.labels or ())
+        scores = () if self.confidence is None else self.scores  # Other models' are not probabilities.
+        of_objects = (self._kinds(), self.labels or (), scores, self.__dict__["_zone"])
+        return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, *of_objects)
 
     def draw_steps(self) -> Image.Image:
         """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their probability."""

@@ -30,7 +30,7 @@ def test_runs_differ_only_in_what_they_compare():
     assert differing("grid", "proposals") == differing("grid", "transformer") == {"regions"}
     assert differing("baseline_longer", "baseline_fine_tuned") == {"backbone_learning_rate"}
     assert differing("grid_longer", "grid_self_critical") == {"objective", "baseline", "temperature"}
-    inherited = set(configuration.load("captioner").inherited())
+    inherited = set((captioner := configuration.load("captioner")).inherited(captioner))
     assert not any(differing(name, run.start) & inherited for name, run in design.RUNS.items() if run.start)
 
 

@@ -101,7 +101,7 @@ def test_it_goes_on_with_self_critical_training(run, small, tmp_path):
 
 def test_a_user_s_config_can_start_from_the_shipped_model():
     mine = configuration.load({"task": "captioning", "learning_rate": 1e-4})
-    assert mine.inherited() == configuration.load("captioner").inherited()
+    assert mine.inherited(mine) == mine.inherited(configuration.load("captioner"))
 
 
 def test_averaged_maps_do_not_serve_a_model_on_the_whole_map(run, small):

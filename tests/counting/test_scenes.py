@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from tfcount import TfcountError
-from tfcount.counting.data.scenes import painting, planning, scene_job
+from tfcount.counting.data import scene_numbers
+from tfcount.counting.data.scenes import painting, planning
 from tfcount.formats.examples import Question
 from tfcount.training import hold_out
 
@@ -54,4 +55,4 @@ def test_labels_that_cannot_be_moved_are_refused():
 @pytest.mark.parametrize("value", ["crops", "crops:0", "flips:3", "crops:2,crops:3", "crops:-1", "copies:99999999"])
 def test_a_wrong_flag_is_explained(value):
     with pytest.raises(TfcountError, match="as in crops:500"):
-        scene_job.parse_numbers(value)
+        scene_numbers.parse(value, planning.KINDS)

@@ -12,6 +12,7 @@ from tests.conftest import ROOT
 from tfcount import configuration
 from tfcount.backbones import common_subjects
 from tfcount.configuration.schema import Config
+from tfcount.counting.tiled.matching.config import MatchingRule
 from tfcount.saving.model_folder import ModelFolder
 
 COINS = ROOT / "examples/coins.jpg"
@@ -26,7 +27,8 @@ def cells(result, width=768, height=448):
 def test_it_is_small_and_was_trained_with_the_packaged_config():
     folder = ModelFolder.open("counter", Config)
     assert folder.config == configuration.load("counter")
-    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 5e6
+    assert folder.arguments["matcher"]["rule"] == MatchingRule()._asdict()
+    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 6.5e6
 
 
 def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
@@ -35,6 +37,17 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
     assert [result.count for result in absent] == [0, 0, 0]
 
 
+def test_a_wrong_name_for_the_coins_gives_0(counter):
+    assert [result.count for result in counter.count(COINS, ["keys", "batteries", "pencils"])] == [0, 0, 0]
+
+
+def test_one_example_finds_the_other_coins(counter):
+    result = counter.count(COINS, examples=[[48, 48, 134, 132]])
+    assert cells(result) == list(np.ndindex(3, 6)) and result.high - result.low <= 2
+    assert cells(counter.count(COINS, "coins", zone=[[0, 0], [1, 0.33]])) == list(np.ndindex(1, 6))
+
+
+@pytest.mark.slow
 def test_it_counts_the_same_on_rounded_features(counter):
     fast = tfcount.load("counter", precision="int8")
     assert cells(fast.count(COINS, "coins")) == list(np.ndindex(3, 6))

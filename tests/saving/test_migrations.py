@@ -29,3 +29,8 @@ def test_an_old_lesson_gets_a_question_that_asks_no_more_than_its_key(key, repor
 def test_an_old_run_began_with_a_shipped_model_only_if_it_had_those_weights(weights, name):
     stored = {"format_version": 1, "config": LEARNED["config"], "data": {"--init_from": weights}}
     assert migrations.run(stored)["shipped_start"] == name
+
+
+def test_a_counter_from_format_6_has_no_matcher_and_is_otherwise_the_same():
+    stored = {key: own for key, own in migrations.model(LEARNED).items() if key != "matcher"} | {"format_version": 6}
+    assert migrations.model(stored) == stored | {"format_version": 7, "matcher": None}

@@ -1,4 +1,4 @@
-"""Folders that describe small backbones for the captioner."""
+"""Folders that describe small backbones for the captioner and the matcher."""
 
 import json
 
@@ -16,11 +16,53 @@ def write_dinov2(path):
     return path
 
 
-def write_siglip(path, width=16):
-    """Has random weights, a 4x4 map at 32 px, and no text tower."""
+def write_dinov2_weights(path, width=8):
+    """Has two random blocks, and patches of 14 px."""
+    shapes = {
+        "embeddings.patch_embeddings.projection.weight": (width, 3, 14, 14),
+        "embeddings.patch_embeddings.projection.bias": (width,),
+        "embeddings.position_embeddings": (1, 10, width),
+        "embeddings.cls_token": (1, 1, width),
+    }
+    linears = [*(f"attention.attention.{part}" for part in ("query", "key", "value")), "attention.output.dense"]
+    for block in ("encoder.layer.0", "encoder.layer.1"):
+        for name in (*linears, "mlp.fc1", "mlp.fc2", "norm1", "norm2"):
+            shapes |= {
+                f"{block}.{name}.weight": (width,) * (1 + ("norm" not in name)),
+                f"{block}.{name}.bias": (width,),
+            }
+        shapes |= {f"{block}.layer_scale{number}.lambda1": (width,) for number in (1, 2)}
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
+    safetensors.numpy.save_file(weights, path / "model.safetensors")
+    config = {"hidden_size": width, "num_attention_heads": 2, "layer_norm_eps": 1e-6, "patch_size": 14}
+    (path / "config.json").write_text(json.dumps(config))
+    return path
+
+
+def write_name_check(path, logit=0.0, width=16):
+    """Is a SigLIP with a text tower and a vocabulary of letters, whose logit for any name is about `logit`."""
+    weights = safetensors.numpy.load_file(write_siglip(path, width, patch=56) / "model.safetensors")
+    weights |= {name.replace("vision", "text"): own for name, own in weights.items() if ".encoder." in name}
+    vocabulary = [[piece, -1.0] for piece in ("<pad>", "</s>", "<unk>", "▁", *"abcdefghijklmnopqrstuvwxyz")]
+    shapes = {"embeddings.token_embedding.weight": (len(vocabulary), width), "head.weight": (width, width)}
+    shapes |= {"embeddings.position_embedding.weight": (24, width)}
+    shapes |= dict.fromkeys(("head.bias", "final_layer_norm.weight", "final_layer_norm.bias"), (width,))
+    random = np.random.default_rng(1)
+    weights |= {f"text_model.{name}": random.normal(0, 1, shape).astype("f") for name, shape in shapes.items()}
+    weights |= {"logit_scale": np.zeros(1, "f"), "logit_bias": np.full(1, logit, "f")}
+    safetensors.numpy.save_file(weights, path / "model.safetensors")
+    config = json.loads((path / "config.json").read_text())
+    (path / "config.json").write_text(json.dumps(config | {"text_config": config["vision_config"]}))
+    (path / "tokenizer.json").write_text(json.dumps({"model": {"vocab": vocabulary}}))
+    return path
+
+
+def write_siglip(path, width=16, patch=8):
+    """Has random weights, a map of 4x4 patches, and no text tower."""
     name, block = "vision_model", "vision_model.encoder.layers.0"
     shapes = {
-        f"{name}.embeddings.patch_embedding.weight": (width, 3, 8, 8),
+        f"{name}.embeddings.patch_embedding.weight": (width, 3, patch, patch),
         f"{name}.embeddings.patch_embedding.bias": (width,),
         f"{name}.embeddings.position_embedding.weight": (16, width),
         f"{name}.head.probe": (1, 1, width),

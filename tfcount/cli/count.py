@@ -1,10 +1,12 @@
 """Answer "how many ...?" about photographs, and draw what was counted.
 
 Usage: tfcount count IMAGE|DIR QUESTION... [FLAGS]
+       tfcount count IMAGE|DIR [QUESTION] --example=X0,Y0,X1,Y1... [FLAGS]
        tfcount count --questions=FILE --images=DIR [FLAGS]
 
 Example:
   tfcount count street.jpg "How many people are there?" "cars" --draw=drawings
+  tfcount count trays --example=410,220,452,261 --examples_from=trays/1.jpg --output=counts.xlsx
 """
 
 import contextlib
@@ -17,6 +19,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from tqdm import tqdm
 
 from tfcount import startup
@@ -28,8 +31,9 @@ from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
 from tfcount.formats import coco_results, count_tables
 from tfcount.formats.feature_files import FeatureFiles
+from tfcount.formats.guides import LIKE_THESE, Guides
 from tfcount.formats.questions import Request, read_requests
-from tfcount.images.decode import is_named_like_an_image
+from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import NO_STEPS, CountResult
@@ -40,6 +44,10 @@ if TYPE_CHECKING:
 
 FLAGS = VerbFlags()
 FLAGS.text("model", 'A model folder, or "counter", the shipped model and the default.', "counter")
+FLAGS.texts("example", "A box around one thing to count: x0,y0,x1,y1, in pixels or in 0-1. Three do better than one.")
+FLAGS.texts("counter_example", "A box around a thing that looks alike, and is not to be counted. Repeat it for more.")
+FLAGS.text("examples_from", "The photograph that those boxes are in. Default: each one that is counted.")
+FLAGS.text("zone", "Count only in this polygon, x,y,x,y,..., or between two corners of a rectangle.")
 FLAGS.number("max_count", "Stop counting here. Default: the model's limit.", 1)
 FLAGS.define_zoom()
 FLAGS.switch("json", "Print one JSON object per line, with the boxes.")
@@ -53,15 +61,20 @@ FLAGS.text("images", "The folder that the images in --questions are in.")
 FLAGS.define_backbone()
 FLAGS.define_import()
 
+_MANY = 10
+_TRY_EXAMPLES = "it may not know these by that name. If they are there, put a box around one with --example."
+
 _log = logging.getLogger("tfcount")
 
 
 def main(arguments: command.Arguments) -> int:
     if FLAGS.steps and not FLAGS.draw:
         raise UsageError("--steps needs --draw.")
-    requests, folder = _requests(arguments.positional)
+    requests, folder = _requests(arguments.positional, guides := _guides())
+    _check_one_source(requests, guides)
     table, draw, annotations = map(paths.optional, (FLAGS.output, FLAGS.draw, FLAGS.annotations))
     inputs = [folder / request.image for request in requests]
+    inputs += filter(None, (_source_path(request, folder) for request in requests))
     inputs += [paths.parse(name) for name in (FLAGS.questions, FLAGS.annotations) if name]
     names = [(Path(request.image).stem, request.question.lower()) for request in requests]
     drawing_paths = drawing_files.paths_for(draw, names) if draw else []
@@ -80,20 +93,39 @@ def main(arguments: command.Arguments) -> int:
     return answer_loop.run(lines, len(requests), "question", writer, drawing_paths, FLAGS.json, bool(table or draw))
 
 
-def _requests(positional: Sequence[str]) -> tuple[list[Request], Path]:
+def _requests(positional: Sequence[str], guides: Guides) -> tuple[list[Request], Path]:
     """What to answer, and the folder that the images' names are relative to."""
     if FLAGS.questions or FLAGS.images:
         if positional or not (FLAGS.questions and FLAGS.images):
             raise UsageError("give either IMAGE QUESTION..., or both --questions and --images.")
         if not (folder := paths.parse(FLAGS.images)).is_dir():
             raise TfcountError(f"{folder}: no such folder of images.")
-        return read_requests(paths.parse(FLAGS.questions)), folder
-    if len(positional) < 2:
+        return read_requests(paths.parse(FLAGS.questions), guides), folder
+    if len(positional) < (1 if guides.examples else 2):
         raise UsageError('give an image and a question, such as: street.jpg "How many people are there?".')
     image, *questions = positional
     _check_questions(questions)
     images = drawing_files.images_in(image, paths.optional(FLAGS.draw))
-    return [Request(image, question) for image in images for question in questions], Path()
+    return [Request(image, own, guides=guides) for image in images for own in questions or [LIKE_THESE]], Path()
+
+
+def _guides() -> Guides:
+    source = paths.optional(FLAGS.examples_from)
+    try:
+        guides = Guides.of(";".join(FLAGS.example), ";".join(FLAGS.counter_example), source, FLAGS.zone)
+        if not FLAGS.questions:  # Its rows may have the boxes.
+            guides.check()
+    except QuestionError as error:
+        raise UsageError(str(error)) from error
+    return guides
+
+
+def _check_one_source(requests: Sequence[Request], flags: Guides) -> None:
+    """The same box in another photograph would be around something else."""
+    boxes = (flags.examples, flags.counter_examples, None)
+    images = {own.image for own in requests if dataclasses.astuple(own.guides)[:3] == boxes} if any(boxes) else set()
+    if len(images) > 1:
+        raise UsageError("say which photograph the examples are in, with --examples_from.")
 
 
 def _check_questions(questions: Sequence[str]) -> None:
@@ -111,17 +143,19 @@ def _answers(
     """Nothing slow is loaded until an input turns out to need it."""
     counter = functools.cache(lambda: _load_counter(folder(), ahead))
     files = _feature_files(paths.parse(FLAGS.features), requests) if FLAGS.features else None
+    read_source = functools.lru_cache(1)(read_image)
     names_image, warned = len({request.image for request in requests}) > 1, set()
     for request in requests:
         try:
             if request.error:
                 raise QuestionError(request.error)
             pixels = ahead.read(images / request.image)
+            guides = vars(request.guides) | {"examples_from": _checked_source(request, pixels, images, read_source)}
             _check_question(request.question, folder)
             regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
             options = {"max_count": FLAGS.max_count, "regions": regions, "zoom": FLAGS.zoom}
             with _tiles_bar(request.image) as on_progress:
-                result = counter().count(pixels, request.question, **options, on_progress=on_progress)
+                result = counter().count(pixels, request.question, **options, **guides, on_progress=on_progress)
         except (ImageError, QuestionError) as error:
             message = f"{request.where}: {error}" if request.where else str(error)
             yield Line({"image": request.image, "question": request.question, "error": message})
@@ -129,9 +163,31 @@ def _answers(
         if request.question not in warned:
             warned.add(request.question)
             _warn_of_wording(result, folder().config)
+        if (
+            not result.count
+            and (result.high or 0) > _MANY
+            and _TRY_EXAMPLES not in warned
+            and folder().arguments.get("matcher")
+        ):
+            warned.add(_TRY_EXAMPLES)
+            _log.warning("%s: %s", request.image, _TRY_EXAMPLES)
         text = f"{request.image}: {result}" if names_image else str(result)
         draw = result.draw_steps if FLAGS.steps else result.draw
         yield Line({"image": request.image, **result.to_dict()}, text, draw)
+
+
+def _source_path(request: Request, images: Path) -> Path | None:
+    """A table's names are relative to its images, and the flag's to the working folder."""
+    source = request.guides.examples_from
+    return images / source if isinstance(source, str) else source
+
+
+def _checked_source(request: Request, pixels: np.ndarray, images: Path, read: Callable[[Path], np.ndarray]) -> Any:
+    """Returns the examples' photograph, if they have their own. A bad box is refused before any model is loaded."""
+    source = read(path) if (path := _source_path(request, images)) else None
+    request.guides.zone_in(pixels.shape[1::-1], request.image)
+    request.guides.boxes_in((pixels if source is None else source).shape[1::-1], str(path or request.image))
+    return source
 
 
 @contextlib.contextmanager

@@ -33,6 +33,7 @@ _TILED, _PAPER = "tfcount.counting.tiled", "tfcount.counting.paper.config"
 VARIANTS = [  # The first of each kind is its default.
     Variant("counter", {"head": "evidence_v1"}, f"{_TILED}.evidence_v1.config:EvidenceConfig", ("counter",)),
     Variant("lessons", {"head": "evidence_v1"}, f"{_TILED}.adapters.config:LessonsConfig", ("lessons",)),
+    Variant("matcher", {"head": "centres_v1"}, f"{_TILED}.matching.config:MatcherConfig", ("matcher",)),
     Variant(
         "paper_counter", {"front_end": "question"}, f"{_PAPER}:QuestionConfig", ("howmany_{head}", "howmany_softcount")
     ),

@@ -73,7 +73,7 @@ class Key:
         """Says in words what type of value the key takes."""
         if (origin := typing.get_origin(self.type) or self.type) is Literal:
             return f"one of {', '.join(typing.get_args(self.type))}"
-        return _TYPE_NAMES.get(origin, "a dict")
+        return "a list of whole numbers" if self.type == tuple[int, ...] else _TYPE_NAMES.get(origin, "a dict")
 
     def convert(self, value: Any, where: str) -> Any:
         """Gives `value` the key's type, where that loses nothing, and checks its range."""
@@ -147,9 +147,9 @@ class Config(Mapping[str, Any]):
         """Returns the class of the configs whose models training can start from."""
         return cls
 
-    def inherited(self) -> dict[str, Any]:
-        """Returns the values that a model must have for training to start from it."""
-        return self.with_role(Role.WEIGHTS)
+    def inherited(self, start: "Config") -> dict[str, Any]:
+        """Returns the values that this config must have, for training to start from a model with that one."""
+        return start.with_role(Role.WEIGHTS)
 
     def complete(self) -> None:
         """Settles what depends on several keys, or on the working folder, once a user's config has been read."""

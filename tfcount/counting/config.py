@@ -48,6 +48,7 @@ class CounterConfig(Config):
     task = COUNTING
     needs_subject: ClassVar[bool] = True  # False for an LSTM on proposals, which answers any "how many"
     is_tiled: ClassVar[bool] = False  # Whether it is a `TiledCounter`'s, which reads qualifiers and gives a range
+    job_path: ClassVar[str] = ""  # Names the `Job` that writes its records, if they are not of whole photographs
     MOST_ZOOM: ClassVar[int] = 16
 
     head: str = key("What counts among the regions.", role=Role.WEIGHTS)

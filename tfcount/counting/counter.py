@@ -1,7 +1,7 @@
 """What both counters share: the backbone, the stages that callers chain, and training with Keras's `fit`."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import keras
 import numpy as np
@@ -20,6 +20,22 @@ from tfcount.types import Detections, Labels, ParsedQuestions, Regions, Tensor
 NEEDS_REGIONS = "This model was trained on feature files, and cannot make its regions from a photograph."
 
 _Config = TypeVar("_Config", bound=CounterConfig)
+# Takes a backbone's function of a batch, and its images' side. Returns the graph that is to run it.
+Compiler = Callable[[Callable[..., Any], int], Callable[[Tensor], Any]]
+
+
+class Drawn(NamedTuple):
+    """`Guides` for a graph, in pixels."""
+
+    boxes: Tensor  # (E, 4)
+    signs: Tensor  # (E,): 1 for an example, and -1 for a counter-example
+    zone: Tensor  # (corners, 2)
+    source: Tensor  # uint8 (height, width, 3): the photograph that the boxes are in,
+    is_own: Tensor  # unless this says that it is the one to count in
+
+    @classmethod
+    def nothing(cls) -> "Drawn":
+        return cls(tf.zeros((0, 4)), tf.zeros(0), tf.zeros((0, 2)), tf.zeros((1, 1, 3), tf.uint8), tf.constant(True))
 
 
 class Counter(StoredModel[_Config]):
@@ -84,10 +100,21 @@ class Counter(StoredModel[_Config]):
         raise NotImplementedError
 
     def answer_one(
-        self, reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor, encode_image: Any, max_count: int | None = None
+        self,
+        reading: Tensor,
+        whole: Any,
+        pixels: Tensor,
+        zoom: Tensor,
+        compiled: Compiler,
+        max_count: int | None = None,
+        drawn: Drawn | None = None,
     ) -> Detections:
         """Answers one question about `pixels`, which `whole` describes. The result has `blank_answer`'s shapes."""
         raise NotImplementedError
+
+    def answer_graph(self, answer: Callable[..., Detections], inputs: Any = None) -> Callable[..., Detections]:
+        """Returns a function around `answer_one` as a graph."""
+        return tf.function(answer, inputs, autograph=False)
 
     def answer_width(self, max_count: int | None = None) -> int:
         """Returns how many boxes an answer has room for."""

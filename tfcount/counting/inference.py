@@ -1,6 +1,7 @@
 """Answers questions about photographs with a loaded counter."""
 
 import concurrent.futures
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike
 from tfcount.counting.config import check_limit, parse_zoom
 from tfcount.counting.counter import NEEDS_REGIONS, Counter
 from tfcount.counting.stages import Answer, Stages
-from tfcount.counting.tile_source import TileSource, Window
+from tfcount.counting.tile_source import TileSource
 from tfcount.errors import QuestionError, TfcountError
+from tfcount.formats.guides import LIKE_THESE, Guides
 from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
 from tfcount.images.read_ahead import ReadAhead
@@ -24,6 +26,26 @@ class _Options(TypedDict, total=False):
     regions: Mapping[str, ArrayLike] | None
     zoom: str | int
     on_progress: Callable[[int, int], object] | None
+    examples: ArrayLike | None
+    counter_examples: ArrayLike | None
+    examples_from: ImageLike | None
+    zone: ArrayLike | None
+
+
+@dataclasses.dataclass
+class _Seen:
+    """A photograph, with what the backbones have made of it so far."""
+
+    pixels: np.ndarray
+    whole: Any = None
+    encoded: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    @staticmethod
+    def of(pixels: np.ndarray, last: "_Seen | None") -> "_Seen":
+        return last if last and (last.pixels is pixels or np.array_equal(last.pixels, pixels)) else _Seen(pixels)
+
+    def tiles(self, zoom: int = 0, on_progress: Callable[[int, int], object] | None = None) -> TileSource:
+        return TileSource(self.pixels.shape[1::-1], lambda: self.pixels, zoom, on_progress, self.encoded)
 
 
 class LoadedCounter:
@@ -53,50 +75,75 @@ class LoadedCounter:
         self.precision = self._stages.precision
         self._stages.features.follow(ahead)
         self._backbone_version = model.backbone.version if model.backbone else 0
-        self._last_image: tuple[np.ndarray, Regions, dict[Window, Tensor]] | None = None
+        self._last_image: _Seen | None = None
+        self._last_source: _Seen | None = None
+        self._source_reader = LastFile()
 
     @overload
-    def count(self, image: ImageLike, question: str, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
+    def count(self, image: ImageLike, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
     @overload
     def count(self, image: ImageLike, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
     def count(
         self,
         image: ImageLike,
-        question: str | Sequence[str],
+        question: str | Sequence[str] | None = None,
         *,
         max_count: int | None = None,
         regions: Mapping[str, ArrayLike] | None = None,
         zoom: str | int = "auto",
         on_progress: Callable[[int, int], object] | None = None,
+        examples: ArrayLike | None = None,
+        counter_examples: ArrayLike | None = None,
+        examples_from: ImageLike | None = None,
+        zone: ArrayLike | None = None,
     ) -> CountResult | list[CountResult]:
         """Answers one question, or a list of them.
 
         Args:
             image: The photograph.
-            question: "How many dogs are there?", "count the dogs", or just "dogs".
+            question: "How many dogs are there?", "count the dogs", or just "dogs". With `examples` it may be left out.
             max_count: Where to stop counting. Defaults to the model's limit.
             regions: The image's `features (N, D)` and `boxes (N, 4)` in 0-1, which a model that was trained on feature
                 files needs. What `regions` returns will do too. They are counted as one tile.
             zoom: "auto" cuts tiles where it needs to, "off" never does, and a number N cuts N by N tiles.
             on_progress: Is told, before each tile, how many are done and how many are known to be needed.
+            examples: Boxes `[x0, y0, x1, y1]` around some of the things to count, which then decide what is counted
+                and at what scale. Like the next three, they are in pixels of the upright photograph, or all in 0-1.
+            counter_examples: Boxes around things that look alike, and are not to be counted.
+            examples_from: The photograph that those boxes are in, if it is another.
+            zone: `[[x, y], ...]`: a polygon, or two corners of a rectangle. An object counts if its centre is inside.
 
         Raises:
             ImageError: The image cannot be read.
-            QuestionError: A question does not ask for a count of something.
+            QuestionError: A question does not ask for a count of something, or a box or the zone is unusable.
         """
         check_limit(max_count)
         parts = parse_zoom(zoom, self.model.config)
-        questions: list[Any] = list(question) if isinstance(question, list | tuple) else [question]
+        (guides := Guides.of(examples, counter_examples, examples_from, zone)).check()
+        if question is None and not guides.examples:
+            raise QuestionError("Give a question, or examples of what to count.")
+        is_list = isinstance(question, list | tuple)
+        questions: list[Any] = list(question or ()) if is_list else [LIKE_THESE if question is None else question]
         for text in questions:
             self._understand(text)
         limit = max_count and int(max_count)
-        if regions is None:
-            pixels, described, encoded = self._encode(image, lambda: self._rehearse(questions[:1], limit))
-            tiles = TileSource(pixels.shape[1::-1], lambda: pixels, parts, on_progress, encoded)
+        if regions is not None:
+            if guides:
+                raise QuestionError("Examples and a zone need the photograph's own features. Leave out regions.")
+            pixels, described = self._reader.read(image), self._given(regions)
+            answers = [self._stages.answer(described, text, limit) for text in questions]
+        elif guides:
+            pixels, source = (seen := self._see(image)).pixels, self._source(examples_from)
+            tiles = seen.tiles(parts, on_progress)
+            source_tiles = source.tiles() if source and not np.array_equal(source.pixels, pixels) else None
+            answers = [self._stages.guided(seen.whole, text, limit, tiles, guides, source_tiles) for text in questions]
         else:
-            pixels, described, tiles = self._reader.read(image), self._given(regions), None
-        results = [result_of(text, self._stages.answer(described, text, limit, tiles), pixels) for text in questions]
-        return results[0] if isinstance(question, str) else results
+            pixels = (seen := self._encode(image, lambda: self._rehearse(questions[:1], limit))).pixels
+            answers = [
+                self._stages.answer(seen.whole, text, limit, seen.tiles(parts, on_progress)) for text in questions
+            ]
+        results = [result_of(*pair, pixels, guides) for pair in zip(questions, answers, strict=True)]
+        return results if is_list else results[0]
 
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
@@ -113,7 +160,7 @@ class LoadedCounter:
             question: `(1, Q)`, the subject as a vector.
         """
         queries = None if question is None else lambda: self._stages.subject_queries(self._subject(question))
-        regions = self.model.offered_regions(self._encode(image)[1], queries)
+        regions = self.model.offered_regions(self._encode(image).whole, queries)
         names = ("features", "evidence", "boxes", "region_mask", "question")
         return {name: regions[name].numpy() for name in names if name in regions}
 
@@ -127,20 +174,29 @@ class LoadedCounter:
         """A list's regions are its first kind's."""
         return self._understand(question)["subject"].partition(", ")[0]
 
-    def _encode(
-        self, image: ImageLike, first_time: Callable[[], None] = lambda: None
-    ) -> tuple[np.ndarray, Regions, dict[Window, Tensor]]:
-        """The first image waits for a compiler, which leaves Python free for `first_time`."""
+    def _see(self, image: ImageLike) -> _Seen:
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         if self.model.backbone and self.model.backbone.version != self._backbone_version:
             self._stages, self._last_image = Stages.of(self.model, self.precision), None
             self._backbone_version = self.model.backbone.version
-        pixels, last = self._reader.read(image), self._last_image
-        if last is None or not (last[0] is pixels or np.array_equal(last[0], pixels)):
-            features = self._stages.features(pixels) if last else _beside(first_time, self._stages.features, pixels)
-            last = self._last_image = pixels, self._stages.describe(features), {}
-        return last
+        self._last_image = _Seen.of(self._reader.read(image), self._last_image)
+        return self._last_image
+
+    def _source(self, image: ImageLike | None) -> _Seen | None:
+        """The examples' photograph is kept apart, since it serves many others."""
+        self._last_source = None if image is None else _Seen.of(self._source_reader.read(image), self._last_source)
+        return self._last_source
+
+    def _encode(self, image: ImageLike, first_time: Callable[[], None] = lambda: None) -> _Seen:
+        """The first image waits for a compiler, which leaves Python free for `first_time`."""
+        is_first = self._last_image is None
+        if (seen := self._see(image)).whole is None:
+            encode = self._stages.features
+            seen.whole = self._stages.describe(
+                _beside(first_time, encode, seen.pixels) if is_first else encode(seen.pixels)
+            )
+        return seen
 
     def _given(self, regions: Mapping[str, ArrayLike]) -> Regions:
         if not isinstance(regions, Mapping) or not {"features", "boxes"} <= set(regions):
@@ -172,9 +228,10 @@ def _beside(other_work: Callable[[], None], work: Callable[[np.ndarray], Tensor]
     return result.result()
 
 
-def result_of(question: str, answer: Answer, pixels: np.ndarray) -> CountResult:
+def result_of(question: str, answer: Answer, pixels: np.ndarray, guides: Guides | None = None) -> CountResult:
     boxes = (answer.boxes.astype(float) * np.tile(pixels.shape[1::-1], 2)).round(2).tolist()
     scores = answer.scores.astype(float).round(4).tolist()
     values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
     certainty = (answer.confidence and round(answer.confidence, 4), answer.low, answer.high)
-    return CountResult(*values, pixels, not answer.is_picked, answer.steps, *certainty, answer.labels)
+    zone = guides.zone_in(pixels.shape[1::-1]).tolist() if guides else []
+    return CountResult(*values, pixels, not answer.is_picked, answer.steps, *certainty, answer.labels, zone)

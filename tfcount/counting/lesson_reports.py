@@ -53,6 +53,11 @@ class LessonReport:
         has_marks = any(question.count and question.has_places for question in questions)
         return cls(subject, questions[0].text, photographs, figures[0], figures[1], figures[2], is_kept, has_marks)
 
+    def with_counts(self, counts: np.ndarray, true: np.ndarray) -> Self:
+        """Returns the report of another lesson, which gave these counts."""
+        after = _figures(counts, true)
+        return dataclasses.replace(self, after=after, is_kept=after["absolute_error"] < self.before["absolute_error"])
+
     @property
     def error(self) -> float:
         """The mean absolute error of what is kept."""

@@ -13,6 +13,8 @@ from tfcount.counting import readers
 from tfcount.counting.counter import Counter
 from tfcount.counting.tile_source import TileSource
 from tfcount.drawing.shaded_regions import PolicySteps, Steps
+from tfcount.errors import QuestionError
+from tfcount.formats.guides import Guides
 from tfcount.graphs import graph
 from tfcount.types import Regions, Tensor
 
@@ -99,3 +101,15 @@ class Stages:
         if {"indices", "logits", "interactions"} <= set(rest):
             steps = PolicySteps(rest["region_boxes"], rest["indices"][shown], rest["logits"], rest["interactions"])
         return Answer(parts["subject"], parts["ignored"], *found, steps=steps)
+
+    def guided(
+        self,
+        described: Any,
+        question: str,
+        max_count: int | None,
+        tiles: TileSource,
+        guides: Guides,
+        source: TileSource | None = None,
+    ) -> Answer:
+        """Is `answer` with examples or a zone. `source` has the boxes, if `tiles` has not. `described` may be None."""
+        raise QuestionError("Examples and zones are for the shipped kind of counter, and this model is of another.")

@@ -3,14 +3,14 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from tfcount.backbones.batches import BatchedEncoder
-from tfcount.types import Tensor
 
 Window = tuple[int, ...]  # x0, y0, x1, y1 in pixels
-_TILES_KEPT = 256
+_TILES_KEPT = 400
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,21 +27,27 @@ class TileSource:
 
     size: tuple[int, ...]
     pixels: Callable[[], np.ndarray]
-    zoom: int
+    zoom: int = 0
     on_progress: Callable[[int, int], object] | None = None
-    encoded: dict[Window, Tensor] = dataclasses.field(default_factory=dict)
+    encoded: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
     def report(self, done: int, left: int) -> None:
         if self.on_progress:
             self.on_progress(done, done + left)
 
-    def features(self, window: Window, encoder: BatchedEncoder, later: Iterable[Window] = ()) -> Tensor:
-        """The `later` windows, which will be asked for, fill up this one's batch."""
-        if window not in self.encoded:
-            new = (own for own in later if own not in self.encoded)
+    def features(
+        self,
+        window: Window,
+        encoder: BatchedEncoder,
+        later: Iterable[Window] = (),
+        prepare: Callable[[np.ndarray, Window], Any] = lambda pixels, window: pixels,
+    ) -> Any:
+        """The `later` windows, which will be asked for, fill up this one's batch. `prepare` makes a cut a tile."""
+        if (encoder, window) not in self.encoded:
+            new = (own for own in later if own != window and (encoder, own) not in self.encoded)
             batch = [window, *itertools.islice(new, encoder.batch_size - 1)]
-            tiles = [self.pixels()[y0:y1, x0:x1] for x0, y0, x1, y1 in batch]
-            self.encoded.update(zip(batch, encoder.each(tiles), strict=True))
+            tiles = [prepare(self.pixels()[own[1] : own[3], own[0] : own[2]], own) for own in batch]
+            self.encoded.update(zip(((encoder, own) for own in batch), encoder.each(tiles), strict=True))
             for surplus in list(self.encoded)[_TILES_KEPT : -len(batch)]:
                 del self.encoded[surplus]
-        return self.encoded[window]
+        return self.encoded[encoder, window]

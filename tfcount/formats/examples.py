@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfcount.errors import ImageError
+from tfcount.formats.guides import LIKE_THESE, Guides
 
 Box = tuple[float, float, float, float]
 Point = tuple[float, float]
@@ -34,6 +35,7 @@ class Question:
         question_id: Its id in VQA's result files. One of Visual Genome's has a prefix, since the two sources share ids.
         points: One `(x, y)` in 0-1 on each object counted, where the source has those and no boxes.
         marks: A table's boxes or points, in pixels. `located` turns them into `boxes` or `points`.
+        guides: The examples and the zone that it is asked with.
     """
 
     image: str
@@ -44,11 +46,17 @@ class Question:
     question_id: int | str | None = None
     points: tuple[Point, ...] | None = None
     marks: tuple[tuple[float, ...], ...] | None = None
+    guides: Guides = dataclasses.field(default_factory=Guides)
 
     @property
     def has_places(self) -> bool:
         """Whether the label says where the objects are."""
         return any(places is not None for places in (self.boxes, self.points, self.marks))
+
+    @property
+    def needs_guides(self) -> bool:
+        """Whether its words alone would have another count."""
+        return bool(self.guides.zone or self.guides.counter_examples or (self.guides and self.text == LIKE_THESE))
 
     def fits(self, size: Sequence[int]) -> bool:
         """Whether the marks lie in an image of this width and height."""

@@ -10,13 +10,16 @@ from typing import Any
 from tfcount.errors import TfcountError
 from tfcount.formats import counts
 from tfcount.formats.examples import Question
+from tfcount.formats.guides import LIKE_THESE, NAMES, Guides, is_in_cell
+from tfcount.formats.image_names import with_slashes
 from tfcount.formats.tables import lint
 from tfcount.formats.tables.rows import Row, convert_all, list_in, quote, without_failures
-from tfcount.formats.tables.table_file import read_rows
+from tfcount.formats.tables.table_file import TableFile
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 from tfcount.wording import quantity
 
 MAX_TRUE_COUNT = 1_000_000
+_NO_GUIDES = Guides()
 _COLUMNS = ("image", "question")
 _MARKS = {"true_boxes": (4, "[[x0, y0, x1, y1], ...]"), "points": (2, "[[x, y], ...]")}
 
@@ -33,18 +36,19 @@ class Request:
     where: str = ""
     error: str = ""
     others: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
+    guides: Guides = _NO_GUIDES
 
 
-def read_requests(path: Path) -> list[Request]:
-    """Returns one request per row, so that a bad row does not hold up the others."""
-    rows, requests = read_rows(path, _COLUMNS), []
+def read_requests(path: Path, defaults: Guides = _NO_GUIDES) -> list[Request]:
+    """Returns one request per row, so that a bad row does not hold up the others. `defaults` are for every row."""
+    rows, requests = _rows(path, bool(defaults.examples)), []
     lint.check_paths(rows)
     for row in rows:
         others = {name: cell for name, cell in row.as_written.items() if name.strip().lower() not in ("", *_COLUMNS)}
         try:
-            image, question = row.image(), row.text("question")
+            image, (question, guides) = row.image(), _asked(row, defaults)
             problem = TOO_LONG if len(question) > MAX_QUESTION_LENGTH else ""
-            requests.append(Request(image, question, row.where, problem, others))
+            requests.append(Request(image, question, row.where, problem, others, guides))
         except ValueError as error:
             image, question = (str(row.fields.get(column) or "") for column in _COLUMNS)
             requests.append(Request(image, question, row.where, str(error), others))
@@ -56,7 +60,7 @@ def read_questions(path: Path, split: str | None = None) -> list[Question]:
 
     In a table without a `question_id` column, a row's id is its number, from 1.
     """
-    rows = read_rows(path, _COLUMNS)
+    rows = _rows(path)
     lint.check_paths(rows)
     lint.check_id_column(rows, "question_id")
     if not any("question_id" in row.fields for row in rows):
@@ -79,18 +83,42 @@ def from_row(row: Row) -> Question:
     row.check_usable("question_id")
     with contextlib.suppress(ValueError):  # Only result files need it.
         question_id = row.identifier("question_id")
-    image, text, marks = row.image(), row.text("question"), _marks(row)
+    image, (text, guides), marks = row.image(), _asked(row), _marks(row)
     count = _count(row, marks)
     if marks is not None and len(marks) != count:
         raise ValueError(f'"count" is {count}, but the row marks {quantity(len(marks), "object")}.')
-    return Question(image, text, count, _answers(row), question_id=question_id, marks=marks)
+    return Question(image, text, count, _answers(row), question_id=question_id, marks=marks, guides=guides)
+
+
+def _rows(path: Path, has_examples: bool = False) -> list[Row]:
+    """A table with examples needs no questions."""
+    table = TableFile(path)
+    headers = [_COLUMNS, ("image", "examples"), *[("image",)] * has_examples]
+    return table.rows(next((own for own in headers if table.has_columns(own)), _COLUMNS))
+
+
+def _asked(row: Row, defaults: Guides = _NO_GUIDES) -> tuple[str, Guides]:
+    cells = {name: _cell(row, name) for name in NAMES}
+    source = cells.pop("examples_from")
+    own = Guides.of(**{name: cell for name, cell in cells.items() if is_in_cell(cell)})
+    if source is not None and str(source).strip():
+        named = dataclasses.replace(row, fields={"examples_from": source}).text("examples_from")
+        own = dataclasses.replace(own, examples_from=with_slashes(named.strip()))
+    (guides := own.over(defaults)).check()
+    is_unasked = guides.examples and not str(row.fields.get("question") or "").strip()
+    return LIKE_THESE if is_unasked else row.text("question"), guides
+
+
+def _cell(row: Row, column: str) -> Any:
+    """Its heading may be spelled as in "True boxes"."""
+    wanted = column.replace("_", "")
+    return next((cell for name, cell in row.fields.items() if re.sub(r"[\s_-]", "", name) == wanted), None)
 
 
 def _marks(row: Row) -> tuple[tuple[float, ...], ...] | None:
     """A column of that name that holds no list, such as a game's points, is the user's own."""
-    cells = {re.sub(r"[\s_-]", "", name): cell for name, cell in row.fields.items()}  # "True boxes" will do.
     for column, (width, form) in _MARKS.items():
-        cell = cells.get(column.replace("_", ""))
+        cell = _cell(row, column)
         if not isinstance(cell, list) and not str(cell).lstrip().startswith(("[", "(")):
             continue
         marks = list_in(cell)

@@ -48,6 +48,7 @@ class Manifest(TypedDict):
     skipped: NotRequired[list[dict[str, Any]]]
     photographs: NotRequired[str]
     source: NotRequired[str]
+    guided: NotRequired[str]
     shards: list[ShardEntry]
 
 

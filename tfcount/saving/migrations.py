@@ -58,8 +58,13 @@ _TILING = {
 
 def model(stored: Mapping[str, Any], reports: Sequence[Json] = ()) -> Json:
     """Upgrades a `model.json`, or the same values in a `.keras` file. `reports` are the folder's `learned.json`."""
-    if stored["format_version"] >= 6:
-        return dict(stored)
+    upgraded = _model_6(stored, reports) if stored["format_version"] < 6 else dict(stored)
+    if upgraded["format_version"] < 7 and upgraded["config"].get("kind") == "counter":
+        upgraded["matcher"] = None
+    return upgraded | {"format_version": 7}
+
+
+def _model_6(stored: Mapping[str, Any], reports: Sequence[Json]) -> Json:
     config, _ = _config(stored["config"] | {"task": stored["task"]})
     added: Json = {}
     if config["kind"] in ("counter", "lessons"):
@@ -88,11 +93,11 @@ def run(stored: Mapping[str, Any]) -> Json:
     return {**stored, **added, "format_version": 2, "config": config}
 
 
-def keras_weights(file: Any, config: Mapping[str, Any]) -> Any:
-    """Returns the HDF5 weights of a `.keras` file before version 6, under today's names for the layers' attributes."""
+def keras_weights(file: Any, config: Mapping[str, Any], version: int) -> Any:
+    """Returns the HDF5 weights of a `.keras` file, under today's names for the layers' attributes."""
     import h5py
 
-    if "prompts" not in config:
+    if version >= 6 or "prompts" not in config:
         return file
     moves = {"layers/top_regions": "front_end/region_stage"}
     if config["kind"] == "counter":

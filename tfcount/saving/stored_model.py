@@ -11,7 +11,7 @@ from tfcount.configuration import loading
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, first_line
 from tfcount.io import paths, storage
-from tfcount.saving import migrations, model_folder
+from tfcount.saving import migrations, model_folder, unoptimized
 from tfcount.types import PathLike
 
 _Config = TypeVar("_Config", bound=Config)
@@ -65,6 +65,8 @@ class StoredModel(keras.Model, Generic[_Config]):
     ) -> None:
         """Keras's export, for any batch and image size. `tfcount.export_model` makes one that takes image files."""
         super().export(filepath, format, verbose, input_signature or self.input_specs(), **kwargs)
+        if format == "tf_saved_model":
+            unoptimized.mark(paths.parse(filepath))
 
     def describe_itself(self) -> dict[str, Any]:
         """Returns all that is stored besides the weights."""
@@ -87,7 +89,7 @@ class StoredModel(keras.Model, Generic[_Config]):
     def load_own_variables(self, store: Any) -> None:
         """Keras calls this before it reads any layer's weights from the same `store`."""
         if self._stored_version < model_folder.FORMAT_VERSION:
-            store.h5_file = migrations.keras_weights(store.h5_file, self.config)
+            store.h5_file = migrations.keras_weights(store.h5_file, self.config, self._stored_version)
             self._stored_version = model_folder.FORMAT_VERSION
 
 

@@ -16,6 +16,7 @@ from tfcount.types import ParsedQuestions, Tensor
 MOST_KINDS = 12
 HAS_UNREAD_WORDS, IS_FOREIGN = "u", "f"  # Further flags of a `qualifiers.Reading`
 BETWEEN_KINDS, BETWEEN_FIELDS, BETWEEN_SUBJECTS = ";", "|", ", "
+LIST_WITH_EXAMPLES = "Examples are of one kind of thing, and this question lists several. Ask about each in turn."
 
 
 def parse(questions: Tensor) -> ParsedQuestions:

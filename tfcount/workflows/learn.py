@@ -54,7 +54,7 @@ def learn(
         init_from: The counter to start from. It keeps what it has learned of other subjects.
         split: Only the images that this file lists, or the split with this name.
         count_crowds: Whether a COCO entry with iscrowd is one object.
-        zoom: "auto" chooses from the labels how closely to look, and a number N cuts N by N parts.
+        zoom: "auto" chooses from the labels how to look. A number N has the detector alone count, in N by N parts.
         overrides: New values for some keys of the config `lessons`.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
         precision: What the backbone multiplies in, now and in the new model. Defaults to the starting model's.
@@ -92,5 +92,24 @@ def learn(
         trained = tfcount.train(
             config, train=records.path, workdir=Path(work, "run"), init_from=init_from, backbone_dir=backbone_dir
         )
+        if start.arguments["matcher"] and not config["lesson_zoom"]:
+            _teach_matcher(trained.model, records.path, paths.local(backbone_dir, "backbone_dir"))
         ModelFolder.open(trained.model, CounterConfig).copy_to(target)
     return Learned(target, storage.read_json(target / model_folder.LEARNED, list[LessonReport]))
+
+
+def _teach_matcher(model: Path, records: Path, backbone_dir: Path | None) -> None:
+    """Rewrites a model folder that has just got its adapters."""
+    from tfcount.counting.tiled.adapters import classes
+    from tfcount.counting.tiled.matching import teaching
+    from tfcount.counting.tiled.model import TiledCounter
+    from tfcount.records.record_folder import RecordFolder
+
+    folder, labelled = ModelFolder.open(model, CounterConfig), RecordFolder.open(records)
+    reports = storage.read_json(model / model_folder.LEARNED, list[LessonReport])
+    adapted, groups = (
+        folder.load(TiledCounter, backbone_dir, with_backbone=False),
+        classes.by_class([labelled], warn=False),
+    )
+    taught, reports = teaching.teach(adapted, labelled, groups, reports, backbone_dir)
+    model_folder.save(taught, model, folder.subjects(), [vars(report) for report in reports])

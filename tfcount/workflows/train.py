@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from tfcount import configuration, startup
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, UsageError
+from tfcount.formats.guides import NOT_FOR_TRAINING
 from tfcount.io import paths, storage
 from tfcount.saving import model_folder
 from tfcount.saving.model_folder import ModelFolder
@@ -77,6 +78,8 @@ def train(
     folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
     if not folders[0]:
         raise UsageError("give --train.")
+    if guided := [own.path for group in folders for own in group if "guided" in own.manifest]:
+        raise TfcountError(f"{guided[0]}: {NOT_FOR_TRAINING}")
     kept_start = _kept_start(Workdir(path), run, init_from)
     start = _starting_model(name, loaded) if (name := kept_start or init_from) else None
     is_own = kept_start == Workdir(path).model
@@ -138,7 +141,7 @@ def _warn_of_shared_images(train: Sequence["RecordFolder"], dev: Sequence["Recor
 
 def _starting_model(name: PathLike, config: Config) -> ModelFolder[Config]:
     start = ModelFolder.open(name, config.starts_from())
-    for key, value in start.config.inherited().items():
+    for key, value in config.inherited(start.config).items():
         if value != config[key]:
             raise TfcountError(
                 f"--init_from={name}: that model has {key}={value!r}, so the config must too. "

@@ -2,15 +2,18 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfcount import startup
 from tfcount.counting.config import CounterConfig
-from tfcount.errors import UsageError
+from tfcount.counting.data import scene_numbers
+from tfcount.errors import TfcountError, UsageError
 from tfcount.formats import howmany_qa, image_lists, tallyqa
 from tfcount.formats.examples import Question, Skipped
+from tfcount.formats.guides import NOT_FOR_TRAINING, Guides
 from tfcount.formats.image_names import Finder
 from tfcount.formats.photographs import Photographs
 from tfcount.formats.questions import read_questions
@@ -30,7 +33,11 @@ def make_job(
     if request.region_descriptions and config.needs_subject:
         raise UsageError("--region_descriptions is for the counting paper's models, such as howmany_irlc.")
     questions, skipped = _read_questions(request, config)
+    if (request.augment or config.job_path) and any(question.needs_guides for question in questions):
+        raise TfcountError(f"{request.labels}: {NOT_FOR_TRAINING}")
     config = start()
+    if config.job_path:
+        return pkgutil.resolve_name(config.job_path)(questions, request, config), skipped
     from tfcount.counting.data import question_job, subject_check
     from tfcount.formats import region_descriptions
     from tfcount.records import writer
@@ -39,9 +46,11 @@ def make_job(
         subject_check.check(questions, request.labels, config)
     maker: Any = region_maker(config, request.backbone_dir)
     if request.augment and request.images:
-        from tfcount.counting.data.scenes import scene_job
+        from tfcount.counting.data.scenes import planning, scene_job
 
-        scenes = scene_job.SceneJob(questions, scene_job.parse_numbers(request.augment), request.images, maker)
+        scenes = scene_job.SceneJob(
+            questions, scene_numbers.parse(request.augment, planning.KINDS), request.images, maker
+        )
         return scenes, [*skipped, *(Skipped("image not usable", cause) for cause in scenes.skipped)]
     regions = maker.from_features(request.features) if request.features else maker.from_photographs(request.images)
     if request.source in ("howmany_qa", "tallyqa") and hasattr(regions.source, "names"):
@@ -52,10 +61,17 @@ def make_job(
         images = {question.image for question in questions}
         folders = request.visual_genome, request.images
         phrases, undescribed = region_descriptions.read(request.region_descriptions, images, *folders)
-    job, skipped = question_job.QuestionJob(questions, regions, phrases), [*skipped, *undescribed, *regions.skipped]
-    earlier = question_job.QuestionJob([dataclasses.replace(q, marks=None) for q in questions], regions, phrases)
-    has_marks = any(question.marks is not None for question in questions)
-    return writer.as_begun(job, earlier, request.output, "the table's boxes or points") if has_marks else job, skipped
+    job: Job = question_job.QuestionJob(questions, regions, phrases)
+    skipped = [*skipped, *undescribed, *regions.skipped]
+    if any(question.marks is not None or question.guides for question in questions):
+        plain = [dataclasses.replace(question, guides=Guides()) for question in questions]
+        earlier = {"examples or zones": plain, "boxes or points": [dataclasses.replace(q, marks=None) for q in plain]}
+        for lacking, own in earlier.items():
+            if own != questions:
+                job = writer.as_begun(
+                    job, question_job.QuestionJob(own, regions, phrases), request.output, f"the table's {lacking}"
+                )
+    return job, skipped
 
 
 def region_maker(config: CounterConfig, backbone_dir: Path | None = None) -> "PatchMaker[Any]":

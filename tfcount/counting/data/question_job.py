@@ -23,6 +23,7 @@ class QuestionJob:
     ) -> None:
         self.source, self.features, self._captions = regions.source, regions.features, captions or {}
         self.notes = {"photographs": regions.photographs} if regions.photographs else {}
+        self.notes |= {"guided": "for evaluate alone"} if any(own.needs_guides for own in questions) else {}
         self._questions = dict[str, list[Question]]()
         for question in questions:
             self._questions.setdefault(question.image, []).append(question)
@@ -32,6 +33,9 @@ class QuestionJob:
         questions = self._questions[image]
         labels = [(q.image, q.text, q.count, q.answers, q.boxes, q.question_id) for q in questions]
         marks = [(at, question.marks) for at, question in enumerate(questions) if question.marks is not None]
+        marks += [
+            (at, dataclasses.astuple(question.guides)) for at, question in enumerate(questions) if question.guides
+        ]
         if "regions" in self.features:
             return [*labels, *(dataclasses.astuple(caption) for caption in self._captions.get(image, ())), *marks]
         return [*(label[:-1] for label in labels), *marks]  # Format 1's fingerprint is without the questions' ids.

@@ -7,10 +7,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import tensorflow as tf
 
 from tfcount.formats.examples import ImageRegions, Question, RegionCaption
+from tfcount.formats.guides import Guides
 from tfcount.records import record_folder
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text.subject import head_nouns
@@ -40,6 +42,8 @@ def serialize(regions: ImageRegions, questions: Sequence[Question], captions: Se
         fields["answers"].bytes_list.value.append(json.dumps(question.answers).encode())
         fields["num_boxes"].int64_list.value.append(-1 if question.boxes is None else len(question.boxes))
         fields["boxes"].float_list.value.extend(value for box in question.boxes or () for value in box)
+        if any(other.guides for other in questions):
+            fields["guides"].bytes_list.value.append(msgspec.json.encode(question.guides))
         if any(other.points is not None for other in questions):
             fields["num_points"].int64_list.value.append(-1 if question.points is None else len(question.points))
             fields["points"].float_list.value.extend(value for point in question.points or () for value in point)
@@ -56,9 +60,10 @@ def parse(serialized: bytes) -> QuestionRecord:
     texts, all_answers = (fields[name].bytes_list.value for name in ("questions", "answers"))
     counts, box_counts = (fields[name].int64_list.value for name in ("counts", "num_boxes"))
     all_points, point_counts = _boxes(fields["points"], 2), iter(fields["num_points"].int64_list.value)
+    guides = (msgspec.json.decode(own, type=Guides) for own in fields["guides"].bytes_list.value)
     for text, count, answers, num_boxes in zip(texts, counts, all_answers, box_counts, strict=True):
         boxes, points = _next(all_boxes, num_boxes), _next(all_points, next(point_counts, -1))
-        label = (count, tuple(json.loads(answers)), boxes, next(ids, None), points)
+        label = (count, tuple(json.loads(answers)), boxes, next(ids, None), points, None, next(guides, Guides()))
         questions.append(Question(image, text.decode(), *label))
     phrases = (text.decode() for text in fields["captions"].bytes_list.value)
     captions = list(map(RegionCaption, phrases, _boxes(fields["caption_boxes"])))

@@ -114,7 +114,7 @@ def _run(
         ask = photographs.about(record, described)
         for place, question in asked.items():
             try:
-                answer = ask(question.text)
+                answer = ask(question)
                 kept = {name: values for name, values in answer.details.items() if name in ("indices", "count_logits")}
                 answered[place] = Answered(
                     question, dataclasses.replace(answer, details=kept, steps=None), record.regions.size

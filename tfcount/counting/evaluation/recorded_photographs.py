@@ -10,7 +10,8 @@ import numpy as np
 from tfcount.counting.data.question_records import QuestionRecord
 from tfcount.counting.stages import Answer, Stages
 from tfcount.counting.tile_source import TileSource
-from tfcount.errors import ImageError
+from tfcount.errors import ImageError, QuestionError, TfcountError
+from tfcount.formats.examples import Question
 from tfcount.images.decode import read_image
 from tfcount.types import Regions
 from tfcount.wording import quantity
@@ -23,6 +24,7 @@ class RecordedPhotographs:
 
     def __init__(self, stages: Stages, photographs: Path | None, zoom: int) -> None:
         self._stages, self._folder, self._zoom, self._missing = stages, photographs, zoom, dict[str, str]()
+        self._source = functools.lru_cache(1)(_tiles_of_file)
 
     def tiles_of(self, record: QuestionRecord) -> TileSource | None:
         size = record.regions.size
@@ -30,16 +32,18 @@ class RecordedPhotographs:
 
     def about(
         self, record: QuestionRecord, described: Regions, tiles: TileSource | None = None
-    ) -> Callable[[str], Answer]:
+    ) -> Callable[[Question], Answer]:
         """`tiles` is from `tiles_of`, for a caller that shares the encoded tiles."""
         tiles = tiles or self.tiles_of(record)
 
-        def answer(question: str) -> Answer:
+        def answer(question: Question) -> Answer:
+            if question.guides:
+                return self._guided(record, described, question, tiles)
             try:
-                return self._stages.answer(described, question, tiles=tiles)
+                return self._stages.answer(described, question.text, tiles=tiles)
             except ImageError as error:
                 self._missing[record.image] = str(error)
-                return self._stages.answer(described, question)
+                return self._stages.answer(described, question.text)
 
         return answer
 
@@ -50,6 +54,19 @@ class RecordedPhotographs:
                 *(quantity(len(self._missing), "photograph"), next(iter(self._missing.values()))),
             )
 
+    def _guided(
+        self, record: QuestionRecord, described: Regions, question: Question, tiles: TileSource | None
+    ) -> Answer:
+        """A count without its examples or its zone would be of something else, so any problem ends the run."""
+        name = question.guides.examples_from
+        try:
+            if not (tiles and self._folder):
+                raise ImageError("examples and zones need the photograph. Name its folder with --images.")
+            source = None if name in (None, record.image) else self._source(self._folder / name)
+            return self._stages.guided(described, question.text, None, tiles, question.guides, source)
+        except (ImageError, QuestionError) as error:
+            raise TfcountError(f'{record.image}, "{question.text}": {error}') from error
+
     def _read(self, record: QuestionRecord) -> np.ndarray:
         if self._folder is None:
             raise ImageError(f"{record.image}: the records do not say where it is.")
@@ -57,3 +74,8 @@ class RecordedPhotographs:
         if pixels.shape[1::-1] != record.regions.size:
             raise ImageError(f"{self._folder / record.image}: it has another size than the records' photograph.")
         return pixels
+
+
+def _tiles_of_file(path: Path) -> TileSource:
+    pixels = read_image(path)
+    return TileSource(pixels.shape[1::-1], lambda: pixels)

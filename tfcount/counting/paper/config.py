@@ -3,7 +3,17 @@
 import dataclasses
 from typing import Any, Literal
 
-from tfcount.configuration.schema import AT_LEAST_1, NOT_EMPTY, NOT_NEGATIVE, UP_TO_1, DecaySchedule, Range, Role, key
+from tfcount.configuration.schema import (
+    AT_LEAST_1,
+    NOT_EMPTY,
+    NOT_NEGATIVE,
+    UP_TO_1,
+    Config,
+    DecaySchedule,
+    Range,
+    Role,
+    key,
+)
 from tfcount.counting.config import NEGATIVE_CLASSES, CounterConfig, DetectorConfig
 from tfcount.errors import TfcountError
 
@@ -54,9 +64,9 @@ class QuestionConfig(PaperConfig, DecaySchedule):
     def why_ignored(self, subject: str) -> str:
         return f"this model reads {self.max_words} words"
 
-    def inherited(self) -> dict[str, Any]:
+    def inherited(self, start: Config) -> dict[str, Any]:
         """The backbone is left out, since feature files use none. The records' features are compared instead."""
-        return {name: value for name, value in super().inherited().items() if not name.startswith("backbone")}
+        return {name: value for name, value in super().inherited(start).items() if not name.startswith("backbone")}
 
     def complete(self) -> None:
         if self.head == "irlc_v1":

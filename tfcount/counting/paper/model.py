@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfcount.backbones import owlvit
 from tfcount.backbones.detector import Detector
 from tfcount.counting import detections
-from tfcount.counting.counter import NEEDS_REGIONS, Counter
+from tfcount.counting.counter import NEEDS_REGIONS, Compiler, Counter, Drawn
 from tfcount.counting.data.region_sources import PatchMaker
 from tfcount.counting.paper import own_heads, proposals
 from tfcount.counting.paper.config import PaperConfig, QuestionConfig, SubjectConfig
@@ -108,7 +108,14 @@ class PaperCounter(Counter[Any]):
         return self._detections(self._run_head(image, queries, max_count), max_count)
 
     def answer_one(
-        self, reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor, encode_image: Any, max_count: int | None = None
+        self,
+        reading: Tensor,
+        whole: Any,
+        pixels: Tensor,
+        zoom: Tensor,
+        compiled: Compiler,
+        max_count: int | None = None,
+        drawn: Drawn | None = None,
     ) -> Detections:
         found: Any = self.answer(whole, self.encode_question(reading[None]), max_count)
         return cast(Detections, {name: found[name][0] for name in self.blank_answer()})

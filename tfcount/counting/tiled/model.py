@@ -1,9 +1,10 @@
 """The shipped kind of counter."""
 
+import functools
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import keras
 import numpy as np
@@ -12,16 +13,21 @@ import tensorflow as tf
 from tfcount.backbones import owlvit
 from tfcount.backbones.detector import Detector, Patches
 from tfcount.counting import detections
-from tfcount.counting.counter import Counter
-from tfcount.counting.tiled import queries, tiling, totals
+from tfcount.counting.counter import Compiler, Counter, Drawn
+from tfcount.counting.tiled import answering, queries, tiling, totals
 from tfcount.counting.tiled.adapters.lessons import Adapters, Lesson
 from tfcount.counting.tiled.config import TiledConfig, TilingRule
+from tfcount.counting.tiled.matching import grid, name_check
+from tfcount.counting.tiled.matching.config import MatchingRule
+from tfcount.counting.tiled.matching.matcher import Matcher, StoredMatcher
 from tfcount.counting.tiled.queries import Query
 from tfcount.counting.tiled.tile_head import WHOLE_IMAGE, TileHead
 from tfcount.counting.tiled.tile_stages import TileStages
+from tfcount.counting.tiled.views import Networks, Viewer
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Question
 from tfcount.images.resize import check_pixels, resize_one
+from tfcount.saving import unoptimized
 from tfcount.text import whole_question
 from tfcount.types import Detections, Labels, Tensor
 
@@ -30,20 +36,25 @@ from tfcount.types import Detections, Labels, Tensor
 class TiledCounter(Counter[TiledConfig]):
     """The shipped kind of `Counter`. It reads the whole question, and cuts a photograph into as many tiles as it needs.
 
-    `fit` and `evaluate` see each photograph whole, and do not reach the lessons that `learn` adds.
+    Its `matcher` counts many alike things, from examples or from exemplars that it finds.
+
+    `fit` and `evaluate` see each photograph whole, and reach neither the matcher nor the lessons that `learn` adds.
     """
 
     stages_class = TileStages
+    NO_MATCHER = "This model takes no examples. `tfcount train --config=matcher` teaches it to."
 
     class Arguments(TypedDict):
         tiling: dict[str, float]
         lessons: list[Lesson]
+        matcher: StoredMatcher | None
 
     def __init__(
         self,
         config: TiledConfig,
         tiling: Mapping[str, float] | None = None,
         lessons: Sequence[Lesson] = (),
+        matcher: StoredMatcher | None = None,
         backbone_dir: Path | None = None,
         with_backbone: bool = True,
         **kwargs: Any,
@@ -53,6 +64,7 @@ class TiledCounter(Counter[TiledConfig]):
         self.feature_width, self.takes_photographs = self.backbone.feature_width, with_backbone
         self.head: TileHead[Any] = pkgutil.resolve_name(config.head_path)(config, self.backbone)
         self.adapters = Adapters(lessons, config, self.backbone) if lessons else None
+        self.matcher = Matcher(matcher, self.backbone.query_width, backbone_dir) if matcher else None
         self._rule = np.array(TilingRule(**(tiling or {})))
         self.built = True
 
@@ -60,13 +72,17 @@ class TiledCounter(Counter[TiledConfig]):
     def check_stored(cls, config: TiledConfig, arguments: Mapping[str, Any], where: object) -> None:
         if set(arguments["tiling"]) != set(TilingRule._fields):
             raise TfcountError(f"{where}: damaged (its tiling has other values than {', '.join(TilingRule._fields)}).")
+        if (matcher := arguments["matcher"]) and set(matcher["rule"]) != set(MatchingRule._fields):
+            raise TfcountError(f"{where}: damaged (its matcher's rule has other values than this version's).")
 
     def arguments(self) -> Arguments:
         rule = TilingRule(*self._rule.tolist())
-        return {"tiling": rule._asdict(), "lessons": self.adapters.lessons if self.adapters else []}
+        lessons, matcher = self.adapters.lessons if self.adapters else [], self.matcher.stored if self.matcher else None
+        return {"tiling": rule._asdict(), "lessons": lessons, "matcher": matcher}
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        return self.head.stored_weights() | (self.adapters.stored_weights() if self.adapters else {})
+        parts = (self.head, self.adapters, self.matcher)
+        return {name: weight for part in parts if part for name, weight in part.stored_weights().items()}
 
     # One tile
 
@@ -103,28 +119,56 @@ class TiledCounter(Counter[TiledConfig]):
 
     def plan(self, kind: Tensor, query: Query, whole: Patches, zoom: Tensor) -> totals.Plan:
         """`kind (1,)` is the reading that `query` encodes, and `zoom` is the caller's."""
-        usual = totals.Plan(query, zoom, tf.constant(self.config.spread, tf.float32), tf.ones(()))
+        usual = totals.Plan(query, zoom, tf.constant(self.config.spread, tf.float32), tf.ones(()), tf.constant(np.inf))
         return self.adapters.plan(kind, whole, usual) if self.adapters else usual
 
     def answer_one(
-        self, reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor, encode_image: Any, max_count: int | None = None
+        self,
+        reading: Tensor,
+        whole: Any,
+        pixels: Tensor,
+        zoom: Tensor,
+        compiled: Compiler,
+        max_count: int | None = None,
+        drawn: Drawn | None = None,
     ) -> Detections:
+        photograph, matcher = self._photograph(pixels, whole, compiled), cast(Matcher, self.matcher)
+        drawn = drawn or Drawn.nothing()
+        source = self._photograph(tf.cond(drawn.is_own, lambda: pixels, lambda: drawn.source), None, compiled)
+        networks = Networks(
+            lambda kind: queries.wording(kind, self.config.word_buckets)[0],
+            self.encode_question,
+            _once_in_a_graph(self.detect),
+            _once_in_a_graph(lambda kind: matcher.name_code(kind)),
+        )
+        marks = (drawn.boxes, drawn.signs, drawn.zone, source, drawn.is_own)
+        total = answering.answer(self, reading, photograph, networks, zoom, max_count, marks)
+        return detections.padded(total, self.answer_width(max_count))
+
+    def answer_graph(self, answer: Callable[..., Detections], inputs: Any = None) -> Callable[..., Detections]:
+        return (unoptimized.graph if self.matcher else super().answer_graph)(answer, inputs)
+
+    def _photograph(self, pixels: Tensor, whole: Any, compiled: Compiler) -> Viewer:
+        matcher = cast(Matcher, self.matcher)
+
+        @_once_in_a_graph
+        def squeezed(pixels: Tensor, window: Tensor, side: int) -> Tensor:
+            return resize_one(pixels[window[1] : window[3], window[0] : window[2]], side)
+
+        def patches(window: Tensor) -> Patches:
+            side = self.config.image_size
+            return self.describe(compiled(self.encode_image, side)(squeezed(pixels, window, side)[None]))
+
+        def tile(window: Tensor, span: Tensor) -> Any:
+            side = matcher.config.image_size
+            return compiled(matcher.encode_tiles, side)(grid.padded(squeezed(pixels, window, side), window, span)[None])
+
+        def image_code(window: Tensor) -> Tensor:
+            side = name_check.SIDE
+            return compiled(matcher.name_check().image_code, side)(squeezed(pixels, window, side)[None])[0]
+
         size = tf.gather(tf.shape(pixels), [1, 0])  # Grappler gives up at a slice that runs backwards.
-        limits = self.limits(size, zoom, max_count)
-
-        def detect(query: Query, state: tiling.Search) -> Detections:
-            x0, y0, x1, y1 = tf.unstack(state.window)
-
-            def tile() -> Patches:
-                return self.describe(encode_image(resize_one(pixels[y0:y1, x0:x1], self.config.image_size)[None]))
-
-            patches = tf.cond(state.tiles == 0, lambda: whole, tile)
-            return self.detect(patches, query, tiling.window_of(state, limits))
-
-        def plan(kind: Tensor) -> totals.Plan:
-            return self.plan(kind, self.encode_question(kind), whole, limits.zoom)
-
-        return detections.padded(totals.count(reading, plan, detect, limits), self.answer_width(max_count))
+        return Viewer(size, lambda: whole, patches, tile, image_code)
 
     # Keras's methods
 
@@ -143,6 +187,14 @@ class TiledCounter(Counter[TiledConfig]):
         has_pixels, side = not isinstance(given, Mapping), self.config.image_size
         (check_pixels if has_pixels else self.check_unpadded)(given)
 
+        compiled = functools.cache(lambda encode, side: _once_in_a_graph(encode))
+
+        def answer(reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor) -> Detections:
+            return self.answer_one(reading, whole, pixels, zoom, compiled)
+
+        # Eagerly, only the steps that are needed are taken, and only their backbones are loaded.
+        answer_one = answer if tf.executing_eagerly() else self.answer_graph(answer)
+
         def answer_row(row: Tensor) -> Detections:
             if has_pixels:
                 pixels, zoom = tf.cast(given[row], tf.uint8), tiling.AUTO
@@ -150,12 +202,17 @@ class TiledCounter(Counter[TiledConfig]):
             else:
                 pixels, zoom = tf.zeros((side, side, 3), tf.uint8), 1
                 whole = self.describe(tf.gather(given["features"], [row]), tf.gather(given["boxes"], [row]))
-            return self.answer_one(parts["reading"][row], whole, pixels, zoom, self.encode_image)
+            return answer_one(parts["reading"][row], whole, pixels, zoom)
 
         specs = tf.nest.map_structure(lambda blank: tf.TensorSpec.from_tensor(tf.constant(blank)), self.blank_answer())
         rows = tf.range(tf.size(parts["reading"]))
+        answer_row = tf.autograph.experimental.do_not_convert(answer_row)
         counted = tf.map_fn(answer_row, rows, fn_output_signature=specs, parallel_iterations=1)
         return detections.with_errors(parts, counted, self.blank_answer())
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any:
+        with unoptimized.calls():
+            return super().predict(*args, **kwargs)
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         if self.adapters:
@@ -174,3 +231,8 @@ class TiledCounter(Counter[TiledConfig]):
         real = (own[np.all(own[:, 2:] > own[:, :2], axis=1)] for own in true_boxes)
         questions = (Question("", "", len(own), boxes=tuple(map(tuple, own))) for own in real)
         return np.array(list(map(self.head.match, boxes, questions)), np.int32)
+
+
+def _once_in_a_graph(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Several steps call it, and it need be traced only for the first."""
+    return function if tf.executing_eagerly() else tf.function(function, autograph=False, reduce_retracing=True)

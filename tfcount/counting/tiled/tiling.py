@@ -4,7 +4,7 @@ The photograph is divided into cells, each of which is seen through a window wit
 objects whose centres it holds. The steps are graphs, so that Python and an export take the same ones.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -85,7 +85,8 @@ def _start(limits: Limits) -> Search:
 
 @graph_of(SEARCH, _DETECTIONS, LIMITS)
 def _advance(state: Search, seen: Detections, limits: Limits) -> Search:
-    cell, window, rule = state.cells[0], window_of(state, limits), limits.rule
+    cell, rule = state.cells[0], limits.rule
+    window = tf.cast(state.window, tf.float32) / tf.cast(tf.tile(limits.size, [2]), tf.float32)
     grid = _grid(state, seen, limits)
     has_room = (state.tiles + tf.shape(state.cells)[0] + tf.reduce_prod(grid) <= limits.max_tiles) | (
         limits.zoom != AUTO
@@ -118,15 +119,9 @@ def _advance(state: Search, seen: Detections, limits: Limits) -> Search:
     )
 
 
-def window_of(state: Search, limits: Limits) -> Tensor:
-    """Returns the next tile, in 0-1 of the photograph."""
-    return tf.cast(state.window, tf.float32) / tf.cast(tf.tile(limits.size, [2]), tf.float32)
-
-
-def later_windows(state: Search, limits: Limits) -> Iterator[tuple[int, ...]]:
-    """Yields, outside a graph, the windows that are known to follow `state.window`."""
-    for cell in state.cells[1:]:
-        yield tuple(_window(cell, limits).numpy().tolist())
+def windows(state: Search, limits: Limits) -> Tensor:
+    """Returns, outside a graph, the windows that are known to be needed."""
+    return tf.stack([_window(cell, limits) for cell in state.cells])
 
 
 def even_parts(limits: Limits) -> tuple[Tensor, list[Tensor]]:

@@ -1,4 +1,4 @@
-"""Adds up the tiles of each kind of thing that a question asks about, and says how sure the total is."""
+"""Adds up the kinds of thing that a question asks about, and says how sure the total is."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfcount.counting.tiled import tiling
-from tfcount.counting.tiled.queries import Flag, Query
-from tfcount.counting.tiled.tiling import BOXES, DOUBTS, INTEGER, NUMBER, SCORES, TRUTH, Limits, Search
+from tfcount.counting.tiled.queries import Flag, Query, Wording
+from tfcount.counting.tiled.tiling import BOXES, DOUBTS, INTEGER, NUMBER, SCORES, TRUTH, Limits
 from tfcount.graphs import graph_of
 from tfcount.text import whole_question
 from tfcount.types import Detections, Tensor
@@ -16,82 +16,97 @@ _NORMAL_PEAK = 0.4  # A standard normal's density at 0
 
 
 class Plan(NamedTuple):
-    """How one kind of thing is counted in one photograph."""
+    """How the detector counts one kind of thing in one photograph."""
 
     query: Query
     zoom: Tensor  # int32
     spread: Tensor  # The config's
     trust: Tensor  # What the confidence is multiplied by
+    most: Tensor  # The highest count that a lesson has seen, or infinity
 
 
-class _Total(NamedTuple):
+class Found(NamedTuple):
+    """The objects of one kind, or of several. The fields are those of a `Search` and of a `Plan`."""
+
     boxes: Tensor
     scores: Tensor
-    labels: Tensor
     doubts: Tensor
     confidence: Tensor
-    tiles: Tensor  # int32, of all kinds
+    tiles: Tensor
     capped: Tensor
-    flags: Tensor
     spread: Tensor
     trust: Tensor
+    is_matched: Tensor  # bool: the matcher found them.
+
+
+class Total(NamedTuple):
+    found: Found
+    kinds: Tensor  # int32: for each box, the number of its kind
+    flags: Tensor
 
 
 _TEXT, _TEXTS = tf.TensorSpec((), tf.string), tf.TensorSpec((None,), tf.string)
-_TOTAL = _Total(BOXES, SCORES, _TEXTS, DOUBTS, NUMBER, INTEGER, TRUTH, tf.TensorSpec((len(Flag),)), NUMBER, NUMBER)
+FOUND = Found(BOXES, SCORES, DOUBTS, NUMBER, INTEGER, TRUTH, NUMBER, NUMBER, TRUTH)
+_TOTAL = Total(FOUND, tf.TensorSpec((None,), tf.int32), tf.TensorSpec((len(Flag),)))
+
+
+def nothing() -> Found:
+    """Is sure that there are none."""
+    no = tf.constant(False)
+    return Found(
+        tf.zeros((0, 4)), tf.zeros(0), tf.zeros(2), tf.ones(()), tf.constant(0), no, tf.zeros(()), tf.ones(()), no
+    )
 
 
 def count(
     reading: Tensor,
-    plan: Callable[[Tensor], Plan],
-    detect: Callable[[Query, Search], Detections],
+    count_kind: Callable[[Tensor], tuple[Wording, Found]],
+    tell_apart: Callable[[Total, Tensor], Total],
     limits: Limits,
 ) -> Detections:
-    """Answers one question, without a batch's axis or padding. `plan` takes one kind's reading, `(1,)`."""
-    kinds, nothing = _start(reading)
+    """Answers one question, without a batch's axis or padding.
 
-    def add_kind(index: Tensor, total: _Total) -> tuple[Tensor, _Total]:
-        query, zoom, spread, trust = plan(kinds[index][None])
-        found = tiling.search(lambda state: detect(query, state), limits._replace(zoom=zoom))
-        total = _add(total, found, kinds[index], query["flags"][0], query["place"][0], limits.rule.sure_score)
-        return index + 1, total._replace(spread=tf.maximum(total.spread, spread), trust=tf.minimum(total.trust, trust))
+    `count_kind` takes one kind's reading, `(1,)`. `tell_apart` is given a list's objects and its kinds' readings.
+    """
+    kinds, start = _start(reading)
+
+    def add_kind(index: Tensor, total: Total) -> tuple[Tensor, Total]:
+        words, found = count_kind(kinds[index][None])
+        return index + 1, _add(total, found, index, words["flags"][0], words["place"][0], limits.rule.sure_score)
 
     shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, _TOTAL))
     _, total = tf.while_loop(
-        lambda index, _: index < tf.size(kinds), add_kind, (tf.constant(0), nothing), shapes, parallel_iterations=1
+        lambda index, _: index < tf.size(kinds), add_kind, (tf.constant(0), start), shapes, parallel_iterations=1
     )
-    return _conclude(total, tf.size(kinds) > 1, limits)
+    told = tf.cond((tf.size(kinds) > 1) & total.found.is_matched, lambda: tell_apart(total, kinds), lambda: total)
+    return _conclude(told, kinds, limits)
 
 
 @graph_of(_TEXT)
-def _start(reading: Tensor) -> tuple[Tensor, _Total]:
-    empty = (tf.zeros((0, 4)), tf.zeros(0), tf.zeros(0, tf.string), tf.zeros(2))
-    nothing = _Total(
-        *empty, tf.ones(()), tf.constant(0), tf.constant(False), tf.zeros(len(Flag)), tf.zeros(()), tf.ones(())
-    )
-    return tf.strings.split(reading[None], whole_question.BETWEEN_KINDS).values, nothing
+def _start(reading: Tensor) -> tuple[Tensor, Total]:
+    kinds = tf.strings.split(reading[None], whole_question.BETWEEN_KINDS).values
+    return kinds, Total(nothing(), tf.zeros(0, tf.int32), tf.zeros(len(Flag)))
 
 
-@graph_of(_TOTAL, tiling.SEARCH, _TEXT, _TOTAL.flags, tf.TensorSpec((4,)), NUMBER)
-def _add(total: _Total, found: Search, kind: Tensor, flags: Tensor, place: Tensor, sure: Tensor) -> _Total:
+@graph_of(_TOTAL, FOUND, INTEGER, _TOTAL.flags, tf.TensorSpec((4,)), NUMBER)
+def _add(total: Total, found: Found, kind: Tensor, flags: Tensor, place: Tensor, sure: Tensor) -> Total:
     is_one = (flags[Flag.WANTS_OUTERMOST] > 0) & (tf.size(found.scores) > 0)
-    found = tf.cond(is_one, lambda: _outermost(found, place, sure), lambda: found)
-    label = tf.strings.regex_replace(kind, r"\|.*", "")
-    return _Total(
-        tf.concat([total.boxes, found.boxes], axis=0),
-        tf.concat([total.scores, found.scores], axis=0),
-        tf.concat([total.labels, tf.fill(tf.shape(found.scores), label)], axis=0),
-        total.doubts + found.doubts,
-        total.confidence * found.confidence,
-        total.tiles + found.tiles,
-        total.capped | found.capped,
-        flags,
-        total.spread,
-        total.trust,
+    old, new = total.found, tf.cond(is_one, lambda: _outermost(found, place, sure), lambda: found)
+    both = Found(
+        tf.concat([old.boxes, new.boxes], axis=0),
+        tf.concat([old.scores, new.scores], axis=0),
+        old.doubts + new.doubts,
+        old.confidence * new.confidence,
+        old.tiles + new.tiles,
+        old.capped | new.capped,
+        tf.maximum(old.spread, new.spread),
+        tf.minimum(old.trust, new.trust),
+        old.is_matched | new.is_matched,
     )
+    return Total(both, tf.concat([total.kinds, tf.fill(tf.shape(new.scores), kind)], axis=0), flags)
 
 
-def _outermost(found: Search, place: Tensor, sure: Tensor) -> Search:
+def _outermost(found: Found, place: Tensor, sure: Tensor) -> Found:
     """Keeps the one object that is furthest towards `place`, or else nearest to the middle."""
     centres, direction = found.boxes[:, :2] + found.boxes[:, 2:] - 1, place[:2] + place[2:] - 1
     is_middle = tf.reduce_all(tf.abs(direction) < 0.01)
@@ -107,11 +122,12 @@ def _outermost(found: Search, place: Tensor, sure: Tensor) -> Search:
     )
 
 
-@graph_of(_TOTAL, TRUTH, tiling.LIMITS)
-def _conclude(total: _Total, is_list: Tensor, limits: Limits) -> Detections:
+@graph_of(_TOTAL, _TEXTS, tiling.LIMITS)
+def _conclude(whole: Total, kinds: Tensor, limits: Limits) -> Detections:
+    total, flags = whole.found, whole.flags
     number, max_count, rule = tf.size(total.scores), limits.max_count, limits.rule
     order = tf.cond(
-        is_list,
+        tf.size(kinds) > 1,
         lambda: tf.image.non_max_suppression(total.boxes, total.scores, number, rule.kinds_iou),
         lambda: tf.math.top_k(total.scores, number).indices,
     )
@@ -128,14 +144,14 @@ def _conclude(total: _Total, is_list: Tensor, limits: Limits) -> Detections:
         tf.sqrt(total.doubts + tf.square(shared * tf.stack([rule.spread_below, rule.spread_above])))
     )
 
-    is_unread, is_foreign = total.flags[Flag.HAS_UNREAD_WORDS] > 0, total.flags[Flag.IS_FOREIGN] > 0
+    is_unread, is_foreign = flags[Flag.HAS_UNREAD_WORDS] > 0, flags[Flag.IS_FOREIGN] > 0
     confidence *= tf.where(capped | is_foreign, 0.0, tf.where(is_unread, rule.unread_confidence, 1.0))
     low = tf.where(is_unread, 0, tf.cast(tf.round(tf.maximum(found - below, 0)), tf.int32))
     return {
         "count": tf.size(kept),
         "boxes": tf.gather(total.boxes, kept),
         "scores": tf.gather(total.scores, kept),
-        "labels": tf.gather(total.labels, kept),
+        "labels": tf.gather(tf.strings.regex_replace(kinds, r"\|.*", ""), tf.gather(whole.kinds, kept)),
         "capped": capped,
         "confidence": total.trust * tf.minimum(confidence, 1.0),
         "low": tf.minimum(low, tf.size(kept)),

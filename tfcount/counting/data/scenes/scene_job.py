@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,24 +13,10 @@ from tfcount.configuration.schema import COUNTING
 from tfcount.counting.data import question_records
 from tfcount.counting.data.region_sources import PatchMaker
 from tfcount.counting.data.scenes import painting, planning
-from tfcount.errors import ImageError, UsageError
+from tfcount.errors import ImageError
 from tfcount.formats.examples import ImageRegions, Question
 from tfcount.images.decode import read_image
 from tfcount.records.sources import ImageFolder
-
-_MOST_SCENES = 1_000_000
-
-
-def parse_numbers(augment: str) -> dict[str, int]:
-    """Reads the value of `--augment`."""
-    parts = [re.fullmatch(r"\s*([a-z]+)\s*[:=]\s*(\d{1,9})\s*", part) for part in augment.lower().split(",")]
-    numbers = {part[1]: int(part[2]) for part in parts if part and part[1] in planning.KINDS}
-    if len(numbers) != len(parts) or not 0 < sum(numbers.values()) <= _MOST_SCENES:
-        raise UsageError(
-            f"--augment takes how many scenes to make of each kind ({', '.join(planning.KINDS)}), up to a million in "
-            f"all, as in crops:500,blanks:20, not {augment!r}."
-        )
-    return numbers
 
 
 class SceneJob:

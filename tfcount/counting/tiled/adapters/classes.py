@@ -4,13 +4,13 @@ import collections
 import dataclasses
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from tfcount.counting.data import question_records
-from tfcount.counting.tiled.adapters import lessons
+from tfcount.counting.tiled import lesson_index
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Question
 from tfcount.records.record_folder import RecordFolder
@@ -67,8 +67,9 @@ def _photograph(example: Labelled) -> str:
     return example.question.image.partition(hold_out.MADE_FROM)[0]
 
 
-def by_class(folders: Sequence[RecordFolder]) -> list[ClassExamples]:
+def by_class(folders: Sequence[RecordFolder], warn: bool = True) -> list[ClassExamples]:
     """Raises `TfcountError` if there is nothing to learn, or too much."""
+    say = _log.warning if warn else _log.debug
     examples = [
         Labelled((number, at), record.regions.size or (1, 1), question)
         for number, folder in enumerate(folders)
@@ -78,7 +79,7 @@ def by_class(folders: Sequence[RecordFolder]) -> list[ClassExamples]:
     texts = list(dict.fromkeys(example.question.text for example in examples))
     parts = whole_question.parse_all(texts)
     readings = tf.constant(parts["reading"], tf.string)
-    columns = (texts, parts["subject"], parts["reading"], lessons.keys(readings)[0].numpy())
+    columns = (texts, parts["subject"], parts["reading"], lesson_index.keys(readings)[0].numpy())
     found, by_text = dict[bytes, ClassExamples](), dict[str, ClassExamples]()
     for text, subject, reading, key, place in zip(*columns, whole_question.fields(readings).place.numpy(), strict=True):
         if reading and not place and whole_question.BETWEEN_KINDS not in reading:
@@ -92,14 +93,14 @@ def by_class(folders: Sequence[RecordFolder]) -> list[ClassExamples]:
         )
         if not found:
             raise TfcountError(f"There is nothing to learn from {what}. Ask about one kind of thing at a time.")
-        _log.warning("Left out %s.", what)
+        say("Left out %s.", what)
     for text, ignored in zip(texts, parts["ignored"], strict=True):
         if ignored and text in by_text:
-            _log.warning('In "%s", "%s" is not read. Put it before the noun, as in "ripe tomatoes".', text, ignored)
-    return _teachable(list(found.values()))
+            say('In "%s", "%s" is not read. Put it before the noun, as in "ripe tomatoes".', text, ignored)
+    return _teachable(list(found.values()), say)
 
 
-def _teachable(found: Sequence[ClassExamples]) -> list[ClassExamples]:
+def _teachable(found: Sequence[ClassExamples], say: Callable[..., None]) -> list[ClassExamples]:
     kept = [t for t in found if len(t.photographs) >= LEAST_PHOTOGRAPHS and any(e.question.count for e in t.examples)]
     rule = f"A subject needs at least {LEAST_PHOTOGRAPHS} photographs, and one that shows it."
     if not kept:
@@ -112,7 +113,7 @@ def _teachable(found: Sequence[ClassExamples]) -> list[ClassExamples]:
             "For more, see docs/guides/train-a-counter.md."
         )
     if few := [group.subject for group in found if group not in kept]:
-        _log.warning('Left out %s, such as "%s". %s', quantity(len(few), "subject"), few[0], rule)
+        say('Left out %s, such as "%s". %s', quantity(len(few), "subject"), few[0], rule)
     for group in kept:
         _check_distinct(group)
     return kept

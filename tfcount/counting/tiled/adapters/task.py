@@ -1,7 +1,7 @@
 """Trains lessons: several copies of each at once, so that every photograph is counted by a copy that never saw it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ from tfcount.configuration import loading
 from tfcount.configuration.schema import Role
 from tfcount.counting import cache
 from tfcount.counting.lesson_reports import LessonReport
-from tfcount.counting.tiled import tiling
+from tfcount.counting.tiled import lesson_index, taught_models, tiling
 from tfcount.counting.tiled.adapters import classes, residuals, tile_features
 from tfcount.counting.tiled.adapters.config import LessonsConfig
 from tfcount.counting.tiled.adapters.lessons import Lesson
@@ -30,11 +30,7 @@ from tfcount.types import Tensor
 
 _BATCHED = ("features", "evidence", "prior", "boxes", "objects", "is_first", "is_owned")
 _TILES_FOR_MEANS = 200
-# Photographs of one survey have scenes with cosines of 0.85 or more to their mean, and those of another about 0.4.
-_LIKENESS_MARGIN, _ALWAYS_ALIKE = 0.15, 0.7
 _LEAST_DEVIATION = 0.6
-
-_WithWeights = tuple[Lesson, dict[str, np.ndarray]]
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +46,7 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
         config, self._groups = self.config, classes.by_class(inputs.train)
         self._start = cast(Any, inputs.start).load(TiledCounter, inputs.backbone_dir, with_backbone=False)
         if inputs.start_is_own:
-            self._start = self._model(self._lessons_besides({group.key for group in self._groups}))
+            self._start = self._model(taught_models.lessons_besides(self._start, {group.key for group in self._groups}))
         self._zooms = [config.lesson_zoom or group.zoom() for group in self._groups]
         widths = (self._start.feature_width, region_features.width(len(config.prompts)), config.lesson_units)
         self._copies = [Residuals(config.folds + 1, *widths, name=f"lesson{at}") for at in range(len(self._groups))]
@@ -183,40 +179,25 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
     def save_model(self, path: Path) -> None:
         """The starting model's own lessons stay, unless a better one takes their place."""
         kept = [at for at, report in enumerate(self._reports) if report.is_kept]
-        lessons = self._lessons_besides({self._groups[at].key for at in kept}) + [self._lesson(at) for at in kept]
+        lessons = taught_models.lessons_besides(self._start, {self._groups[at].key for at in kept})
+        lessons.of_adapters.extend(map(self._lesson, kept))
         reports = [vars(report) for report in self._reports] or None
         model_folder.save(self._model(lessons), path, cast(Any, self.inputs.start).subjects(), reports)
 
-    def _lesson(self, at: int) -> _WithWeights:
-        group, scenes = self._groups[at], np.array(self._tables[at]["scene"])
-        scene = scenes.mean(axis=0) / np.linalg.norm(scenes.mean(axis=0))
+    def _lesson(self, at: int) -> taught_models.WithWeights:
+        group, (scene, least_likeness) = self._groups[at], lesson_index.domain(np.array(self._tables[at]["scene"]))
         lesson = Lesson(
             question=group.examples[0].question.text,
             subject=group.subject,
             units=self.config.lesson_units,
             zoom=self._zooms[at],
             deviation=self._deviations[at],
-            least_likeness=min(float((scenes @ scene).min()) - _LIKENESS_MARGIN, _ALWAYS_ALIKE),
+            most=max(example.question.count for example in group.examples),
+            least_likeness=least_likeness,
         )
         return lesson, {own.name: own.numpy()[-1] for own in self._copies[at].weights} | {"scenes": scene}
 
-    def _lessons_besides(self, keys: set[str]) -> list[_WithWeights]:
-        adapters = self._start.adapters
-        return [
-            (lesson, {own.name: own.numpy()[at] for own in adapters.weights})
-            for at, lesson in enumerate(adapters.lessons if adapters else ())
-            if keys.isdisjoint(adapters.keys[at])
-        ]
-
-    def _model(self, lessons: Sequence[_WithWeights]) -> TiledCounter:
+    def _model(self, lessons: taught_models.Lessons) -> TiledCounter:
         """Returns the starting model with these lessons, and with this config's values for what a model reads."""
-        start, values = self._start, self._start.config.to_dict() | self.config.with_role(Role.MODEL)
-        arguments = start.arguments() | {"lessons": [lesson for lesson, _ in lessons]}
-        config: Any = loading.from_stored(values, "config")
-        model = TiledCounter(config, **arguments, backbone_dir=self.inputs.backbone_dir, with_backbone=False)
-        own = model.head.stored_weights() | model.backbone_weights(tuned := start.backbone_weights())
-        for name, weight in (start.head.stored_weights() | tuned).items():
-            own[name].assign(weight)
-        for weight in model.adapters.weights if model.adapters else ():
-            weight.assign(np.stack([weights[weight.name] for _, weights in lessons]))
-        return model
+        config: Any = loading.from_stored(self._start.config.to_dict() | self.config.with_role(Role.MODEL), "config")
+        return taught_models.with_lessons(self._start, config, lessons, self.inputs.backbone_dir)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfcount.counting.data import question_records
 from tfcount.counting.evaluation.recorded_photographs import RecordedPhotographs
 from tfcount.counting.tile_source import TileSource
-from tfcount.counting.tiled import tiling
+from tfcount.counting.tiled import lesson_index, tiling
 from tfcount.counting.tiled.adapters import lessons
 from tfcount.counting.tiled.adapters.classes import ClassExamples
 from tfcount.counting.tiled.model import TiledCounter
@@ -57,8 +57,8 @@ def rows(
                     patches = _patches(stages, source, corners[turn:]) if source and zoom > 1 else whole
                     tiles.append(_tile(describe(patches, query), example.question, cell, window / (example.size * 2)))
                 values = {name: [[tile[name] for tile in tiles]] for name in tiles[0]}
-                before = answer(example.question.text).count
-                yield str(at), values | {"scene": [lessons.scene(whole)], "before": [before]}
+                before = answer(example.question).count
+                yield str(at), values | {"scene": [lesson_index.scene(whole)], "before": [before]}
         photographs.report()
 
 

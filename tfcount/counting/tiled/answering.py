@@ -1,0 +1,119 @@
+"""Chooses how each kind of thing is counted: by the detector in tiles, or by matching exemplars.
+
+The steps are TensorFlow's control flow. Python runs them eagerly and an export as a graph, so both take the same ones.
+"""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from tfcount.counting import zones
+from tfcount.counting.tiled import lesson_index, tiling, totals
+from tfcount.counting.tiled.matching import by_name, ranges, seeds, sorting
+from tfcount.counting.tiled.queries import Wording
+from tfcount.counting.tiled.tile_head import WHOLE_IMAGE
+from tfcount.counting.tiled.totals import Found, Plan, Total
+from tfcount.counting.tiled.views import Marks, Networks, Viewer
+from tfcount.types import Detections, Tensor
+
+if TYPE_CHECKING:
+    from tfcount.counting.tiled.model import TiledCounter
+
+
+def answer(
+    model: "TiledCounter",
+    reading: Tensor,
+    given: Viewer,
+    networks: Networks,
+    zoom: Tensor,
+    max_count: int | None,
+    drawn: tuple[Tensor, Tensor, Tensor, Viewer, Tensor],
+) -> Detections:
+    """`drawn` starts as `Marks` does, with the zone in the `given` photograph. The result has no padding."""
+    boxes, signs, zone, source, is_own = drawn
+    window = zones.window(zone, given.size)
+    corner, photograph = tf.cast(window[:2], tf.float32), given.within(window, tf.size(zone) == 0)
+    marks = Marks(boxes, signs, zone - corner, source, is_own, given.size, corner)
+    kinds = _Kinds(model, photograph, networks, model.limits(photograph.size, zoom, max_count), marks)
+    total = totals.count(reading, kinds.count, kinds.tell_apart, kinds.limits)
+    return {**total, "boxes": tiling.in_photograph(total["boxes"], tf.cast(window, tf.float32) / given.scale)}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Kinds:
+    model: "TiledCounter"
+    photograph: Viewer
+    networks: Networks
+    limits: tiling.Limits
+    marks: Marks
+
+    def count(self, kind: Tensor) -> tuple[Wording, Found]:
+        words, matcher = self.networks.wording(kind), self.model.matcher
+        if matcher is None:
+            return words, self._by_name(kind)
+
+        def from_examples() -> Found:
+            matches = matcher.passes(self.photograph, self.marks).from_examples()
+            return ranges.found(matches, self.photograph, self.marks, words, matcher.rule)
+
+        return words, tf.cond(tf.reduce_any(self.marks.signs > 0), from_examples, lambda: self._by_name(kind))
+
+    def tell_apart(self, total: Total, kinds: Tensor) -> Total:
+        if (matcher := self.model.matcher) is None:
+            return total
+        return sorting.tell_apart(total, kinds, matcher.passes(self.photograph, self.marks), self.networks)
+
+    def _by_name(self, kind: Tensor) -> Found:
+        whole, matcher = self.photograph.whole(), self.model.matcher
+        if matcher is None or matcher.lessons is None:
+            return self._untaught(kind, whole)
+        choice, lessons = matcher.lessons.choose(kind, whole), matcher.lessons
+
+        def taught() -> Found:
+            passes = matcher.passes(self.photograph, self.marks, choice.row)
+            matches = passes.from_lesson(lessons.exemplars(choice.row), lessons.column("side")[choice.row])
+            found = ranges.found(matches, self.photograph, self.marks, self.networks.wording(kind), matcher.rule)
+            return ranges.of_lesson(found, lessons.column("spread")[choice.row], lessons.column("most")[choice.row])
+
+        def untaught() -> Found:
+            found = self._untaught(kind, whole)
+            is_untested = choice.is_taught & ~choice.applies
+            return found._replace(trust=tf.minimum(found.trust, tf.where(is_untested, lesson_index.UNTESTED, 1.0)))
+
+        is_free = (self.limits.zoom == tiling.AUTO) & (tf.size(self.marks.signs) == 0)
+        return tf.cond(choice.applies & choice.is_exact & is_free, taught, untaught)
+
+    def _untaught(self, kind: Tensor, whole: Any) -> Found:
+        matcher = self.model.matcher
+        plan = self.model.plan(kind, self.networks.query(kind), whole, self.limits.zoom)
+        first = self.networks.detect(whole, plan.query, tf.constant(WHOLE_IMAGE))
+        if matcher is None:
+            return self._in_tiles(plan, first)
+        look = by_name.Look(kind, plan, seeds.View(whole, first), lambda window: self._view(plan, window))
+        is_settled, found = by_name.count(look, matcher, self.photograph, self.marks, self.networks)
+        return tf.cond(is_settled, lambda: found, lambda: self._in_tiles(plan, first))
+
+    def _view(self, plan: Plan, window: Tensor) -> seeds.View:
+        patches, in_fractions = self.photograph.patches(window), tf.cast(window, tf.float32) / self.photograph.scale
+        return seeds.View(patches, self.networks.detect(patches, plan.query, in_fractions))
+
+    def _in_tiles(self, plan: Plan, first: Detections) -> Found:
+        limits = self.limits._replace(zoom=plan.zoom)
+
+        def detect(state: tiling.Search) -> Detections:
+            def tile() -> Detections:
+                self.photograph.expect(state.tiles, lambda: tiling.windows(state, limits))
+                return self._view(plan, state.window).seen
+
+            return tf.cond(state.tiles == 0, lambda: first, tile)
+
+        done = tiling.search(detect, limits)
+        is_inside = zones.holds(self.marks.zone, done.boxes * self.photograph.scale)
+        boxes, scores = (tf.boolean_mask(own, is_inside) for own in (done.boxes, done.scores))
+        doubts = done.doubts * tf.cast((tf.size(scores) + 1) / (tf.size(is_inside) + 1), tf.float32)
+        doubts += tf.square(lesson_index.beyond(tf.size(scores), plan.most))
+        trust = plan.trust * tf.where(tf.cast(tf.size(scores), tf.float32) > plan.most, lesson_index.UNTESTED, 1.0)
+        return Found(
+            boxes, scores, doubts, done.confidence, done.tiles, done.capped, plan.spread, trust, tf.constant(False)
+        )

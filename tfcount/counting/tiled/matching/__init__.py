@@ -1,0 +1,1 @@
+"""Counts things that look like some exemplars: a dense stage on DINOv2 proposes regions, and IRLC picks among them."""

@@ -1,0 +1,1 @@
+"""The tiles that a matcher is trained on."""
