@@ -102,9 +102,9 @@ class CounterSignatures:
             parts = dict(self._parse(tf.where(has_examples & (question == ""), guides.LIKE_THESE, question)))
 
         def about_image(row: tuple[Tensor, ...]) -> Outputs:
-            content, reading, error, *marks = row
+            content, reading, error, boxes, opposed, source, corners = row
             pixels, of_image = graph_decode.decode(content)
-            marked, of_marks = drawn.read(pixels, *marks)
+            marked, of_marks = drawn.read(pixels, boxes, opposed, tf.where(source == content, "", source), corners)
             is_list = tf.strings.regex_full_match(reading, f".*{whole_question.BETWEEN_KINDS}.*")
             refusal = tf.where(is_list, whole_question.LIST_WITH_EXAMPLES, "") if model.matcher else model.NO_MATCHER
             for cause in (of_marks, tf.where(tf.size(marked.signs) > 0, refusal, "")):

@@ -36,8 +36,15 @@ def read(
     is_flat = tf.reduce_all(x[: guides.MOST_CORNERS, None] * y == y[: guides.MOST_CORNERS, None] * x)
     is_outside = tf.reduce_any((tf.reduce_min(corners, 0) >= _size(pixels)) | (tf.reduce_max(corners, 0) <= 0))
     error = tf.where(error == "", "", "examples_from: " + error)
+    of_each = [tf.boolean_mask(given, own) for own in (signs > 0, signs < 0)]
     problems = {
-        f"there are more than {guides.MOST_BOXES} boxes.": tf.size(signs) > guides.MOST_BOXES,
+        f"there are more than {guides.MOST_BOXES} boxes of one kind.": tf.maximum(
+            tf.shape(of_each[0])[0], tf.shape(of_each[1])[0]
+        )
+        > guides.MOST_BOXES,
+        "a box is both an example and a counter-example.": tf.reduce_any(
+            tf.reduce_all(of_each[0][: guides.MOST_BOXES, None] == of_each[1], axis=-1)
+        ),
         "a box lies outside the photograph.": ~tf.reduce_all(tf.abs(boxes - clipped) <= guides.OVERHANG * limits),
         "a box has no area. A box is [x0, y0, x1, y1].": tf.reduce_any(clipped[:, 2:] - clipped[:, :2] < 1),
         "examples_from is given, but no examples.": ~is_own & (tf.size(signs) == 0),

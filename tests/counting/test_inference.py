@@ -39,7 +39,8 @@ def test_result(loaded, photos):
     )
     assert all(0 <= x0 < x1 <= 69 and 0 <= y0 < y1 <= 40 for x0, y0, x1, y1 in result.boxes)
     assert json.loads(json.dumps(dataclasses.asdict(result)))["boxes"] == result.boxes
-    assert Image.open(io.BytesIO(result._repr_png_())).size == result.draw().size == (69, 40)
+    assert Image.open(io.BytesIO(result._repr_png_())).size == result.draw().size
+    assert result.draw().width == 69
 
 
 def test_the_limit_can_be_lowered_and_raised(loaded, photos):

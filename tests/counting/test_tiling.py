@@ -26,9 +26,11 @@ def count(objects, question="things", size=(1200, 900), zoom=tiling.AUTO, max_co
     """Returns the answer, and the windows that were looked through. `objects` has each noun's boxes."""
     windows = []
 
-    def plan(kind):
+    def count_kind(kind):
         numbers, texts = queries.wording(kind, 10)
-        return totals.Plan({**numbers, "noun": texts.numpy()[0, 0].decode()}, limits.zoom, 0.25, 1.0)
+        done = tiling.search(lambda state: see({"noun": texts.numpy()[0, 0].decode()}, state), limits)
+        found = (done.boxes, done.scores, done.doubts, done.confidence, done.tiles, done.capped)
+        return numbers, totals.Found(*found, *map(tf.constant, (0.25, 1.0, False)))
 
     def see(query, state):
         windows.append(window := state.window.numpy() / (size * 2))
@@ -43,7 +45,7 @@ def count(objects, question="things", size=(1200, 900), zoom=tiling.AUTO, max_co
         return {name: tf.constant(own, tiling._DETECTIONS[name].dtype) for name, own in zip(names, seen, strict=True)}
 
     limits = tiling.Limits(*map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)), RULE)
-    answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), plan, see, limits)
+    answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), count_kind, None, limits)
     return {name: values.numpy() for name, values in answer.items()}, windows
 
 

@@ -55,3 +55,8 @@ def test_a_table_s_own_zones_are_left_alone_and_a_bad_row_is_named(tmp_path):
     assert "line 4" in third.where and "examples must be numbers" in third.error
     assert '"question" is missing' in fourth.error
     assert read_requests(table, Guides(TWO[1:]))[3].guides == Guides(TWO[1:])
+
+
+def test_the_flag_may_name_the_photograph_of_the_rows_boxes():
+    assert Guides(TWO).over(Guides(examples_from="a.jpg")) == Guides(TWO, (), "a.jpg")
+    assert Guides(TWO).over(Guides(TWO[:1], (), "a.jpg")) == Guides(TWO)

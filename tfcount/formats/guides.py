@@ -50,7 +50,11 @@ class Guides:
     def over(self, defaults: Self) -> Self:
         """A row's boxes, with the photograph that they are in, replace the flags' together."""
         boxes = self if self.examples or self.counter_examples else defaults
-        source = boxes.examples_from if self.examples_from is None else self.examples_from
+        is_for_rows = not (
+            defaults.examples or defaults.counter_examples
+        )  # The flag names the rows' boxes' photograph.
+        given = (self.examples_from, boxes.examples_from, defaults.examples_from if is_for_rows else None)
+        source = next((own for own in given if own is not None), None)
         return dataclasses.replace(boxes, examples_from=source, zone=self.zone or defaults.zone)
 
     def check(self) -> None:

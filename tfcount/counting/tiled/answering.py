@@ -69,6 +69,7 @@ class _Kinds:
         if matcher is None or matcher.lessons is None:
             return self._untaught(kind, whole)
         choice, lessons = matcher.lessons.choose(kind, whole), matcher.lessons
+        is_free = self.limits.zoom == tiling.AUTO
 
         def taught() -> Found:
             passes = matcher.passes(self.photograph, self.marks, choice.row)
@@ -78,10 +79,9 @@ class _Kinds:
 
         def untaught() -> Found:
             found = self._untaught(kind, whole)
-            is_untested = choice.is_taught & ~choice.applies
+            is_untested = choice.is_taught & ~(choice.applies & is_free)
             return found._replace(trust=tf.minimum(found.trust, tf.where(is_untested, lesson_index.UNTESTED, 1.0)))
 
-        is_free = (self.limits.zoom == tiling.AUTO) & (tf.size(self.marks.signs) == 0)
         return tf.cond(choice.applies & choice.is_exact & is_free, taught, untaught)
 
     def _untaught(self, kind: Tensor, whole: Any) -> Found:
@@ -90,16 +90,24 @@ class _Kinds:
         first = self.networks.detect(whole, plan.query, tf.constant(WHOLE_IMAGE))
         if matcher is None:
             return self._in_tiles(plan, first)
-        look = by_name.Look(kind, plan, seeds.View(whole, first), lambda window: self._view(plan, window))
+        look = by_name.Look(kind, plan, seeds.Sighting(whole, first), lambda window: self._view(plan, window))
         is_settled, found = by_name.count(look, matcher, self.photograph, self.marks, self.networks)
         return tf.cond(is_settled, lambda: found, lambda: self._in_tiles(plan, first))
 
-    def _view(self, plan: Plan, window: Tensor) -> seeds.View:
+    def _view(self, plan: Plan, window: Tensor) -> seeds.Sighting:
         patches, in_fractions = self.photograph.patches(window), tf.cast(window, tf.float32) / self.photograph.scale
-        return seeds.View(patches, self.networks.detect(patches, plan.query, in_fractions))
+        return seeds.Sighting(patches, self.networks.detect(patches, plan.query, in_fractions))
 
     def _in_tiles(self, plan: Plan, first: Detections) -> Found:
-        limits = self.limits._replace(zoom=plan.zoom)
+        has_zone = tf.size(self.marks.zone) > 0
+        # A lesson's tiles keep about their size in a zone, and objects outside it do not use up the caller's limit.
+        is_refitted = has_zone & (plan.zoom != self.limits.zoom)
+        share = tf.reduce_mean(tf.cast(self.photograph.size / self.marks.size, tf.float32))
+        fitted = tf.maximum(
+            tf.cast(tf.round(share * tf.cast(plan.zoom, tf.float32)), tf.int32), tf.minimum(plan.zoom, 2)
+        )
+        most = tf.where(has_zone, tf.maximum(self.model.answer_width(), self.limits.max_count), self.limits.max_count)
+        limits = self.limits._replace(zoom=tf.where(is_refitted, fitted, plan.zoom), max_count=most)
 
         def detect(state: tiling.Search) -> Detections:
             def tile() -> Detections:
@@ -113,7 +121,9 @@ class _Kinds:
         boxes, scores = (tf.boolean_mask(own, is_inside) for own in (done.boxes, done.scores))
         doubts = done.doubts * tf.cast((tf.size(scores) + 1) / (tf.size(is_inside) + 1), tf.float32)
         doubts += tf.square(lesson_index.beyond(tf.size(scores), plan.most))
-        trust = plan.trust * tf.where(tf.cast(tf.size(scores), tf.float32) > plan.most, lesson_index.UNTESTED, 1.0)
+        trust = plan.trust * tf.where(
+            is_refitted | (tf.cast(tf.size(scores), tf.float32) > plan.most), lesson_index.UNTESTED, 1.0
+        )
         return Found(
             boxes, scores, doubts, done.confidence, done.tiles, done.capped, plan.spread, trust, tf.constant(False)
         )

@@ -1,5 +1,6 @@
 """Runs a counter's frozen part over the tiles that each lesson learns from."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from tfcount.counting.tiled.model import TiledCounter
 from tfcount.counting.tiled.tile_stages import TileStages
 from tfcount.errors import ImageError, TfcountError
 from tfcount.formats.examples import Question
+from tfcount.formats.guides import Guides
 from tfcount.io import paths
 from tfcount.measures import box_matching
 from tfcount.records.record_folder import RecordFolder
@@ -57,7 +59,7 @@ def rows(
                     patches = _patches(stages, source, corners[turn:]) if source and zoom > 1 else whole
                     tiles.append(_tile(describe(patches, query), example.question, cell, window / (example.size * 2)))
                 values = {name: [[tile[name] for tile in tiles]] for name in tiles[0]}
-                before = answer(example.question).count
+                before = answer(dataclasses.replace(example.question, guides=Guides())).count
                 yield str(at), values | {"scene": [lesson_index.scene(whole)], "before": [before]}
         photographs.report()
 

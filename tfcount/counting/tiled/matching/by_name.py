@@ -27,8 +27,8 @@ class Look(NamedTuple):
 
     kind: Tensor  # Its reading, (1,)
     plan: Plan
-    first: seeds.View
-    closer: Callable[[Tensor], seeds.View]  # Takes a window.
+    first: seeds.Sighting
+    closer: Callable[[Tensor], seeds.Sighting]  # Takes a window.
 
 
 def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networks: Networks) -> tuple[Tensor, Found]:
@@ -51,7 +51,7 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         is_hopeless = (of_whole < rule.hopeless_fit) & (first["count"] == 0)
         return tf.cond((is_sure | is_hopeless) & ~is_opposed, lambda: left_to_tiles, lambda: seeded(fit, of_whole))
 
-    def in_zone(view: seeds.View, window: Tensor) -> seeds.View:
+    def in_zone(view: seeds.Sighting, window: Tensor) -> seeds.Sighting:
         is_inside = zones.holds(marks.zone, tiling.in_photograph(view.seen["boxes"], tf.cast(window, tf.float32)))
         return view._replace(seen={**view.seen, "scores": tf.where(is_inside, view.seen["scores"], 0.0)})
 
@@ -75,7 +75,7 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         seen = tf.where(is_right > rule.wrong_name_doubt, tf.maximum(tf.reduce_sum(first["presence"]), 1), 0.0)
         return totals.nothing()._replace(confidence=_SUREST_ZERO * (1 - 2 * is_right), doubts=tf.stack([0, seen**2]))
 
-    def matched(found: seeds.Seeds, whole: seeds.View, is_right: Tensor) -> tuple[Tensor, Found]:
+    def matched(found: seeds.Seeds, whole: seeds.Sighting, is_right: Tensor) -> tuple[Tensor, Found]:
         detected = (first["boxes"] * photograph.scale, whole.seen["scores"])
         matches = matcher.passes(photograph, marks).from_seeds(found.boxes, *detected)
         own = ranges.found(matches, photograph, marks, query, rule, rule.by_name)
@@ -89,7 +89,7 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
 
 @functools.partial(graph, reduce_retracing=True)
 def _is_tray(
-    kind: Tensor, zoom: Tensor, flags: Tensor, first: seeds.View, rule: MatchingRule, crowd_nouns: tuple[str, ...]
+    kind: Tensor, zoom: Tensor, flags: Tensor, first: seeds.Sighting, rule: MatchingRule, crowd_nouns: tuple[str, ...]
 ) -> Tensor:
     is_free = (zoom == tiling.AUTO) & (flags[Flag.WANTS_OUTERMOST] + flags[Flag.IS_FOREIGN] == 0)
     return is_free & ~_is_among(kind, crowd_nouns) & seeds.are_many_alike(first, rule)

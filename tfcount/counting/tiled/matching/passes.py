@@ -54,7 +54,7 @@ class Passes(NamedTuple):
 
         Sure ones that no pass has found start another. Likely ones that are still left then are counted as they are.
         """
-        rule, sheet, opposed = self.rule, self.sheet(side := typical_side(seeds)), self._marked(side)
+        rule, sheet, opposed = self.rule, self.sheet(side := typical_side(seeds)), self._opposed(side)
         is_marked = tf.reduce_any(search.gaps(seeds, self._own_marks()[0]) < SAME, axis=1)
         exemplars = search.joined(
             self.describe(tf.boolean_mask(seeds, ~is_marked | tf.reduce_all(is_marked)), sheet), opposed
@@ -93,7 +93,8 @@ class Passes(NamedTuple):
     def from_lesson(self, exemplars: Exemplars, share: Tensor) -> Matches:
         """`share` is the objects' side, as a share of the photograph's. A tuned head needs no further exemplars."""
         side = share * tf.sqrt(tf.reduce_prod(tf.cast(self.marks.size, tf.float32)))
-        return self.refined(exemplars, side, self.sheet(side), 0)[0]
+        exemplars = search.joined(_sized(exemplars, side, sheet := self.sheet(side)), self._opposed(side))
+        return self._with_marks(self.refined(exemplars, side, sheet, 0)[0])
 
     def refined(self, exemplars: Exemplars, side: Tensor, sheet: Sheet, joining: Tensor) -> tuple[Matches, Sheet]:
         """`sheet` was cut for objects of this `side`. So many of the objects found are `joining` the exemplars."""
@@ -132,6 +133,10 @@ class Passes(NamedTuple):
         grid = grids.over(source.size, grids.span_for(side, source.size, self.rule), self.rule)
         boxes, signs = tf.gather(marks.boxes, kept), tf.gather(marks.signs, kept)
         return search.describe(boxes, signs, grid, lambda at: source.tile(grid.windows[at], grid.span), self._width)
+
+    def _opposed(self, side: Tensor) -> Exemplars:
+        """Describes counter-examples that came without examples. In another photograph, they choose its scale."""
+        return self._marked(tf.where(self.marks.is_own, side, typical_side(self.marks.boxes)))
 
     def _own_marks(self) -> tuple[Tensor, Tensor]:
         """Returns the caller's boxes that are in this photograph, and their signs."""

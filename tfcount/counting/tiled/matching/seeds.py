@@ -27,12 +27,14 @@ class Seeds(NamedTuple):
     closer: Tensor  # int32 (4,): a smaller one, with many of its picks
 
 
-class View(NamedTuple):
+class Sighting(NamedTuple):
+    """What the detector makes of one view."""
+
     patches: Any
     seen: Detections
 
 
-def are_many_alike(first: View, rule: MatchingRule) -> Tensor:
+def are_many_alike(first: Sighting, rule: MatchingRule) -> Tensor:
     """Says whether the first view is of a tray, a stack or a flock, or of tiny things, or of nothing that it knows."""
     seen = first.seen
     best = tf.gather(seen["boxes"], _small(seen, rule)[:_BEST])
@@ -44,7 +46,7 @@ def are_many_alike(first: View, rule: MatchingRule) -> Tensor:
     return (_median(_twins(best, first.patches)) >= tf.where(has_few, rule.twins_of_few, rule.least_twins)) | is_lost
 
 
-def find(first: View, size: Tensor, look: Callable[[Tensor], View], rule: MatchingRule) -> Seeds:
+def find(first: Sighting, size: Tensor, look: Callable[[Tensor], Sighting], rule: MatchingRule) -> Seeds:
     """Looks closer while the picks are too small to be trusted. `look` takes a window."""
 
     def is_unclear(step: Tensor, seeds: Seeds) -> Tensor:
@@ -73,7 +75,7 @@ def _twins(boxes: Tensor, patches: Any) -> Tensor:
     return tf.reduce_sum(tf.where(iou < 0.1, tf.exp(12 * (cosines - 1) - tf.square(size_gaps)), 0.0), axis=1)
 
 
-def _in_view(view: View, window: Tensor, size: Tensor, rule: MatchingRule, least_share: Tensor) -> Seeds:
+def _in_view(view: Sighting, window: Tensor, size: Tensor, rule: MatchingRule, least_share: Tensor) -> Seeds:
     seen, small = view.seen, _small(view.seen, rule)
     boxes, scores = tf.gather(seen["boxes"], small), tf.gather(seen["scores"], small)
     scores = tf.where(tf.sqrt(geometry.areas(boxes)) < least_share, 0.0, scores)

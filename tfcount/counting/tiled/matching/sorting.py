@@ -11,9 +11,10 @@ from tfcount.counting.tiled.matching import clusters, name_check, search
 from tfcount.counting.tiled.matching.passes import SAME, Passes, typical_side
 from tfcount.counting.tiled.totals import Total
 from tfcount.counting.tiled.views import Networks
+from tfcount.layers import geometry
 from tfcount.types import Tensor
 
-_CLUSTERS, _CROP_SIDES = 8, 1.4
+_CLUSTERS, _CROP_SIDES, _LEAST_IOU = 8, 1.4, 0.25
 
 
 def tell_apart(total: Total, kinds: Tensor, passes: Passes, networks: Networks) -> Total:
@@ -21,6 +22,7 @@ def tell_apart(total: Total, kinds: Tensor, passes: Passes, networks: Networks) 
     found, boxes = total.found, total.found.boxes * passes.photograph.scale
     number = tf.range(tf.size(found.scores))
     is_rival = (search.gaps(boxes, boxes) < SAME) & (total.kinds[:, None] != total.kinds)
+    is_rival &= geometry.overlaps(boxes, boxes)[0] > _LEAST_IOU  # A pill in the middle of its tray is no rival of that.
     is_better = (found.scores[:, None] > found.scores) | (
         (found.scores[:, None] == found.scores) & (number[:, None] < number)
     )
