@@ -41,14 +41,14 @@ def get_config() -> ConfigDict:
     config.lesson_rate = 1.5e-3
 
     # Schedule
-    config.learning_rate = 3e-3
+    config.learning_rate = 2.5e-3
     config.weight_decay = 0.05
     config.warmup_steps = 100
-    config.max_steps = 12000
+    config.max_steps = 8000
     config.checkpoint_steps = 1000
     config.patience = 0
     config.clip_norm = 5.0
     config.xla = True
     config.precision = "float32"
-    config.seed = 0
+    config.seed = 1
     return config

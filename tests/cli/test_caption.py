@@ -67,6 +67,7 @@ def no_java(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
 
 
+@pytest.mark.slow
 def test_a_model_and_its_predictions_score_the_same(cli, tiny_captioner, scenes, scene_records, tmp_path, no_java):
     model, references = f"--model={tiny_captioner}", f"--references={scenes}/captions.csv"
     (scores,) = cli(

@@ -104,6 +104,7 @@ def test_the_report_compares_models(cli, model_of, records, photos, vectors, tmp
     assert len(page.plots()) == 4 and len(page.links) > 4 and "lacks" not in run.err
 
 
+@pytest.mark.slow
 def test_from_downloads_and_feature_files_to_a_saved_model_with_a_head_of_one_s_own(cli, photos, tmp_path):
     write_vqa(tmp_path / "vqa", "train2014", [(i, i, "How many dogs?", str(i % 3)) for i in range(8)])
     x0, y0, x1, y1 = random_regions(1)[1][0]

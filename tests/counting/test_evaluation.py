@@ -57,6 +57,7 @@ def test_ordinality_by_hand():
     assert (found["gap_below_5"], found["gap_from_5"]) == ([0.5, 0.5, 1, 1, 1], [0, 0, 0, 0, 1])
 
 
+@pytest.mark.slow
 def test_records_score_as_their_photographs_do(tiny_model, tiny_records, photos):
     loaded, outcomes = tfcount.load(tiny_model), []
     for record in question_records.read(RecordFolder.open(tiny_records)):

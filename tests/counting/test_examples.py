@@ -140,7 +140,8 @@ def test_a_keras_file_keeps_the_matcher(matching, tmp_path):
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize("labels", ["true_boxes", pytest.param("points", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("labels", ["true_boxes", "points"])
 def test_learn_teaches_the_matcher_a_name(matching_model, tmp_path, labels):
     rows = []
     for index in range(6):

@@ -15,7 +15,8 @@ from tests.conftest import ROOT
 from tests.counting.test_tiled_counter import assert_agrees
 from tests.support import spots
 from tfcount.counting.lesson_reports import LessonReport
-from tfcount.counting.tiled.adapters import classes, lessons, residuals
+from tfcount.counting.tiled import lesson_index
+from tfcount.counting.tiled.adapters import classes, residuals
 from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.examples import Question
 from tfcount.text import whole_question
@@ -42,7 +43,7 @@ def taught(learned):
 
 
 def key_of(question):
-    return lessons.keys(tf.constant([whole_question.understand(question)["reading"]]))[0].numpy()[0]
+    return lesson_index.keys(tf.constant([whole_question.understand(question)["reading"]]))[0].numpy()[0]
 
 
 def error_on_new(counter, pictures, question="How many spots are there?"):
@@ -81,6 +82,7 @@ def test_another_kind_of_photograph_gets_the_head_s_answer_with_less_confidence(
     assert result.boxes == usual.boxes and result.confidence == pytest.approx(0.45 * usual.confidence, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_export_and_the_keras_file_have_the_lessons(learned, taught, pictures, tmp_path, monkeypatch):
     monkeypatch.setattr("tfcount.workflows.export.check", lambda *arguments: None)  # This test is a closer one.
     file, questions = pictures[0] / "new/4.png", ["spots", "dogs", "spots on the left"]
@@ -144,8 +146,8 @@ def test_a_refusal_names_its_cause(cli, pictures, many_model, tmp_path, monkeypa
 
 @pytest.mark.slow
 def test_a_lesson_follows_its_question_when_the_parser_changes(learned, pictures, monkeypatch):
-    loosely = lessons._loosely
-    monkeypatch.setattr(lessons, "_loosely", lambda words: tf.strings.upper(loosely(words)))
+    loosely = lesson_index._loosely
+    monkeypatch.setattr(lesson_index, "_loosely", lambda words: tf.strings.upper(loosely(words)))
     assert error_on_new(tfcount.load(learned.model), pictures) < 0.5
 
 

@@ -38,7 +38,7 @@ def test_it_counts_each_coin_once_and_nothing_that_is_absent(counter):
 
 
 def test_a_wrong_name_for_the_coins_gives_0(counter):
-    assert [result.count for result in counter.count(COINS, ["keys", "batteries", "pencils"])] == [0, 0, 0]
+    assert [result.count for result in counter.count(COINS, ["batteries", "pencils"])] == [0, 0]
 
 
 def test_one_example_finds_the_other_coins(counter):

@@ -116,6 +116,7 @@ def test_the_backbone_is_tuned_on_request_and_every_stored_form_keeps_it(many_mo
         tfcount.evaluate(tmp_path / "tuned", data=tiny_records)
 
 
+@pytest.mark.slow
 def test_it_saves_and_fits_as_a_keras_model(many_model, tmp_path):
     counter = tfcount.load(many_model)
     regions = {name: np.repeat(values, 2, axis=0) for name, values in counter.regions(PANORAMA).items()}

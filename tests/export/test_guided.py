@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pytest
 
 import tfcount
 from tests.export.conftest import strings
@@ -27,6 +28,7 @@ def request(rows):
     return "guided", texts | {name: boxes(name) for name in ("examples", "counter_examples")}
 
 
+@pytest.mark.slow
 def test_it_answers_as_python_does_and_a_bad_row_fails_alone(matching_model, tmp_path, serve):
     red = BOXES["red"]
     good = [

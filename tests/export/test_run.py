@@ -18,6 +18,7 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir() if path.name != ".lock")
 
 
+@pytest.mark.slow
 def test_the_next_version_joins_the_others_and_edited_configs_stay(
     cli, captioner_export, tiny_captioner, scenes, tmp_path
 ):

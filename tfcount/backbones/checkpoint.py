@@ -41,7 +41,7 @@ class Checkpoint:
         self.folder = folder
         try:
             self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
-            self._tensors = safetensors.safe_open(folder / "model.safetensors", framework="numpy")
+            self._open()
         except (OSError, ValueError, safetensors.SafetensorError) as error:
             raise TfcountError(
                 f"{folder}: cannot read the backbone's weights ({first_line(error)}). Download them again."
@@ -51,9 +51,13 @@ class Checkpoint:
         """The named tensors, end to end."""
         return self._read(names[0]) if len(names) == 1 else np.concatenate([self._read(name) for name in names])
 
+    def _open(self) -> Any:
+        """It is opened for each tensor. While it is mapped, all that was read counts against the process's memory."""
+        return safetensors.safe_open(self.folder / "model.safetensors", framework="numpy")
+
     def _read(self, name: str) -> np.ndarray:
         try:
-            return np.asarray(self._tensors.get_tensor(name), np.float32)
+            return np.asarray(self._open().get_tensor(name), np.float32)
         except safetensors.SafetensorError as error:
             raise TfcountError(f"{self.folder}: model.safetensors has no tensor {name}.") from error
 

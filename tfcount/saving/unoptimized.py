@@ -1,6 +1,6 @@
 """Keeps TensorFlow's graph optimiser out of a large function with much control flow.
 
-It would spend minutes on the matcher's at each start of a server, to save milliseconds on an answer.
+It would spend minutes on a tiled counter's at each start of a server, to save milliseconds on an answer.
 """
 
 import contextlib
@@ -49,8 +49,6 @@ def mark(saved_model: Path) -> None:
         if (name := waiting.pop()) in functions and name not in seen:
             seen.add(name)
             functions[name].attr["_tf_data_function"].b = True  # The optimiser passes over these.
-            if _NAME in name:
-                functions[name].attr["_nospecialize"].b = True
             waiting += [value.func.name for node in functions[name].node_def for value in node.attr.values()]
     if seen:
         file.write_bytes(content.SerializeToString(deterministic=True))

@@ -146,7 +146,7 @@ class TiledCounter(Counter[TiledConfig]):
         return detections.padded(total, self.answer_width(max_count))
 
     def answer_graph(self, answer: Callable[..., Detections], inputs: Any = None) -> Callable[..., Detections]:
-        return (unoptimized.graph if self.matcher else super().answer_graph)(answer, inputs)
+        return unoptimized.graph(answer, inputs)
 
     def _photograph(self, pixels: Tensor, whole: Any, compiled: Compiler) -> Viewer:
         matcher = cast(Matcher, self.matcher)

@@ -62,7 +62,9 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         fit = tf.cond(of_whole >= rule.good_fit, lambda: of_whole, lambda: (of_whole + fit_of(crop)) / 2)
         is_right = tf.sigmoid((fit - rule.least_fit) / rule.fit_scale)
         is_narrowed = is_qualified(_anywhere(query))[0] & (found.passing < rule.passing_share)
-        is_weak = found.score <= rule.least_seed_score * (1 - tf.sigmoid(fit - rule.good_fit))
+        # A name that fits well excuses weak seeds, unless the detector has a likely count of its own.
+        has_count = (first["count"] > 0) & (first["confidence"] > rule.sure_confidence / 2)
+        is_weak = found.score <= rule.least_seed_score * tf.where(has_count, 1.0, tf.sigmoid(rule.good_fit - fit))
         is_left = (is_narrowed | is_weak) & ~is_opposed
         return tf.cond(
             is_right < 0.5,
