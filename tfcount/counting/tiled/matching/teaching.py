@@ -87,7 +87,7 @@ class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
 
     def __init__(self, matcher: Matcher) -> None:
         own = matcher.config
-        schedule = {"max_steps": own.lesson_steps, "warmup_steps": 10, "batch_size": 8, "weight_decay": 0.0}
+        schedule: Any = {"max_steps": own.lesson_steps, "warmup_steps": 10, "batch_size": 8, "weight_decay": 0.0}
         super().__init__(Inputs(dataclasses.replace(own, **schedule), []))
         self.matcher, self.head = matcher, matcher.head
         self.head.trainable = True

@@ -129,4 +129,4 @@ def _surface(kind: Kind, along: np.ndarray, across: np.ndarray, radius: np.ndarr
         "scored": np.abs(along) < 0.06,
         "core": radius < 0.25 + 0.5 * detail[5],
     }[kind.pattern]
-    return np.where(is_marked[..., None], second if detail[7] < 0.6 else 0.65 * first, first)
+    return np.asarray(np.where(is_marked[..., None], second if detail[7] < 0.6 else 0.65 * first, first))
