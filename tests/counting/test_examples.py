@@ -95,7 +95,13 @@ def test_by_name_it_matches_the_detector_s_seeds_if_the_name_fits(matching_model
     model = shutil.copytree(matching_model, tmp_path / "model")
     description = json.loads((model / "model.json").read_text())
     description["matcher"]["config"]["name_backbone"] = str(tiny_backbones.write_name_check(tmp_path, logit))
-    description["matcher"]["rule"] |= {"least_twins": 0, "sure_confidence": 1, "sure_seed": 1, "least_fit": -8}
+    description["matcher"]["rule"] |= {
+        "least_twins": 0,
+        "twins_of_few": 0,
+        "sure_confidence": 1,
+        "sure_seed": 1,
+        "kept_score": 1,
+    }
     (model / "model.json").write_text(json.dumps(description))
     find = seeds.find  # The tiny detector sees nothing, so it is given seeds.
     monkeypatch.setattr(seeds, "find", lambda *own: find(*own)._replace(boxes=np.float32(BOXES["red"][:2]), score=1.0))

@@ -18,6 +18,7 @@ from tfcount.text.vocabulary import END, UNKNOWN
 
 PYTHON = os.environ.get("TFCOUNT_OLD_PYTHON")
 COINS = ROOT / "examples/coins.jpg"
+SIGNATURES = ("serving_default", "many_questions", "guided", "from_regions")
 
 pytestmark = pytest.mark.skipif(not PYTHON, reason="Needs TensorFlow 2.15. Run scripts/test-serving.")
 
@@ -48,7 +49,7 @@ def test_beam_search_equals_tensorflow_addons():
 
 
 def test_tf_servings_own_messages_read_the_files(counter_export):
-    errors = {f"counter/{signature}": "" for signature in ("serving_default", "many_questions", "from_regions")}
+    errors = {f"counter/{signature}": "" for signature in SIGNATURES}
     assert old("serving_files", counter_export.parent) == ["counter", "tensorflow", errors]
 
 
