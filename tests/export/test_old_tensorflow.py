@@ -48,6 +48,7 @@ def test_beam_search_equals_tensorflow_addons():
     np.testing.assert_allclose(our_scores, scores, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_tf_servings_own_messages_read_the_files(counter_export):
     errors = {f"counter/{signature}": "" for signature in SIGNATURES}
     assert old("serving_files", counter_export.parent) == ["counter", "tensorflow", errors]
