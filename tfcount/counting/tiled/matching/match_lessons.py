@@ -39,25 +39,23 @@ class MatchLessons(keras.layers.Layer):
         self.built = True
 
     def column(self, name: str) -> Tensor:
-        """Returns a weight, or one of the stored values, of every lesson."""
-        stored = [lesson.get(name) for lesson in msgspec.json.decode(self._lessons)]
-        return (
-            next((own.value for own in self.weights if own.name == name), None)
-            if None in stored
-            else tf.constant(stored, tf.float32)
-        )
+        """Returns one of the stored values of every lesson."""
+        return tf.constant([lesson[name] for lesson in msgspec.json.decode(self._lessons)], tf.float32)
+
+    def _weight(self, name: str) -> Tensor:
+        return next(own.value for own in self.weights if own.name == name)
 
     def choose(self, kind: Tensor, whole: Any) -> lesson_index.Choice:
-        return lesson_index.choose(kind, whole, self.keys, self.column("scenes"), self.column("least_likeness"))
+        return lesson_index.choose(kind, whole, self.keys, self._weight("scenes"), self.column("least_likeness"))
 
     def exemplars(self, row: Tensor) -> Exemplars:
-        pooled: Any = {name: self.column(name)[row][None] for name in Exemplars.__annotations__}
+        pooled: Any = {name: self._weight(name)[row][None] for name in Exemplars.__annotations__}
         return pooled
 
     def tuned(self, head: CentresHead, row: Tensor) -> keras.StatelessScope:
         """Within this scope, `head` has the lesson's weights."""
         weights = head.tuned_weights
-        parts = tf.split(self.column("head")[row], [int(np.prod(own.shape)) for own in weights])
+        parts = tf.split(self._weight("head")[row], [int(np.prod(own.shape)) for own in weights])
         return keras.StatelessScope(
             [(own, tf.reshape(part, own.shape)) for own, part in zip(weights, parts, strict=True)]
         )

@@ -60,11 +60,11 @@ class Matcher(keras.layers.Layer):
     def stored(self) -> StoredMatcher:
         return msgspec.json.decode(self._stored)
 
-    @property
+    @functools.cached_property
     def rule(self) -> MatchingRule:
         return MatchingRule(**self.stored["rule"])
 
-    @property
+    @functools.cached_property
     def tile_specs(self) -> Any:
         grid, width, side = self.stored["grid"], self.head.width, self.stored["grid"] * PATCH_PIXELS
         return {"features": tf.TensorSpec((1, grid, grid, width)), "pixels": tf.TensorSpec((1, side, side, 3))}

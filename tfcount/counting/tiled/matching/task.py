@@ -82,7 +82,11 @@ class MatcherTask(Task[MatcherConfig, Mapping[str, Tensor]]):
         return batching.dataset(steps, lambda step: self.train.batch([config.seed, step, row] for row in rows))
 
     def losses(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return episode_losses(self.head, batch, self.config)
+        config = self.config
+        centres, picks = _run(
+            self.head, batch, config.num_regions, training=True, samples=config.self_critical_weight > 0
+        )
+        return head_losses.of_tiles(centres, picks, batch, config.pick_weight, config.self_critical_weight)
 
     def evaluate(self) -> dict[str, float]:
         """The score is the F1 of the picks in dev episodes. The error is that of their counts, in percent."""
@@ -104,11 +108,6 @@ class MatcherTask(Task[MatcherConfig, Mapping[str, Tensor]]):
 
     def save_model(self, path: Path) -> None:
         model_folder.save(self.model, path, cast(Any, self.inputs.start).subjects())
-
-
-def episode_losses(head: CentresHead, batch: Mapping[str, Tensor], config: MatcherConfig) -> dict[str, Tensor]:
-    outputs = _run(head, batch, config.num_regions, training=True, samples=config.self_critical_weight > 0)
-    return head_losses.of_tiles(*outputs, batch, config.pick_weight, config.self_critical_weight)
 
 
 def _run(head: CentresHead, batch: Mapping[str, Tensor], regions: int, **options: bool) -> tuple[Centres, RegionPicks]:
