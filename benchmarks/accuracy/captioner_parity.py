@@ -14,7 +14,8 @@ import transformers
 
 from tfcount import configuration
 from tfcount.captioning.image_encoder import ImageEncoder
-from tfcount.images.decode import list_images, read_image
+from tfcount.images.decode import read_image
+from tfcount.images.listing import list_images
 from tfcount.images.resize import resize
 
 TOLERANCE = 1e-3

@@ -28,13 +28,18 @@ from tfcount.results import CountResult
 _WRONG_NAMES = "batteries bottles buttons candles coins cookies keys lemons mushrooms pencils screws shells".split()
 
 
-def hits(boxes: Sequence[Sequence[float]], true: np.ndarray) -> int:
-    """A box is right if its centre is in a labelled box that no other has taken."""
-    is_free, middles = np.ones(len(true), bool), (true[:, :2] + true[:, 2:]) / 2
-    for centre in np.reshape(boxes, (-1, 2, 2)).mean(axis=1):
+def paired(boxes: Sequence[Sequence[float]], true: np.ndarray) -> np.ndarray:
+    """Returns each box's object, or -1. A box is right if its centre is in a labelled box that no other has taken."""
+    is_free, middles, objects = np.ones(len(true), bool), (true[:, :2] + true[:, 2:]) / 2, np.full(len(boxes), -1)
+    for at, centre in enumerate(np.reshape(boxes, (-1, 2, 2)).mean(axis=1)):
         if (holds := is_free & np.all((true[:, :2] <= centre) & (centre <= true[:, 2:]), axis=1)).any():
-            is_free[np.argmin(np.where(holds, np.abs(middles - centre).sum(axis=1), np.inf))] = False
-    return int(np.sum(~is_free))
+            objects[at] = np.argmin(np.where(holds, np.abs(middles - centre).sum(axis=1), np.inf))
+            is_free[objects[at]] = False
+    return objects
+
+
+def hits(boxes: Sequence[Sequence[float]], true: np.ndarray) -> int:
+    return int(np.sum(paired(boxes, true) >= 0))
 
 
 def with_threshold(matcher: Any, probability: float) -> Callable[[bool], Any]:

@@ -18,7 +18,8 @@ from transformers.image_transforms import center_to_corners_format
 from tfcount import configuration
 from tfcount.backbones import hub, owlvit
 from tfcount.backbones.checkpoint import Checkpoint
-from tfcount.images.decode import list_images, read_image
+from tfcount.images.decode import read_image
+from tfcount.images.listing import list_images
 from tfcount.images.resize import resize
 from tfcount.text.clip_tokenizer import ClipTokenizer
 

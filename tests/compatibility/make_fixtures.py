@@ -335,13 +335,15 @@ def freeze_page():
     """Six photographs are corrected and learned from, one is captioned, and two are left as the lesson counts them."""
     with observe.page("page") as page:
         ids = [page.add(f"inputs/photos/{index}.png") for index in range(NUM_PHOTOS)]
-        page.send("PUT", "/question", question="squares")
+        page.send("PUT", "/question", {"question": "squares"})
         for index, id in enumerate(ids[:6]):
-            model = page.photograph(id)["model"]
             for number in range(3 + index % 2):
-                change = {"question": "squares", "model": model, "box": [15 * number, 30, 15 * number + 15, 40]}
-                page.send("POST", f"/photographs/{id}/corrections", **change)
-        page.send("POST", f"/photographs/{ids[7]}/caption")
+                change = {"question": "squares", "box": [15 * number, 30, 15 * number + 15, 40]}
+                page.send("PUT", f"/photographs/{id}/edits/{number}", change)
+            page.send(
+                "PUT", f"/photographs/{id}/verdict", {"question": "squares", "stamp": page.photograph(id)["stamp"]}
+            )
+        page.send("PUT", "/captions", [ids[7]])
         page.send("POST", "/learning")
         seen = page.everything()
     assert seen["learning"]["subjects"][0]["is_kept"], seen["learning"]

@@ -21,6 +21,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import tfcount
 from tfcount.demo import routes
+from tfcount.demo.model_process import ModelProcess
 from tfcount.demo.survey import Survey
 from tfcount.demo.worker import Worker
 
@@ -135,7 +136,7 @@ class Page:
     def __init__(self, client):
         self._client = client
 
-    def send(self, method, path, **body):
+    def send(self, method, path, body=None):
         answer = self._client.open(path, method=method, json=body)
         assert answer.status_code < 300, answer.text
         return self.state()
@@ -169,9 +170,10 @@ class Page:
 @contextlib.contextmanager
 def page(folder, model="counter"):
     with Survey.opened(Path(folder)) as survey:
-        worker = Worker(survey, model, "captioner", None)
+        worker = Worker(survey, ModelProcess(), model, "captioner")
         worker.start()
         try:
-            yield Page(routes.make_app(survey, worker).test_client())
+            (client := routes.make_app(survey, worker, "token").test_client()).get("/state?token=token")
+            yield Page(client)
         finally:
             worker.stop()

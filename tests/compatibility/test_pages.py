@@ -6,8 +6,9 @@ import pytest
 
 from tests.compatibility import observe
 from tests.compatibility.releases import assert_holds, cases
+from tfcount.demo.learnings import Learnings
+from tfcount.demo.model_calls import ModelCalls
 from tfcount.demo.survey import Survey
-from tfcount.demo.worker import Worker
 from tfcount.saving import migrations
 
 
@@ -30,5 +31,6 @@ def test_a_page_keeps_its_corrections_and_its_lesson(release, name, frozen):
 def test_a_lesson_that_began_with_a_user_s_own_model_is_not_the_shipped_one_s(release, name, frozen, monkeypatch):
     monkeypatch.setattr(migrations, "SHIPPED_NAMES", {})
     with Survey.opened(Path(name)) as survey:
-        assert Worker(survey, "counter", "captioner", None).learning is None
-        assert Worker(survey, "models/counter", "captioner", None).learning.folder == "1"
+        for model, folders in (("counter", []), ("models/counter", ["1"])):
+            start = ModelCalls(None, None).describe(model, print)
+            assert [own.folder for own in Learnings(survey, start, None).own] == folders

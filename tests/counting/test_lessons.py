@@ -175,7 +175,7 @@ def test_lessons_are_told_apart_by_meaning_and_not_by_spelling():
 
 def test_the_report_has_figures_worked_out_by_hand():
     questions, folds = [Question("", "", count) for count in (2, 4, 10)], np.arange(3)
-    report = LessonReport.of("egg", 3, questions, np.array([2, 4, 7]), np.array([1, 4, 8]), folds)
+    report = LessonReport.of("egg", 3, questions, np.array([2, 4, 7]), np.array([1, 4, 8]), folds, "abc")
     assert report.before == pytest.approx({"absolute_error": 1, "relative_error": 10, "accuracy": 200 / 3})
     assert report.guess["absolute_error"] == pytest.approx((5 + 2 + 7) / 3)  # The others' medians are 7, 6 and 3.
     assert not report.is_kept and "left as it was" in str(report) and "Checked on 3 photographs" in str(report)
@@ -200,4 +200,4 @@ def test_a_tile_s_count_and_confidence_are_those_of_a_normal_distribution(margin
 )
 def test_a_lesson_looks_closer_at_small_or_many_objects(count, side, pixels, zoom):
     question = Question("a.jpg", "eggs", count, boxes=((0, 0, side, side),) * count if side else None)
-    assert classes.ClassExamples("", "", "", [classes.Labelled((0, 0), (pixels, pixels), question)]).zoom() == zoom
+    assert classes.ClassExamples("", "", "", [classes.Labelled((0, 0), (pixels, pixels), question, "")]).zoom() == zoom

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tfcount import ImageError
-from tfcount.images.decode import list_images, read_image
+from tfcount.images.decode import read_image
+from tfcount.images.listing import list_images
 from tfcount.images.resize import resize, resize_array, resize_one
 
 # Four flat quarters, so that a lossy format keeps them and any turn or flip shows.

@@ -30,6 +30,7 @@ from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.drawing import drawing_files
 from tfcount.errors import ImageError, QuestionError, TfcountError, UsageError
 from tfcount.formats import coco_results, count_tables
+from tfcount.formats.coco_dataset import CountedDataset
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.guides import LIKE_THESE, Guides
 from tfcount.formats.questions import Request, read_requests
@@ -51,7 +52,7 @@ FLAGS.text("zone", "Count only in this polygon, x,y,x,y,..., or between two corn
 FLAGS.number("max_count", "Stop counting here. Default: the model's limit.", 1)
 FLAGS.define_zoom()
 FLAGS.switch("json", "Print one JSON object per line, with the boxes.")
-FLAGS.text("output", "Also write the answers to an .xlsx, .csv or .jsonl file, or COCO results to a .json file.")
+FLAGS.text("output", "Also write an .xlsx, .csv or .jsonl table, COCO results (.json) or a COCO data set (.coco.json).")
 FLAGS.text("annotations")
 FLAGS.text("draw", "Draw the boxes to this image file (numbered, if there are several), or into this folder.")
 FLAGS.switch("steps", "With --draw, show the count pick by pick.")
@@ -81,8 +82,14 @@ def main(arguments: command.Arguments) -> int:
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     ahead, model = ReadAhead(folder / request.image for request in requests), functools.cache(_model_folder)
     columns = count_tables.columns((name for request in requests for name in request.others), bool(draw))
-    if output.is_coco(table, annotations) and table:
-        read, reads_lists = lambda image: ahead.read(folder / image), lambda: model().config.is_tiled
+    read, reads_lists = lambda image: ahead.read(folder / image), lambda: model().config.is_tiled
+    if output.is_dataset(table) and table:
+        if annotations:
+            raise UsageError("--annotations gives the ids for COCO results. A .coco.json data set has its own.")
+        named = Path(arguments.positional[0]) if arguments.positional else folder
+        dataset = CountedDataset(folder, named if named.is_dir() else named.parent, read)
+        writer = output.coco_writer(table, dataset, "counted")
+    elif output.is_coco(table, annotations) and table:
         writer = output.coco_writer(table, coco_results.Boxes(requests, annotations, read, reads_lists), "counted")
     else:
         writer = output.row_writer(table, columns, "counted")

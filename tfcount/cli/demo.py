@@ -11,15 +11,17 @@ Example:
 import importlib.util
 import logging
 import os
+import secrets
 import signal
+import socket
 import sys
 import webbrowser
+from pathlib import Path
 
-from tfcount import startup
 from tfcount.cli import command
 from tfcount.cli.verb_flags import VerbFlags
 from tfcount.errors import TfcountError, first_line
-from tfcount.io import paths
+from tfcount.io import paths, storage
 
 FLAGS = VerbFlags()
 FLAGS.number("port", "The port. 0 takes any free one. Default: 7860.", 0, 65535, default=7860)
@@ -36,31 +38,52 @@ def main(arguments: command.Arguments) -> None:
         raise TfcountError(
             'The page needs the extra `demo`: pip install ".[demo]" in a clone, or pip install flask waitress.'
         )
-    startup.import_tensorflow()
     import waitress
 
     from tfcount.demo import routes
+    from tfcount.demo.model_process import ModelProcess
     from tfcount.demo.survey import Survey
     from tfcount.demo.worker import Worker
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A browser asks for many thumbnails at once.
-    with Survey.opened(paths.parse(FLAGS.workdir)) as survey:
-        worker = Worker(survey, FLAGS.model, FLAGS.captioner, paths.optional(FLAGS.backbone_dir), FLAGS.precision)
-        try:
-            server = waitress.create_server(routes.make_app(survey, worker), host=_LOOPBACK, port=FLAGS.port)
-        except OSError as error:
-            raise TfcountError(f"--port={FLAGS.port}: {first_line(error)}. Name another.") from error
-        address = f"http://{_LOOPBACK}:{server.effective_port}/"
+    models, token = ModelProcess(paths.optional(FLAGS.backbone_dir), FLAGS.precision), secrets.token_hex(24)
+    with Survey.opened(paths.parse(FLAGS.workdir)) as survey, _bound(FLAGS.port) as listener:
+        worker = Worker(survey, models, FLAGS.model, FLAGS.captioner)
+        server = waitress.create_server(routes.make_app(survey, worker, token), sockets=[listener])
+        address = f"http://{_LOOPBACK}:{server.effective_port}/?token={token}"
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         worker.start()
         try:
             print(f"Open {address} in your browser. Your work is kept in {survey.folder}. Ctrl-C ends.", flush=True)
+            for notice in survey.notices:
+                logging.getLogger("tfcount").warning("%s", notice)
             has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
             if sys.stdout.isatty() and has_screen:
-                webbrowser.open(address)
+                _open(address, survey.folder / "open.html")
             server.run()
         finally:
             worker.stop()
+
+
+def _bound(port: int) -> socket.socket:
+    """On Windows, the SO_REUSEADDR that waitress would set lets a second server take a port that is in use."""
+    listener = socket.socket()
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1)
+        listener.bind((_LOOPBACK, port))
+        listener.listen()
+    except OSError as error:
+        listener.close()
+        raise TfcountError(f"--port={port}: {first_line(error)}. Name another.") from error
+    return listener
+
+
+def _open(address: str, file: Path) -> None:
+    """Goes through a private file, since other users can read a browser's command line."""
+    with storage.atomic_file(file) as temporary:
+        temporary.touch(0o600)
+        temporary.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+    webbrowser.open(file.resolve().as_uri())
 
 
 COMMAND = command.Command("demo", __doc__, FLAGS, main, (), "Photographs are added on the page.")

@@ -2,12 +2,11 @@
 
 import contextlib
 import itertools
-import json
 import logging
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from tfcount.errors import UsageError
 from tfcount.formats.tables.columns import Columns
@@ -60,6 +59,10 @@ def row_writer(path: Path | None, columns: Columns, done: str) -> Iterator[RowWr
             _log.warning("Nothing was %s, so %s is left as it was.", done, path)
 
 
+def is_dataset(table: Path | None) -> bool:
+    return table is not None and table.name.lower().endswith(".coco.json")
+
+
 def is_coco(table: Path | None, annotations: Path | None) -> bool:
     is_json = table is not None and table.suffix.lower() == ".json"
     if annotations and not is_json:
@@ -67,27 +70,32 @@ def is_coco(table: Path | None, annotations: Path | None) -> bool:
     return is_json
 
 
+class WholeFile(Protocol):
+    def add(self, row: dict[str, Any]) -> None: ...
+
+    def text(self) -> str: ...
+
+
 @contextlib.contextmanager
-def coco_writer(
-    path: Path, to_entries: Callable[[dict[str, Any]], list[dict[str, Any]]], done: str
-) -> Iterator[RowWriter]:
-    """Writes COCO results once the run is whole, since a part of them would be scored as if the rest were misses."""
-    answered: list[list[dict[str, Any]]] = []
+def coco_writer(path: Path, content: WholeFile, done: str) -> Iterator[RowWriter]:
+    """Writes once the run is whole, since a part of it would be scored as if the rest were misses."""
+    has_answer = False
 
     def write(row: dict[str, Any]) -> None:
+        nonlocal has_answer
         if "error" not in row:
-            answered.append(to_entries(row))
+            content.add(row)
+            has_answer = True
 
     with _locked(path):
         yield write
-    if not answered:
+    if not has_answer:
         _log.warning("Nothing was %s, so %s is %s.", done, path, "left as it was" if path.exists() else "not written")
         return
-    lines = [json.dumps(entry) for entries in answered for entry in entries]
-    if not lines:
+    if (text := content.text()) == "[]\n":
         _log.warning("No object was found, so %s is an empty list, which pycocotools does not load.", path)
     with storage.atomic_file(path, is_shared=True) as temporary:
-        temporary.write_text("[" + ",\n ".join(lines) + "]\n", encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8")
 
 
 @contextlib.contextmanager

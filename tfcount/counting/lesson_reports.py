@@ -25,6 +25,8 @@ class LessonReport:
         guess: The same for always answering the other photographs' median.
         is_kept: Whether the lesson has the lower absolute error. If not, the subject is counted as before.
         has_marks: Whether any object had a box or a point.
+        held_out: Each photograph's count by what is kept, under a digest of it. When the model learns again, these
+            stand for "before", which its counts of photographs that it has learned from would flatter.
     """
 
     subject: str
@@ -35,6 +37,7 @@ class LessonReport:
     guess: dict[str, float]
     is_kept: bool
     has_marks: bool
+    held_out: dict[str, int] = dataclasses.field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -45,18 +48,23 @@ class LessonReport:
         before: np.ndarray,
         after: np.ndarray,
         folds: np.ndarray,
+        digests: Sequence[str],
     ) -> Self:
         true = np.array([question.count for question in questions])
         medians = {fold: round(float(np.median(true[folds != fold]))) for fold in set(folds)}
         figures = [_figures(counts, true) for counts in (before, after, np.array([medians[fold] for fold in folds]))]
         is_kept = figures[1]["absolute_error"] < figures[0]["absolute_error"]
         has_marks = any(question.count and question.has_places for question in questions)
-        return cls(subject, questions[0].text, photographs, figures[0], figures[1], figures[2], is_kept, has_marks)
+        held_out = dict(zip(digests, map(int, after if is_kept else before), strict=True))
+        of_before, of_after, of_guess = figures
+        return cls(subject, questions[0].text, photographs, of_before, of_after, of_guess, is_kept, has_marks, held_out)
 
-    def with_counts(self, counts: np.ndarray, true: np.ndarray) -> Self:
+    def with_counts(self, counts: np.ndarray, true: np.ndarray, digests: Sequence[str]) -> Self:
         """Returns the report of another lesson, which gave these counts."""
         after = _figures(counts, true)
-        return dataclasses.replace(self, after=after, is_kept=after["absolute_error"] < self.before["absolute_error"])
+        is_kept = after["absolute_error"] < self.before["absolute_error"]
+        held_out = dict(zip(digests, map(int, counts), strict=True)) if is_kept else self.held_out
+        return dataclasses.replace(self, after=after, is_kept=is_kept, held_out=held_out)
 
     @property
     def error(self) -> float:

@@ -3,69 +3,35 @@
 import contextlib
 import hashlib
 import itertools
-import statistics
+import re
+import shutil
 import threading
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from PIL import Image
 
 from tfcount.counting.lesson_reports import LessonReport
-from tfcount.errors import ImageError, TfcountError
-from tfcount.formats.examples import Box
-from tfcount.images.decode import read_image
+from tfcount.demo.corrections import Count, Sketch
+from tfcount.errors import ImageError, TfcountError, first_line
+from tfcount.formats.guides import Rows
+from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.io import storage
+from tfcount.saving import migrations
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_PHOTOGRAPHS = 2000
 PICTURE_SIDES = {"preview": 2400, "thumbnail": 192}
+MODELS, WORK, SET_ASIDE = "models", "work", "set-aside"
 _DESCRIPTION = "survey.json"
-_UNKNOWN_SIDE = 0.06  # Of the photograph's, for a click where no box shows how large the objects are
+_OF_PHOTOGRAPHS = ("answers", "originals", *(f"{kind}s" for kind in PICTURE_SIDES))
 
 
-class Mark(msgspec.Struct):
-    """A box in pixels. One without a `score` was added by a person, and if it `is_point`, its size is arbitrary."""
-
-    box: Box
-    label: str
-    score: float | None = None
-    is_removed: bool = False
-    is_point: bool = False
-
-
-class Count(msgspec.Struct):
-    """A model's `row` for one question, without its boxes, and the `marks` as they now are.
-
-    Marks are only ever appended, so an index stays valid until `model`, a fingerprint, changes.
-    """
-
-    model: str
-    row: dict[str, Any]
-    text: str = ""
-    marks: list[Mark] = []
-    is_checked: bool = False
-
-    @property
-    def number(self) -> int:
-        added = sum(mark.score is None for mark in self.marks)
-        return max(0, self.row["count"] + added - sum(mark.is_removed for mark in self.marks))
-
-    @property
-    def kept(self) -> list[Mark]:
-        return [mark for mark in self.marks if not mark.is_removed]
-
-    def mark_at(self, x: float, y: float, label: str, size: tuple[int, int]) -> Mark:
-        """Returns a mark as large as the others."""
-        boxes = [mark.box for mark in self.kept if not mark.is_point]
-        unknown = _UNKNOWN_SIDE * (size[0] * size[1]) ** 0.5
-        width, height = (statistics.median([b[n + 2] - b[n] for b in boxes] or [unknown]) for n in (0, 1))
-        return Mark((x - width / 2, y - height / 2, x + width / 2, y + height / 2), label, is_point=not boxes)
-
-
-class Photograph(msgspec.Struct):
-    """`counts` are by question. A file that could not be read has an `error`."""
+class Photograph(msgspec.Struct, frozen=True):
+    """`counts` and `examples` are by question, and "" is that of examples alone. An unreadable file has an `error`."""
 
     id: str
     name: str
@@ -73,12 +39,15 @@ class Photograph(msgspec.Struct):
     error: str = ""
     counts: dict[str, Count] = {}
     caption: dict[str, Any] | None = None
+    examples: dict[str, Rows] = {}
+    zone: Rows = ()
+    format_version: int = FORMAT_VERSION
 
 
 class Learning(msgspec.Struct):
-    """The last learning: the folder in `models/` that it made, and the fingerprint of the model that it began with.
+    """The folder in `models/` that it made, or "" if nothing was kept.
 
-    `shipped_start` is that model's name if it was shipped, or else "".
+    `start` is the fingerprint of `--model`, and `shipped_start` its name if it was shipped.
     """
 
     folder: str
@@ -88,25 +57,39 @@ class Learning(msgspec.Struct):
     shipped_start: str = ""
 
 
-class _Description(TypedDict):
-    question: str
-    learning: Learning | None
+class Settings(msgspec.Struct, frozen=True):
+    """`examples`, by question, and `zone` serve each photograph that has none of its own. `model` is a folder's name."""
+
+    format_version: int = FORMAT_VERSION
+    question: str = ""
+    examples: dict[str, Sketch] = {}
+    zone: Rows = ()
+    learnings: list[Learning] = []
+    model: str = ""
+    is_learning: bool = False
 
 
 class Survey:
-    """Every change is on disk before it returns. Hold `lock` to read or to change anything."""
+    """Every change is on disk before it returns. Hold `lock` to read or to change anything.
+
+    Attributes:
+        notices: What a person should know of how the folder was found.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.lock, self.revision = folder, threading.Condition(), 0
-        self.question, self.photographs = "", dict[str, Photograph]()
-        self.learning: Learning | None = None
+        self.folder, self.lock, self.revision, self.notices = folder, threading.Condition(), 0, list[str]()
+        self.settings, self.photographs = Settings(), dict[str, Photograph]()
         if (file := folder / _DESCRIPTION).exists():
-            stored = storage.read_description(file, "page's folder", FORMAT_VERSION, _Description)
-            self.question, self.learning = stored["question"], msgspec.convert(stored["learning"], Learning | None)
-        else:
-            self.save()
+            self.settings = self._read(file, migrations.page_settings, Settings) or self.settings
+        if self.settings.is_learning:
+            self.notices.append("Learning was cut short when tfcount stopped. Nothing is lost: start it again.")
+        self.change(is_learning=False)
         for path in sorted(folder.glob("answers/*.json")):
-            self.photographs[path.stem] = storage.read_json(path, Photograph)
+            if photograph := self._read(path, migrations.page_answer, Photograph):
+                if photograph.id == path.stem:
+                    self.photographs[path.stem] = _with_stamps(photograph)
+                else:
+                    self._set_aside(path, f"is a second copy of the answers for {photograph.name}")
 
     @staticmethod
     @contextlib.contextmanager
@@ -116,13 +99,45 @@ class Survey:
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(storage.exclusive(folder / ".lock", folder))
+                with storage.writing(folder):
+                    folder.chmod(0o700)
             except TfcountError as error:
                 raise TfcountError(f"{error} Name another folder with --workdir.") from error
+            shutil.rmtree(folder / WORK, ignore_errors=True)
             yield Survey(folder)
+
+    def _read(self, path: Path, upgrade: Any, kind: Any) -> Any:
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=dict)
+            storage.check_version(stored.get("format_version", 1), FORMAT_VERSION, self.folder, "page's folder")
+            return msgspec.convert(upgrade(stored), kind)
+        except (msgspec.MsgspecError, AttributeError, LookupError, TypeError, ValueError):
+            name = re.search(rb'"name":"([^"]+)"', path.read_bytes())
+            of = f", for {name[1].decode(errors='replace')}," if name else ""
+            return self._set_aside(path, "is damaged", of)
+        except OSError as error:
+            raise TfcountError(f"{path}: {first_line(error)}.") from error
+
+    def _set_aside(self, path: Path, cause: str, of: str = "") -> None:
+        names = (f"{number}-{path.name}" if number else path.name for number in itertools.count())
+        target = next(own for name in names if not (own := self.folder / SET_ASIDE / name).exists())
+        with storage.writing(target):
+            target.parent.mkdir(exist_ok=True)
+            path.rename(target)
+        self.notices.append(f"{path.relative_to(self.folder)}{of} {cause}. It is set aside in {target.parent}.")
 
     def file(self, photograph: Photograph, kind: str = "original") -> Path:
         """`kind` may also be one of `PICTURE_SIDES`. A name is a user's text, so it is never part of a path."""
-        return self.folder / f"{kind}s" / f"{photograph.id}{'' if kind == 'original' else '.jpg'}"
+        suffix = {"original": "", "answer": ".json"}.get(kind, ".jpg")
+        return self.folder / f"{kind}s" / f"{photograph.id}{suffix}"
+
+    def sketch(self, photograph: Photograph, question: str) -> Sketch:
+        """Returns the examples and the zone that it is counted with."""
+        shared = self.settings.examples.get(question, Sketch())
+        if own := photograph.examples.get(question):
+            shared = Sketch(own)
+        source = "" if shared.source == photograph.id else shared.source
+        return Sketch(shared.examples, source, photograph.zone or self.settings.zone)
 
     def add(self, name: str, content: bytes) -> Photograph:
         """Takes the lock itself, since decoding is slow. The same file under the same name is added once."""
@@ -135,47 +150,56 @@ class Survey:
                     f"The page holds {MOST_PHOTOGRAPHS:,} photographs at most. `tfcount count` has no limit."
                 )
         try:
-            self._store(photograph, content)
+            photograph = replace(photograph, size=self._store(photograph, content))
         except ImageError as error:
-            photograph.error = str(error)
+            if not is_named_like_an_image(name):
+                raise
+            photograph = replace(photograph, error=str(error))
         with self.lock:
-            taken, path = {other.name for other in self.photographs.values()}, PurePosixPath(name)
+            taken, path = {own.name for own in self.by_name() if own.id != photograph.id}, PurePosixPath(name)
             numbered = (f"{name.removesuffix(path.suffix)} ({number}){path.suffix}" for number in itertools.count(2))
-            photograph.name = next(free for free in itertools.chain([name], numbered) if free not in taken)
-            self.put(photograph)
+            free = next(own for own in itertools.chain([name], numbered) if own not in taken)
+            self.put(photograph := replace(photograph, name=free))
         return photograph
 
-    def _store(self, photograph: Photograph, content: bytes) -> None:
-        image = Image.fromarray(read_image(content, photograph.name))
-        photograph.size = image.size
+    def _store(self, photograph: Photograph, content: bytes) -> tuple[int, int]:
+        size = (image := Image.fromarray(read_image(content, photograph.name))).size
         with storage.atomic_file(self.file(photograph), is_shared=True) as temporary:
             temporary.write_bytes(content)
         for kind, side in PICTURE_SIDES.items():
             image.thumbnail((side, side))
             with storage.atomic_file(self.file(photograph, kind), is_shared=True) as temporary:
                 image.save(temporary, "JPEG", quality=90)
+        return size
 
     def put(self, photograph: Photograph) -> None:
         """Stores a new or changed photograph. If that fails, the earlier one stays."""
-        with storage.atomic_file(self.file(photograph, "answer").with_suffix(".json"), is_shared=True) as temporary:
+        with storage.atomic_file(self.file(photograph, "answer"), is_shared=True) as temporary:
             temporary.write_bytes(msgspec.json.encode(photograph))
         self.photographs[photograph.id] = photograph
         self.announce()
 
     def put_count(self, photograph: Photograph, question: str, count: Count) -> None:
-        self.put(msgspec.structs.replace(photograph, counts=photograph.counts | {question: count}))
+        self.put(replace(photograph, counts=photograph.counts | {question: count}))
 
     def remove(self, photograph: Photograph) -> None:
-        self.file(photograph, "answer").with_suffix(".json").unlink()
-        del self.photographs[photograph.id]
-        for kind in ("original", *PICTURE_SIDES):
+        self.change(examples={text: own for text, own in self.settings.examples.items() if own.source != photograph.id})
+        for kind in ("answer", "original", *PICTURE_SIDES):
             self.file(photograph, kind).unlink(missing_ok=True)
-        self.announce()
+        del self.photographs[photograph.id]
 
-    def save(self) -> None:
-        """Stores `question` and `learning`."""
-        content = {"format_version": FORMAT_VERSION, "question": self.question, "learning": self.learning}
-        storage.write_json(self.folder / _DESCRIPTION, msgspec.to_builtins(content))
+    def start_over(self) -> None:
+        """Leaves only the lessons. Whole folders go, with whatever a killed upload has left in them."""
+        self.change(question="", examples={}, zone=())
+        self.photographs.clear()
+        self.notices.clear()
+        for folder in (self.folder / name for name in (*_OF_PHOTOGRAPHS, SET_ASIDE)):
+            with storage.writing(folder), contextlib.suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+
+    def change(self, **settings: Any) -> None:
+        storage.write_json(self.folder / _DESCRIPTION, msgspec.to_builtins(new := replace(self.settings, **settings)))
+        self.settings = new
         self.announce()
 
     def announce(self) -> None:
@@ -185,3 +209,9 @@ class Survey:
 
     def by_name(self) -> list[Photograph]:
         return sorted(self.photographs.values(), key=lambda photograph: photograph.name)
+
+
+def _with_stamps(photograph: Photograph) -> Photograph:
+    """Format 1 said that a count was checked, and not what it had been then."""
+    old = {text: own for text, own in photograph.counts.items() if own.confirmed == migrations.AS_IT_IS}
+    return replace(photograph, counts=photograph.counts | {k: replace(v, confirmed=v.stamp) for k, v in old.items()})

@@ -1,34 +1,20 @@
 """Does the page's slow work, one job at a time: counting, captioning and learning."""
 
 import functools
-import itertools
 import logging
-import re
-import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
-import tfcount
-from tfcount.counting.config import CounterConfig
-from tfcount.counting.lesson_reports import LessonReport
-from tfcount.demo import downloads
-from tfcount.demo.learner import Learner
-from tfcount.demo.survey import Count, Learning, Mark, Photograph, Survey
+from tfcount.demo.corrections import Count
+from tfcount.demo.learnings import Learnings
+from tfcount.demo.model_process import SLOW, AbandonedError, ModelProcess
+from tfcount.demo.survey import Photograph, Survey
+from tfcount.demo.teacher import Teacher
 from tfcount.errors import ImageError, QuestionError, TfcountError, first_line
-from tfcount.saving import migrations, model_folder
-from tfcount.saving.model_folder import ModelFolder
-
-_PER_BOX = ("boxes", "scores", "labels")
 
 _log = logging.getLogger(__name__)
-
-
-class _OvertakenError(Exception):
-    """The count in hand is no longer wanted."""
 
 
 class Worker(threading.Thread):
@@ -36,66 +22,62 @@ class Worker(threading.Thread):
 
     Attributes:
         doing: What the page says meanwhile, or "".
-        part: The share of the photograph in hand that has been seen.
+        part: The share of the job in hand that is done.
         problems: Why the "question", "counting", "learning" or "captioning" failed, until that is tried again.
+        to_caption: Photographs' ids, in the order wanted.
     """
 
-    def __init__(
-        self, survey: Survey, model: str, captioner: str, backbone_dir: Path | None, precision: str | None = None
-    ) -> None:
+    def __init__(self, survey: Survey, models: ModelProcess, model: str, captioner: str) -> None:
         super().__init__(name="tfcount-demo", daemon=True)
-        self._survey, self._start, self._captioner, self._backbone_dir = survey, model, captioner, backbone_dir
-        self._precision = precision
-        folder = ModelFolder.open(model, CounterConfig)
-        self._start_id, self.can_learn = folder.fingerprint(), folder.config.is_tiled
-        self._shipped_start = model if model in model_folder.SHIPPED else ""
-        self.doing, self.part, self.problems = "", 0.0, dict[str, str]()
-        self.is_learning, self.to_caption, self._is_stopping = False, "", False
-        self._learner: Learner | None = None
-        self._loaded = dict[str, tuple[str, Any]]()
+        self._survey, self.models, self._captioner = survey, models, captioner
+        self.learnings = Learnings(survey, models.call(SLOW, "describe", model), models)
+        self.teacher = Teacher(survey, models, model)
+        self.doing, self.part, self.problems, self.to_caption = "", 0.0, dict[str, str](), list[str]()
+        self._job, self._is_stopping = "", False
 
-    @property
-    def learning(self) -> Learning | None:
-        """The survey's, unless that began with another model. A shipped model may have other weights by now."""
-        found = self._survey.learning
-        shipped = found and (found.shipped_start or migrations.SHIPPED_NAMES.get(found.start))
-        return found if found and (shipped == self._shipped_start or found.start == self._start_id) else None
+    def is_waiting(self, photograph: Photograph, model_id: str) -> bool:
+        """Says whether it is still to be counted. What a person has begun on is counted again only for their sketch."""
+        question = self._survey.settings.question
+        count, sketch = photograph.counts.get(question), self._survey.sketch(photograph, question)
+        if photograph.error or not (question or sketch.examples) or self.problems.keys() & {"question", "counting"}:
+            return False
+        if count is None or count.is_checked:
+            return count is None
+        if count.live_edits:
+            return count.sketch.own != sketch.own
+        return (count.model, count.sketch) != (model_id, sketch)
 
-    @property
-    def model(self) -> str:
-        return str(self._survey.folder.resolve() / "models" / self.learning.folder) if self.learning else self._start
+    def cancel_learning(self) -> None:
+        with self._survey.lock:
+            self._survey.change(is_learning=False)
+            if self._job == "learning":
+                self.models.end()
 
-    @property
-    def model_id(self) -> str:
-        parts = (self.learning.start, self.learning.folder) if self.learning else (self._start_id,)
-        return "+".join(filter(None, (*parts, self._precision)))
-
-    def is_waiting(self, photograph: Photograph) -> bool:
-        """Says whether it is still to be counted. A person's count is never replaced."""
-        count = photograph.counts.get(self._survey.question)
-        is_current = count is not None and (count.is_checked or count.model == self.model_id)
-        is_stuck = not self._survey.question or self.problems.keys() & {"question", "counting"}
-        return not (photograph.error or is_current or is_stuck)
+    def start(self) -> None:
+        super().start()
+        if self.learnings.start.takes_examples:
+            self.teacher.start()
 
     def stop(self) -> None:
         with self._survey.lock:
-            self._is_stopping = True
-            if self._learner:
-                self._learner.kill()
+            self._is_stopping = self.teacher.is_stopping = True
             self._survey.announce()
+        self.models.end(for_good=True)
         self.join(timeout=5)
 
     def run(self) -> None:
         while True:
             with self._survey.lock:
                 while not self._is_stopping and not (job := self._next()):
+                    self._job = ""
                     self._say("")
                     self._survey.lock.wait()
                 if self._is_stopping or not job:
                     return
+                self._job = job[0]
             try:
                 job[1]()
-            except _OvertakenError:
+            except AbandonedError:
                 pass
             except Exception as error:  # The page must go on, and say why.
                 if not isinstance(error, TfcountError):
@@ -104,96 +86,84 @@ class Worker(threading.Thread):
             self._survey.announce()
 
     def _next(self) -> tuple[str, Callable[[], None]] | None:
-        survey = self._survey
-        wanted = survey.photographs.get(self.to_caption)
-        if wanted and not (wanted.caption or wanted.error or "captioning" in self.problems):
-            return "captioning", functools.partial(self._caption, wanted)
-        if self.is_learning:
+        """Whatever the photograph in view needs comes first."""
+        survey, in_view, model_id = self._survey, self.teacher.in_view, self.learnings.model_id
+        if survey.settings.is_learning and "learning" not in self.problems:
             return "learning", self._learn
-        waiting = next(filter(self.is_waiting, survey.by_name()), None)
-        return (
-            ("counting", functools.partial(self._count, waiting, survey.question, self.model_id)) if waiting else None
-        )
+        jobs = [(own, "counting", self._count) for own in survey.by_name() if self.is_waiting(own, model_id)]
+        wanted = (survey.photographs.get(id) for id in self.to_caption if "captioning" not in self.problems)
+        jobs += [(own, "captioning", self._caption) for own in wanted if own and not (own.caption or own.error)]
+        if not jobs:
+            return None
+        photograph, name, work = min(jobs, key=lambda job: job[0].id != in_view)
+        return name, functools.partial(work, photograph)
 
     def _say(self, doing: str, part: float = 0.0) -> None:
-        if (doing, part) != (self.doing, self.part):
+        if (doing, part := round(part, 2)) != (self.doing, self.part):
             self.doing, self.part = doing, part
             self._survey.announce()
 
-    def _load(self, role: str, model: str) -> Any:
-        if self._loaded.get(role, ("",))[0] != model:
-            self._say(f"Loading the {role}. The first time, its backbone is downloaded, which may take minutes.")
-            self._loaded.pop(role, None)
-            backbone_dir = self._backbone_dir if role == "counter" else None
-            self._loaded[role] = model, tfcount.load(model, backbone_dir=backbone_dir, precision=self._precision)
-        return self._loaded[role][1]
+    def _count(self, photograph: Photograph) -> None:
+        survey, learnings = self._survey, self.learnings
+        with survey.lock:
+            question, model, model_id = survey.settings.question, learnings.model, learnings.model_id
+            sketch, in_use, began_with = survey.sketch(photograph, question), learnings.in_use, self.teacher.in_view
+            source = survey.file(survey.photographs[sketch.source]) if sketch.source in survey.photographs else None
 
-    def _count(self, photograph: Photograph, question: str, model_id: str) -> None:
-        survey, counter = self._survey, self._load("counter", self.model)
+        def goes_on(stage: str, share: float) -> bool:
+            with survey.lock:
+                self._say(stage or f"Counting in {photograph.name}", share)
+                is_own = self.teacher.in_view == photograph.id
+                survey.lock.wait_for(lambda: is_own or self._is_stopping or not self.teacher.is_busy)
+                now, shown = survey.photographs.get(photograph.id), survey.photographs.get(self.teacher.in_view)
+                if shown and shown.id not in (photograph.id, began_with) and self.is_waiting(shown, model_id):
+                    return False
+                is_same = now and (survey.settings.question, survey.sketch(now, question)) == (question, sketch)
+                return bool(is_same) and not survey.settings.is_learning
 
-        def on_progress(done: int, total: int) -> None:
-            if self._is_stopping or survey.question != question:
-                raise _OvertakenError
-            self._say(f"Counting in {photograph.name}", done / total)
-
-        on_progress(0, 1)
         try:
-            result = counter.count(survey.file(photograph), question, on_progress=on_progress)
-            labels = result.labels or itertools.repeat(result.subject)
-            marks = [Mark(tuple(box), *rest) for box, *rest in zip(result.boxes, labels, result.scores, strict=False)]
-            row = {name: value for name, value in result.to_dict().items() if name not in _PER_BOX}
-            count = Count(model_id, row, str(result), marks)
+            self._say(f"Counting in {photograph.name}")
+            arguments = (model, survey.file(photograph), question, sketch, source)
+            count = Count(model_id, *self.models.call(SLOW, "count", *arguments, goes_on=goes_on), sketch)
         except ImageError as error:
-            count = Count(model_id, {"error": str(error)})
+            count = Count(model_id, {"error": str(error)}, sketch=sketch)
         except QuestionError as error:
             with survey.lock:
-                if survey.question == question:
+                if survey.settings.question == question:
                     self.problems["question"] = str(error)
+            return
+        except TfcountError as error:
+            if not (in_use and str(error).startswith(model)):
+                raise
+            learnings.unusable[in_use.folder] = str(error)
             return
         with survey.lock:  # Meanwhile it may have been removed, or an earlier count of it corrected.
             now = survey.photographs.get(photograph.id)
-            if now and not (question in now.counts and now.counts[question].is_checked):
-                survey.put_count(now, question, count)
+            if now and survey.settings.question == question and self.is_waiting(now, learnings.model_id):
+                earlier = now.counts.get(question)
+                survey.put_count(now, question, count.with_edits_of(earlier) if earlier else count)
 
     def _caption(self, photograph: Photograph) -> None:
-        captioner = self._load("captioner", self._captioner)
-        self._say(f"Describing {photograph.name}")
-        caption = captioner.caption(self._survey.file(photograph)).to_dict()
+        def goes_on(stage: str, share: float) -> bool:
+            self._say(stage or f"Describing {photograph.name}")
+            return True
+
+        goes_on("", 0)
+        caption = self.models.call(SLOW, "caption", self._captioner, self._survey.file(photograph), goes_on=goes_on)
         with self._survey.lock:
             if now := self._survey.photographs.get(photograph.id):
-                self._survey.put(msgspec.structs.replace(now, caption=caption))
+                self._survey.put(replace(now, caption=caption))
 
     def _learn(self) -> None:
-        """Always from the first model, so that the figures for "before" are of one that saw none of these labels."""
-        survey = self._survey
-        self._say("Learning from your corrections. This takes a few minutes.")
+        def goes_on(stage: str, share: float) -> bool:
+            self._say(stage or self.doing, share)
+            return self._survey.settings.is_learning
+
         try:
-            names = (str(number) for number in itertools.count(1))
-            output = next(path for name in names if not (path := survey.folder / "models" / name).exists())
-            with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
-                subjects, warnings = self._run_learn(Path(work), output)
-            with survey.lock:
-                survey.learning = Learning(output.name, self._start_id, subjects, warnings, self._shipped_start)
-                survey.save()
+            goes_on("Getting ready", 0)
+            self.learnings.learn(goes_on)
         finally:
-            self.is_learning = False
-
-    def _run_learn(self, work: Path, output: Path) -> tuple[list[LessonReport], list[str]]:
-        survey, table = self._survey, work / downloads.LABELS
-        arguments = {"images": survey.folder / "originals", "questions": table, "output": output}
-        settings = {"init_from": self._start, "backbone_dir": self._backbone_dir, "precision": self._precision}
-        with survey.lock:
-            downloads.write_labels(table, survey.by_name(), lambda photograph: photograph.id)
-            if self._is_stopping:
-                raise _OvertakenError
-            names = {photograph.id: photograph.name for photograph in survey.by_name()}
-            learner = self._learner = Learner(work, arguments | settings)
-
-        def with_names(message: str) -> str:
-            return re.sub("[0-9a-f]{24}", lambda id: names.get(id[0], id[0]), message.replace(f"{table}: ", ""))
-
-        try:
-            subjects, warnings = learner.result()
-        except TfcountError as error:
-            raise TfcountError(with_names(str(error))) from error
-        return subjects, list(map(with_names, warnings))
+            with self._survey.lock:
+                self.teacher.forget()
+                if not self._is_stopping:  # Or else the next start says that it was cut short.
+                    self._survey.change(is_learning=False)

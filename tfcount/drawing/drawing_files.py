@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from tfcount.errors import TfcountError, UsageError
-from tfcount.images.decode import list_images
+from tfcount.images.listing import list_images
 from tfcount.io import storage
 
 _DRAWING_FORMATS = {

@@ -1,6 +1,7 @@
 """Turns rows of answers and of captions into the entries of a COCO result file."""
 
 import itertools
+import json
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +15,15 @@ from tfcount.formats.questions import Request
 _log = logging.getLogger(__name__)
 
 
-class Boxes:
+class _Results:
+    def __init__(self) -> None:
+        self._entries = list[dict[str, Any]]()
+
+    def text(self) -> str:
+        return "[" + ",\n ".join(map(json.dumps, self._entries)) + "]\n"
+
+
+class Boxes(_Results):
     """Makes an entry for each counted box. It finds every id at once, so that a misfit is refused before any work.
 
     `read` gives an image's pixels, and `reads_lists` says whether the counter counts each kind in "cats and dogs".
@@ -27,6 +36,7 @@ class Boxes:
         read: Callable[[str], Any],
         reads_lists: Callable[[], bool],
     ) -> None:
+        super().__init__()
         ids, images, questions = CocoIds(annotations), dict[str, str](), dict[str, str]()
         for request in requests:
             if not request.error:
@@ -43,14 +53,15 @@ class Boxes:
         self._categories = ids.categories(questions)
         self._read, self._written, self._has_scaled = read, set[tuple[Id, Id]](), False
 
-    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
+    def add(self, row: dict[str, Any]) -> None:
         found = list(zip(row["boxes"], row["scores"], row.get("labels") or itertools.repeat(""), strict=False))
         if len(kinds := row["subject"].split(", ")) == 1 or "labels" not in row:
-            return self._entries(row, row["question"], row["subject"], found)
-        by_kind = {kind: [one for one in found if one[2] == kind] for kind in kinds}
-        return [entry for kind, own in by_kind.items() for entry in self._entries(row, kind, kind, own)]
+            self._entries += self._of_kind(row, row["question"], row["subject"], found)
+        else:
+            for kind in kinds:
+                self._entries += self._of_kind(row, kind, kind, [one for one in found if one[2] == kind])
 
-    def _entries(self, row: dict[str, Any], asked: str, subject: str, found: Sequence[Any]) -> list[dict[str, Any]]:
+    def _of_kind(self, row: dict[str, Any], asked: str, subject: str, found: Sequence[Any]) -> list[dict[str, Any]]:
         if (category := self._categories.get(asked)) is None:  # The paper's models answer these too.
             _log.warning('"%s" names no class, so its boxes are not in the COCO results.', asked)
             return []
@@ -84,14 +95,14 @@ class Boxes:
         return frame[0] / width, frame[1] / height
 
 
-class Captions:
+class Captions(_Results):
     """Makes an entry for each image, once, as COCO's caption evaluation demands."""
 
     def __init__(self, images: Sequence[str], annotations: Path | None) -> None:
+        super().__init__()
         self._images, self._written = CocoIds(annotations).images(dict.fromkeys(images, "")), set[Id]()
 
-    def __call__(self, row: dict[str, Any]) -> list[dict[str, Any]]:
-        if (image := self._images[row["image"]].id) in self._written:
-            return []
-        self._written.add(image)
-        return [{"image_id": image, "caption": row["caption"], "file_name": row["image"]}]
+    def add(self, row: dict[str, Any]) -> None:
+        if (image := self._images[row["image"]].id) not in self._written:
+            self._written.add(image)
+            self._entries.append({"image_id": image, "caption": row["caption"], "file_name": row["image"]})

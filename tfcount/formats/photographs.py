@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfcount.formats.image_names import Finder, composed, is_public
-from tfcount.images import headers
+from tfcount.images import headers, listing
 from tfcount.images.decode import is_named_like_an_image
 from tfcount.io import paths
 from tfcount.wording import quantity
@@ -36,7 +36,7 @@ def stem_path(name: str) -> str:
 def visible_files(folder: Path) -> list[str]:
     """Lists the files at any depth that are not hidden."""
     names = paths.files_under(folder, lambda name: bool(re.search(r"\.[A-Za-z][A-Za-z0-9]{1,5}$", name)))
-    return sorted(name for name in names if "/." not in f"/{name}")
+    return sorted(name for name in names if not listing.is_hidden(name))
 
 
 class Photographs:
@@ -49,7 +49,7 @@ class Photographs:
     def names(self) -> set[str]:
         if self._given is not None or not self.folder:
             return set(self._given or ())
-        return {name for name in paths.files_under(self.folder, is_named_like_an_image) if "/." not in f"/{name}"}
+        return {name for name in paths.files_under(self.folder, is_named_like_an_image) if not listing.is_hidden(name)}
 
     def holds(self, name: str) -> bool:
         if self._given is None and self.folder and not paths.is_url(self.folder):

@@ -16,14 +16,12 @@ from tfcount.errors import ImageError, ImageMemoryError, first_line
 from tfcount.images import levels
 from tfcount.io import paths
 from tfcount.types import PathLike
-from tfcount.wording import quantity
 
 ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
-_UNREAD = ".arw .cr2 .cr3 .dcm .dng .exr .jxl .nef .orf .psd .raf .raw .rw2 .srw .tga".split()
 _STRIP_PIXELS = 4_000_000
 _NEARLY_BLACK = 16  # Pillow gives only the upper 8 bits of JPEG 2000's colours.
 _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -35,15 +33,6 @@ pillow_heif.register_heif_opener()
 
 def is_named_like_an_image(path: PathLike) -> bool:
     return Image.registered_extensions().get(Path(path).suffix.lower()) in (*_FORMATS, "MPO")  # An MPO opens as a JPEG.
-
-
-def list_images(folder: Path) -> list[Path]:
-    """Lists the files under `folder` that are named like images, sorted. Hidden files and folders are left out."""
-    files = sorted(folder / name for name in paths.files_under(folder, bool) if "/." not in f"/{name}")
-    if unread := [file for file in files if not is_named_like_an_image(file) and file.suffix.lower() in _UNREAD]:
-        what = quantity(len(unread), "image")
-        _log.warning("Skipped %s in a format that is not read, such as %s. Save them as JPEG.", what, unread[0])
-    return [file for file in files if is_named_like_an_image(file)]
 
 
 def read_file(path: Path) -> bytes:

@@ -14,6 +14,7 @@ from typing import Any, NotRequired, TypedDict
 import tensorflow as tf
 from tqdm import tqdm
 
+from tfcount import progress
 from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
 from tfcount.io import paths, storage
@@ -143,7 +144,7 @@ def read_all(folders: Sequence[RecordFolder], doing: str) -> Iterator[tuple[Loca
     """Yields every record, under a progress bar."""
     records = (record for folder in folders for record in folder.records())
     total = sum(folder.manifest["num_images"] for folder in folders)
-    return iter(tqdm(records, doing, total, leave=False, unit="image", disable=None))
+    return progress.reported(tqdm(records, doing, total, leave=False, unit="image", disable=None), doing, total)
 
 
 def noting(precision: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
+from tfcount import progress
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Skipped
 from tfcount.io import paths, storage
@@ -34,9 +36,15 @@ def write_here(job: Job, shards: Sequence[Shard]) -> None:
     done = total - sum(len(shard.images) for shard in shards)
     if isinstance(source := job.source, ImageFolder) and source.expect:
         source.expect(source.path / image for shard in shards for image in shard.images)
-    with tqdm(total=total, initial=done, desc="Preparing", unit="image", disable=None) as progress:
+    with tqdm(total=total, initial=done, desc="Preparing", unit="image", disable=None) as bar:
+
+        def advance() -> None:
+            bar.update()
+            progress.report("Preparing", next(turns) / total)
+
+        turns = itertools.count(done + 1)
         for shard in shards:
-            shard.write(job, progress.update)
+            shard.write(job, advance)
 
 
 def check_output(output: Path) -> None:

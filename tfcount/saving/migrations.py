@@ -24,6 +24,8 @@ SHIPPED_NAMES = {
     "86e1c1b94d777a8f71ccc9012c39ffd9": "captioner",
 }
 
+AS_IT_IS = "as it is"  # Stands for the stamp of a count that was checked before there were any
+
 # How models before version 6 behaved, where they had no key for it
 _COMMON = {"backbone_precision": "float32", "precision": "float32", "xla": True}
 _CAPTIONER = {"map_cells": 0, "map_scale": 1, "box_units": 0, "box_weight": 0.0, "absent_weight": 0.0}
@@ -91,6 +93,34 @@ def run(stored: Mapping[str, Any]) -> Json:
     shipped = SHIPPED_NAMES.get(stored["data"].get("--init_from"), "")
     added = {"packaged": dict.fromkeys(names, config), "later_keys": later_keys, "shipped_start": shipped}
     return {**stored, **added, "format_version": 2, "config": config}
+
+
+def page_settings(stored: Mapping[str, Any]) -> Json:
+    """Upgrades a page's `survey.json`. Version 1 kept the last learning alone, and always counted with it."""
+    if stored["format_version"] >= 2:
+        return dict(stored)
+    last = stored["learning"]
+    return {
+        "question": stored["question"],
+        "learnings": [last] if last else [],
+        "model": last["folder"] if last else "",
+    }
+
+
+def page_answer(stored: Mapping[str, Any]) -> Json:
+    """Upgrades one of a page's `answers`. Version 1 kept the corrected marks, and not the edits."""
+    if stored.get("format_version", 1) >= 2:
+        return dict(stored)
+    counts = {}
+    for question, old in stored["counts"].items():
+        found = [mark | {"is_removed": False} for mark in old["marks"] if mark["score"] is not None]
+        edits = [
+            {"id": str(at), "removes" if mark["is_removed"] else "adds": mark | {"is_removed": False}}
+            for at, mark in enumerate(old["marks"])
+            if mark["is_removed"] == (mark["score"] is not None)
+        ]
+        counts[question] = old | {"found": found, "edits": edits, "confirmed": AS_IT_IS * old["is_checked"]}
+    return {**stored, "counts": counts}
 
 
 def keras_weights(file: Any, config: Mapping[str, Any], version: int) -> Any:

@@ -75,6 +75,18 @@ def fields(kinds: Tensor) -> qualifiers.Reading:
     return qualifiers.Reading(*tf.unstack(parts, number, axis=1))
 
 
+def class_names(question: str) -> dict[str, str]:
+    """Returns for each kind's label a name that has its qualifiers too, such as "person not with helmets"."""
+    names = {}
+    for kind in understand(question)["reading"].split(BETWEEN_KINDS):
+        read = qualifiers.Reading(*kind.split(BETWEEN_FIELDS))
+        denied = ((qualifiers.NEGATES_COLOUR, read.colours), (qualifiers.NEGATES_CONDITION, read.condition))
+        parts = [f"not {own}" if flag in read.flags else own for flag, own in (*denied, ("-", read.place))]
+        more = [own for own in parts if not set(own.split()) - {"not"} <= set(read.label.split())]
+        names[read.label] = " ".join([read.label, *more])
+    return names
+
+
 def kinds_of_qualifier(questions: Sequence[str]) -> dict[str, list[bool]]:
     """For each kind of qualifier, says which of the questions have one."""
     readings = parse_all(questions)["reading"]

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError
+from tfcount.progress import report
 from tfcount.training.replicas import Replicas
 from tfcount.training.step import TrainStep
 from tfcount.training.summaries import Summaries
@@ -72,6 +73,7 @@ class Loop:
                         )
                 progress.step += 1
                 bar.update()
+                report("Training", progress.step / config.max_steps)
                 is_checkpoint = progress.step % config.checkpoint_steps == 0 or progress.step == config.max_steps
                 if is_checkpoint or progress.step % _LOG_STEPS == 0:
                     means = {name: float(np.mean(recent.pop(name))) for name in list(recent)}

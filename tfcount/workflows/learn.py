@@ -2,12 +2,12 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import tfcount
-from tfcount import configuration
+from tfcount import configuration, progress
 from tfcount.configuration.schema import Role, check_precision
 from tfcount.counting.config import CounterConfig, parse_zoom
 from tfcount.counting.data.prepare import region_maker
@@ -20,6 +20,8 @@ from tfcount.types import PathLike
 
 _CONFIG = "lessons"
 _EVERY_ABSENT_CLASS = 1000
+# About where in the whole time each stage begins and ends
+_STAGES = {"Preparing": (0, 0.1), "Encoding tiles": (0.1, 0.4), "Training": (0.4, 0.6), "Tuning the matcher": (0.6, 1)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +45,7 @@ def learn(
     overrides: Mapping[str, Any] | None = None,
     backbone_dir: PathLike | None = None,
     precision: str | None = None,
+    on_progress: Callable[[str, float], object] | None = None,
 ) -> Learned:
     """Teaches a counter your own objects, from 10 to 30 photographs. Its answers about other subjects stay the same.
 
@@ -58,6 +61,7 @@ def learn(
         overrides: New values for some keys of the config `lessons`.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
         precision: What the backbone multiplies in, now and in the new model. Defaults to the starting model's.
+        on_progress: Is told the stage, and about what share of all the work is done. What it raises ends the learning.
 
     Raises:
         TfcountError: An input cannot be used, or the output cannot be written.
@@ -76,7 +80,8 @@ def learn(
         own.setdefault("lesson_units", lessons[0]["units"])
     config = configuration.load(_CONFIG, start.config.with_role(Role.WEIGHTS, Role.MODEL) | own)
     config = config.computing_in(precision) if precision else config
-    with tempfile.TemporaryDirectory(prefix="tfcount-") as work:
+    has_matcher = bool(start.arguments["matcher"]) and not config["lesson_zoom"]
+    with tempfile.TemporaryDirectory(prefix="tfcount-") as work, progress.listening(_overall(on_progress, has_matcher)):
         records = tfcount.prepare(
             "boxes" if annotations else "questions",
             config=config,
@@ -92,10 +97,19 @@ def learn(
         trained = tfcount.train(
             config, train=records.path, workdir=Path(work, "run"), init_from=init_from, backbone_dir=backbone_dir
         )
-        if start.arguments["matcher"] and not config["lesson_zoom"]:
+        if has_matcher:
             _teach_matcher(trained.model, records.path, paths.local(backbone_dir, "backbone_dir"))
         ModelFolder.open(trained.model, CounterConfig).copy_to(target)
     return Learned(target, storage.read_json(target / model_folder.LEARNED, list[LessonReport]))
+
+
+def _overall(on_progress: progress.Listener | None, has_matcher: bool) -> progress.Listener:
+    def listen(stage: str, share: float) -> None:
+        if on_progress and stage in _STAGES:
+            start, end = _STAGES[stage]
+            on_progress(stage, (start + min(share, 1) * (end - start)) / (1 if has_matcher else _STAGES["Training"][1]))
+
+    return listen
 
 
 def _teach_matcher(model: Path, records: Path, backbone_dir: Path | None) -> None:

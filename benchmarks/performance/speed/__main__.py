@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.performance.speed import rows
 from benchmarks.performance.speed.sides import ROOT, Side
-from tfcount.images.decode import list_images
+from tfcount.images.listing import list_images
 
 PYTORCH = ("torch==2.14.1", "torchvision==0.29.1", "transformers", "pillow", "onnx")
 MATRIX_SIZE = 2048

@@ -13,7 +13,8 @@ import tfcount
 from benchmarks.performance.speed import sides
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.evaluation.evaluator import BATCH_SIZE
-from tfcount.images.decode import list_images, read_image
+from tfcount.images.decode import read_image
+from tfcount.images.listing import list_images
 from tfcount.io.weights import named_weights
 
 IMAGES = 100

@@ -1,174 +1,158 @@
 // The page's controls. The server holds all the work, and the page shows what it says.
 
-import { $, element, numberText, rangeText, showLearning, showList, showOtherQuestions } from "./panels.js";
-import { Picture } from "./picture.js";
+import { Corrector } from "./correcting.js";
+import { $, element, fill, showHandOver, showLearning, showList, showSketch } from "./panels.js";
 import { droppedFiles, request, upload } from "./server.js";
 
-const POLL_MS = 400;
+const POLL_MS = 400, EAGER_POLL_MS = 60, PROBLEM_MS = 8000;
 
 let state = { revision: -1, photographs: [] };
-let chosen = location.hash.slice(1); // Empty while the page follows the least sure photograph
-let shown; // The photograph in view
-let word = -1, undoable = [], uploading = "", isDown = false;
-let queue = Promise.resolve(), newest = 0;
+let chosen = location.hash.slice(1), shown; // The photograph that is wanted, and the one in view
+let word = -1, uploading = "", notice = "", isDown = false, captionsAll = false;
+let queue = Promise.resolve(), newest = 0, nextPoll, problemEnds;
 
-const picture = new Picture($("picture"), () => pin(shown.id), correct, () => $("only-add").checked);
+const corrector = new Corrector(act);
 const isCaptioning = () => document.body.classList.contains("captions");
 
-/** Runs a person's actions in order, and shows the outcome. */
-function act(action, place = "problem") {
-  queue = queue.then(async () => {
-    $("problem").textContent = "";
-    try {
-      await action();
-      await refresh(true);
-    } catch (error) {
-      $(place).textContent = error.message;
-    }
-  });
+/** Runs a person's actions in order, and shows the outcome. Resolves to whether this one succeeded. */
+function act(action) {
+  const done = queue.then(() => action(request));
+  queue = done.catch(() => {});
+  return done.then(() => (say(""), poll(true), true), (error) => (say(error.message), poll(true), false));
 }
 
-async function refresh(evenWithoutNews, id = chosen || shown?.id || "") {
-  const turn = evenWithoutNews ? ++newest : newest;
-  const query = new URLSearchParams({ chosen: id, revision: evenWithoutNews ? -1 : state.revision });
-  const news = await request("GET", `/state?${query}`);
-  if (!news || turn !== newest) return;
+function say(problem) {
+  $("problem").textContent = problem;
+  clearTimeout(problemEnds);
+  if (!isDown) problemEnds = setTimeout(() => ($("problem").textContent = ""), PROBLEM_MS);
+}
+
+/** Without a revision, it also tells the server that this tab's photograph comes first. */
+async function refresh(isUsed) {
+  const [turn, id] = [isUsed ? ++newest : newest, chosen];
+  const news = await request("GET", `/state?${new URLSearchParams({ chosen: id, ...(!isUsed && { revision: state.revision }) })}`);
+  if (!news || turn !== newest || id !== chosen) return;
   if (news.question !== state.question) $("question").value = news.question;
   state = news;
-  if (!state.photographs.some((one) => one.id === chosen)) chosen = "";
-  const wanted = state.photographs.find((one) => (chosen ? one.id === chosen : one.is_readable)) ?? state.photographs[0];
-  if (wanted && wanted.id !== id) return refresh(true, wanted.id); // Only the one that was named has its marks.
-  const isAnother = wanted?.id !== shown?.id;
-  if (isAnother || wanted?.model !== shown?.model || wanted?.question !== shown?.question) [word, undoable] = [-1, []];
+  const { photographs } = state;
+  const wanted = photographs.find((one) => one.id === id) ?? photographs.find((one) => one.is_readable) ?? photographs[0];
+  if (wanted && wanted.id !== id) return choose(wanted.id); // Only the one that was named has its marks.
+  if (wanted?.id !== shown?.id) word = -1;
   shown = wanted;
-  if (shown && isCaptioning() && !shown.caption && !state.doing && !state.problems.captioning) askForCaption();
   show();
 }
 
-async function poll() {
+async function poll(isUsed = false) {
   try {
-    await refresh(isDown);
-    if (isDown) $("problem").textContent = "";
+    await refresh(isUsed || isDown);
+    if (isDown) say("");
     isDown = false;
   } catch (error) {
-    [isDown, $("problem").textContent] = [true, error.message];
+    isDown = true;
+    say(error.message);
   }
-  setTimeout(poll, POLL_MS);
+  clearTimeout(nextPoll);
+  nextPoll = setTimeout(poll, !isDown && shown?.edits?.some(({ is_pending }) => is_pending) ? EAGER_POLL_MS : POLL_MS);
 }
 
 function show() {
   const { photographs, problems } = state;
   [$("welcome").hidden, $("work").hidden, $("start-over").hidden] = [!!shown, !shown, !shown];
   $("question-problem").textContent = problems.question ?? problems.counting ?? "";
+  const notices = [...state.notices, notice].filter(Boolean);
+  fill($("notices").firstChild, notices, () => notices.map((text) => element("p", {}, text)));
+  $("notices").hidden = !notices.length;
   showProgress();
-  showList(photographs, shown?.id, choose);
+  showList(photographs, shown?.id, choose, isCaptioning());
   showLearning(state);
-  showOtherQuestions(state, ask);
-  const hasCounts = photographs.some(({ number }) => number !== undefined);
-  $("spreadsheet").ariaDisabled = $("drawings").ariaDisabled = !hasCounts;
-  $("labels").ariaDisabled = !state.checked;
+  showHandOver(state, ask);
   if (!shown) return;
   $("name").textContent = shown.name;
   $("frame").hidden = !shown.is_readable;
-  if (shown.is_readable) picture.show(shown);
-  (isCaptioning() ? showCaption : showCount)();
+  if (shown.is_readable) corrector.picture.show(shown);
+  showSketch(state, shown);
+  if (isCaptioning()) showCaption();
+  else corrector.show(state, shown);
 }
 
 function showProgress() {
   const total = state.photographs.filter(({ is_readable }) => is_readable).length;
   const done = total - state.photographs.filter(({ is_waiting }) => is_waiting).length;
   const isCounting = !uploading && state.doing.startsWith("Counting");
-  $("doing").textContent = uploading || state.doing + (isCounting ? ` (${Math.min(done + 1, total)} of ${total})` : "");
+  const doing = state.is_learning ? `Learning: ${Math.round(100 * state.part)}%` : state.doing;
+  $("doing").textContent = uploading || doing + (isCounting ? ` (${Math.min(done + 1, total)} of ${total})` : "");
   $("progress").hidden = !$("doing").textContent;
-  if (isCounting && total) $("progress").value = (done + state.part) / total;
+  if (state.is_learning) $("progress").value = state.part;
+  else if (isCounting && total) $("progress").value = (done + state.part) / total;
   else $("progress").removeAttribute("value");
-}
-
-function showAnswer(text, isProblem, note = "") {
-  [$("answer").textContent, $("answer").className, $("range").textContent] = [text, isProblem ? "problem" : "", note];
-}
-
-function showCount() {
-  const isCounted = shown.number !== undefined;
-  const kinds = isCounted ? shown.subject.split(", ") : [];
-  if (isCounted) {
-    const of = (kind) => `${kind} ${shown.marks.filter((mark) => mark.label === kind && !mark.is_removed).length}`;
-    const parts = kinds.length > 1 ? `${kinds.map(of).join(", ")}. ` : "";
-    showAnswer(`${shown.subject || "count"}: ${numberText(shown)}`, false, parts + rangeText(shown));
-  } else {
-    showAnswer(shown.error || (shown.is_waiting ? "Counting…" : "Type a question above"), shown.error);
-  }
-  picture.mark(isCounted ? shown.marks : null, kinds);
-  if (kinds.join() !== [...$("kind").options].map(({ value }) => value).join()) {
-    $("kind").replaceChildren(...kinds.map((kind) => new Option(kind, kind)));
-  }
-  $("kind").hidden = kinds.length < 2;
-  [$("undo").disabled, $("reset").disabled, $("confirm").disabled] = [!undoable.length, !shown.is_checked, !isCounted];
-  $("confirm").textContent = shown.is_checked ? "Next" : "This is right";
 }
 
 function showCaption() {
   const words = shown.caption?.words ?? [];
   const problem = shown.is_readable ? !shown.caption && state.problems.captioning : shown.error;
-  showAnswer(problem || (shown.caption?.caption ?? "Describing…"), problem);
-  if ($("words").dataset.caption !== (shown.caption?.caption ?? "")) {
-    $("words").dataset.caption = shown.caption?.caption ?? "";
-    const light = (index) => () => ((word = word === index ? -1 : index), showCaption());
-    $("words").replaceChildren(...words.map((one, index) => element("button", { onclick: light(index) }, one.word)));
-  }
+  [$("answer").textContent, $("answer").className] = [problem || (shown.caption?.caption ?? "Describing…"), problem ? "problem" : ""];
+  [$("range").textContent, $("only-mine").hidden, $("how").textContent] = ["", true, "Choose a word to see where it came from."];
+  const light = (index) => () => ((word = word === index ? -1 : index), showCaption());
+  fill($("words"), words, () => words.map((one, index) => element("button", { onclick: light(index) }, one.word)));
   [...$("words").children].forEach((button, index) => (button.ariaPressed = index === word));
-  picture.light(words[word]?.box);
-}
-
-function pin(id) {
-  chosen = id;
-  history.replaceState(null, "", `#${id}`);
+  corrector.picture.use("move", false);
+  corrector.picture.lightRegion(words[word]?.box);
 }
 
 function choose(id) {
-  pin(id);
-  act(() => isCaptioning() && askForCaption());
+  chosen = id;
+  history.replaceState(null, "", `/#${id}`); // That also takes the token out of the address.
+  const ids = new Set([id, ...(captionsAll ? state.photographs.map((one) => one.id) : [])]);
+  act(() => isCaptioning() && request("PUT", "/captions", [...ids]));
 }
 
-function askForCaption() {
-  const photograph = state.photographs.find(({ id }) => id === (chosen || shown?.id));
-  return photograph?.is_readable && request("POST", `/photographs/${photograph.id}/caption`);
+function step(turn) {
+  const at = state.photographs.findIndex(({ id }) => id === chosen);
+  choose(state.photographs.at((at + turn) % state.photographs.length).id);
 }
 
-/** The request leaves at once, so that a reload cannot lose it. */
-function correct(change, isUndoable = true) {
-  const { id, model, question, is_checked: wasChecked } = shown;
-  pin(id);
-  const sent = request("POST", `/photographs/${id}/corrections`, { question, model, label: $("kind").value, ...change });
-  sent.catch(() => {}); // `act` reports it.
-  act(async () => {
-    const { last } = await sent;
-    if (isUndoable) undoable.push({ toggle: change.toggle ?? last, is_checked: wasChecked || !!undoable.length });
-  });
-}
-
+/** One file that is chosen by itself is tried whatever its name. */
 async function addFiles(pairs) {
   const problems = [];
   let id;
+  await act(async () => {
+    const sorted = pairs.length > 1 && (await request("POST", "/files", pairs.map(([name]) => name)));
+    const wanted = new Set(sorted.photographs);
+    if (sorted) [pairs, notice] = [pairs.filter(([name]) => wanted.has(name)), sorted.left_out];
+  });
   for (const [index, [name, file]] of pairs.entries()) {
     uploading = `Adding ${name} (${index + 1} of ${pairs.length})`;
     showProgress();
-    id = await upload(name, file).catch((error) => void problems.push(`${name}: ${error.message}`));
+    id = await upload(name, file).catch((error) => void problems.push(error.message));
   }
   uploading = "";
-  if (pairs.length === 1 && id) pin(id);
-  if (!state.question && !$("question").value) $("question").focus();
-  act(async () => {
-    await refresh(true);
-    if (problems.length) throw new Error(problems[0] + (problems[1] ? ` ${problems.length - 1} more were not added.` : ""));
-  });
+  if (problems.length) notice = `${notice} ${problems[0]}${problems[1] ? ` ${problems.length - 1} more were not added.` : ""}`;
+  choose((pairs.length === 1 && id) || chosen);
 }
 
 function ask(question) {
-  act(() => request("PUT", "/question", { question }), "question-problem");
+  $("question").blur(); // Or Ctrl+Z would go to its text.
+  return act(() => request("PUT", "/question", { question }));
 }
 
+function onKey(event) {
+  const [key, { target, ctrlKey, metaKey, shiftKey, altKey }] = [event.key.toLowerCase(), event];
+  const isTyping = target.matches("select, form input") && !(target === $("question") && target.value === state.question && (ctrlKey || metaKey));
+  if (!shown || isTyping || altKey) return;
+  const counting = !isCaptioning() && { ...corrector.keys, y: () => !event.repeat && $("confirm").click() };
+  const keys = ctrlKey || metaKey
+    ? counting && { z: () => $(shiftKey ? "redo" : "undo").click(), y: () => $("redo").click() }
+    : { ...counting, "[": () => step(-1), "]": () => step(1) };
+  if (!keys[key]) return;
+  event.preventDefault();
+  keys[key](shiftKey ? -1 : 1);
+}
+
+addEventListener("keydown", onKey);
+addEventListener("focus", () => poll(true));
+$("photographs").onpointerleave = () => shown && show();
 $("ask").onsubmit = (event) => (event.preventDefault(), ask($("question").value));
+$("naming").onsubmit = (event) => (event.preventDefault(), act(() => request("PUT", "/name", { question: $("noun").value })));
 $("add").onclick = $("choose").onclick = () => $("files").click();
 $("files").onchange = ({ target }) => {
   addFiles([...target.files].map((file) => [file.name, file]));
@@ -192,31 +176,32 @@ for (const tab of [$("count-tab"), $("caption-tab")]) {
   tab.onclick = () => {
     const isOn = document.body.classList.toggle("captions", tab === $("caption-tab"));
     [$("count-tab").ariaSelected, $("caption-tab").ariaSelected] = [!isOn, isOn];
-    choose(shown?.id ?? "");
+    choose(chosen);
   };
 }
-$("undo").onclick = () => undoable.length && correct(undoable.pop(), false);
-$("reset").onclick = () => {
-  if (!confirm("Forget your corrections of this photograph?")) return;
-  undoable = [];
-  correct({ is_checked: false }, false);
-};
-$("confirm").onclick = ({ detail: clicks }) => {
-  if (clicks > 1) return; // A double click would confirm the next photograph unseen.
-  if (!shown.is_checked) correct({}, false);
-  const next = state.photographs.find((one) => one.id !== shown.id && one.number !== undefined && !one.is_checked);
+$("confirm").onclick = async ({ detail: clicks }) => {
+  if (clicks > 1 || !(await corrector.confirm())) return; // A double click would confirm the next photograph unseen.
+  const next = state.photographs.find((one) => one.id !== shown.id && one.is_readable && !one.is_checked);
   if (next) choose(next.id);
 };
-$("zoom-in").onclick = () => picture.zoomBy(2);
-$("zoom-out").onclick = () => picture.zoomBy(1 / 2);
 $("remove").onclick = () => {
   const { id, name, is_readable } = shown;
   if (!is_readable || confirm(`Remove ${name}, with any corrections of it?`)) act(() => request("DELETE", `/photographs/${id}`));
 };
 $("start-over").onclick = () => {
-  const warning = "Remove all photographs and corrections from this page? Learned models stay in their folders.";
-  if (confirm(warning)) act(() => request("DELETE", "/photographs"));
+  const lesson = state.model ? ` Lesson ${state.model} stays in use, until you choose another model.` : "";
+  if (!confirm(`Remove all photographs and corrections from this page?${lesson}`)) return;
+  act(async () => {
+    await request("DELETE", "/photographs");
+    [notice, captionsAll] = [lesson.trim(), false];
+    sessionStorage.clear();
+  });
 };
+$("dismiss").onclick = () => ((notice = ""), act(() => request("DELETE", "/notices")));
+$("unshare").onclick = () => act(() => request("DELETE", "/sketch"));
+$("caption-all").onclick = () => ((captionsAll = true), choose(chosen));
+$("model").onchange = ({ target }) => act(() => request("PUT", "/model", { folder: target.value }));
 $("learn").onclick = () => act(() => request("POST", "/learning"));
+$("cancel").onclick = () => act(() => request("DELETE", "/learning"));
 
-poll();
+choose(chosen);

@@ -10,36 +10,45 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** Fills an element anew only if its `content` has changed, so that a click or the focus is not lost. */
+export function fill(place, content, make) {
+  if (place.dataset.content === JSON.stringify(content)) return;
+  place.dataset.content = JSON.stringify(content);
+  place.replaceChildren(...make(content));
+}
+
 const percent = (share) => `${Math.round(100 * share)}%`;
-const photographs = (number) => `${number} photograph${number === 1 ? "" : "s"}`;
+const some = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+const row = (heading, cell) => element("tr", {}, element("th", {}, heading), element("td", {}, cell));
 
-export function numberText(photograph) {
-  const { is_checked, capped, confidence, number } = photograph;
-  return `${is_checked ? "" : capped ? "at least " : confidence < SURE ? "about " : ""}${number}`;
+export function numberText({ is_checked, is_corrected, capped, confidence, number }) {
+  return `${is_checked || is_corrected ? "" : capped ? "at least " : confidence < SURE ? "about " : ""}${number}`;
 }
 
-export function rangeText({ is_checked, count, number, confidence, low, high, ignored }) {
-  if (is_checked) return `Checked by you.${count === number ? "" : ` The model counted ${count}.`}`;
+export function rangeText({ is_checked, is_corrected, count, number, confidence, low, high }) {
+  const model = count === number ? "" : ` The model counted ${count}.`;
+  if (is_checked) return `Checked by you.${model}`;
+  if (is_corrected) return `Corrected, and not yet checked.${model}`;
   const range = low === high ? "" : `Very likely ${low} to ${high}. `;
-  const sureness = confidence === undefined ? "" : `${range}${percent(confidence)} sure of the exact number.`;
-  return sureness + (ignored ? ` Ignored “${ignored}”.` : "");
+  return confidence === undefined ? "" : `${range}${percent(confidence)} sure of the exact number.`;
 }
 
-function summary(photograph) {
-  const { name, error, is_waiting, is_checked, number, low, high, confidence } = photograph;
+function summary(photograph, isCaptioning) {
+  const { name, error, is_readable, is_waiting, is_checked, is_corrected, number, low, high, confidence } = photograph;
+  if (isCaptioning && is_readable) return [element("small", {}, photograph.described ?? "No caption yet")];
   if (error) return [element("small", { className: "failed" }, error.replace(`${name}: `, ""))];
   if (is_waiting || number === undefined) return [element("small", {}, is_waiting ? "Waiting…" : "Not counted")];
-  const range = low === high ? "" : `${low} to ${high}, `;
-  const note = is_checked ? "✓ Checked" : confidence === undefined ? "" : `${range}${percent(confidence)} sure`;
+  const doubt = confidence === undefined ? "" : low === high ? `${percent(confidence)} sure` : `${low} to ${high}`;
+  const note = is_checked ? "✓ Checked" : is_corrected ? "Not yet checked" : doubt;
   return [element("b", {}, numberText(photograph)), element("small", { className: is_checked ? "checked" : "" }, note)];
 }
 
 const items = new Map();
 
-/** Items are kept and moved, so that a click or the focus is not lost when news comes. */
-export function showList(entries, chosen, choose) {
+/** Items are kept and moved. Under the pointer they keep their places. */
+export function showList(entries, chosen, choose, isCaptioning) {
   const list = $("photographs");
-  const ids = new Set(entries.map(({ id }) => id));
+  const [ids, holdsStill] = [new Set(entries.map(({ id }) => id)), list.matches(":hover") && matchMedia("(hover)").matches];
   for (const [id, { item }] of items) if (!ids.has(id) && items.delete(id)) item.remove();
   let next = list.firstElementChild;
   for (const photograph of entries) {
@@ -47,52 +56,72 @@ export function showList(entries, chosen, choose) {
     if (!items.has(id)) {
       const image = is_readable ? [element("img", { loading: "lazy", alt: "", src: `/photographs/${id}/thumbnail` })] : [];
       const button = element("button", { title: name, onclick: () => choose(id) }, ...image, element("div"));
-      items.set(id, { item: element("li", {}, button), button });
+      items.set(id, { item: list.appendChild(element("li", {}, button)), button });
     }
-    const own = items.get(id);
-    const content = JSON.stringify({ ...photograph, marks: null, caption: null });
-    if (own.content !== content) own.button.lastChild.replaceChildren(element("span", {}, name), ...summary(photograph));
-    own.content = content;
-    own.button.ariaCurrent = id === chosen;
-    if (own.item === next) next = next.nextElementSibling;
-    else list.insertBefore(own.item, next);
+    const { item, button } = items.get(id);
+    const content = [{ ...photograph, marks: null, caption: null, edits: null }, isCaptioning];
+    fill(button.lastChild, content, () => [element("span", {}, name), ...summary(photograph, isCaptioning)]);
+    button.ariaCurrent = id === chosen;
+    if (item === next) next = next.nextElementSibling;
+    else if (!holdsStill) list.insertBefore(item, next);
   }
   const readable = entries.filter(({ is_readable }) => is_readable);
-  $("tally").textContent = `${readable.filter(({ is_checked }) => is_checked).length} of ${readable.length} checked`;
+  const done = readable.filter((one) => (isCaptioning ? one.described : one.is_checked)).length;
+  $("tally").textContent = `${done} of ${readable.length} ${isCaptioning ? "captioned" : "checked"}`;
 }
 
-function lesson({ question, photographs: number, before, after, guess, is_kept }) {
+export function showHandOver({ question, photographs, totals, checked_questions, lessons_from }, ask) {
+  fill($("totals"), totals, () => totals.map(({ kind, count }) => row(kind, count.toLocaleString("en"))));
+  const [first, left] = [totals[0], photographs.filter((one) => one.is_readable && one.number === undefined).length];
+  $("totals-of").textContent = first
+    ? `In ${some(first.photographs, "photograph")}, ${first.photographs_checked} checked.${left ? ` ${left} not counted.` : ""}`
+    : "";
+  $("spreadsheet").ariaDisabled = $("drawings").ariaDisabled = $("coco").ariaDisabled = !first;
+  $("labels").ariaDisabled = !lessons_from;
+  $("captions").ariaDisabled = !photographs.some(({ described }) => described);
+  $("caption-all").disabled = photographs.every(({ described, is_readable }) => described || !is_readable);
+  const button = ([text, number]) => element("button", { onclick: () => ask(text) }, `${text || "Examples"} (${number})`);
+  fill($("others"), Object.entries(checked_questions).filter(([text]) => text !== question), (others) =>
+    others.length ? ["You have also checked: ", ...others.map(button)] : []);
+}
+
+export function showSketch({ question, photographs, shared, takes_examples }, { own_examples, own_zone, is_shared }) {
+  const source = photographs.find(({ id }) => id === shared.examples_in);
+  const here = [own_examples.length && some(own_examples.length, "example"), own_zone.length && "a zone"].filter(Boolean);
+  const all = [source && `the examples in ${source.name}`, shared.has_zone && "a zone"].filter(Boolean);
+  const said = [here.length && `Here: ${here.join(" and ")}.`, all.length && `In all: ${all.join(" and ")}.`].filter(Boolean);
+  $("sketched").textContent = said.join(" ") || `None yet. Draw with ${takes_examples ? "Example or " : ""}Zone.`;
+  [$("share").hidden, $("clear").hidden] = [!here.length || is_shared || photographs.length < 2, !here.length];
+  [$("unshare").hidden, $("teaching").hidden] = [!all.length, !takes_examples];
+  $("naming").hidden = !!question || photographs.every(({ number }) => number === undefined);
+}
+
+function lesson({ question, photographs, before, after, guess, is_kept }) {
   const rows = Object.entries({ Before: before, After: after, "A constant guess": guess }).map(([name, own]) =>
-    element("tr", {}, element("th", {}, name),
-      element("td", {}, `${own.absolute_error.toFixed(1)} (${percent(own.relative_error / 100)})`)));
-  const outcome = is_kept ? "learned." : "left as it was, since learning did not count better.";
+    row(name, `${own.absolute_error.toFixed(1)} (${percent(own.relative_error / 100)})`));
+  const outcome = is_kept ? "learned." : "left as it was, since learning did not count better than the model in use.";
   return element("div", {},
     element("p", {}, element("b", {}, `“${question}”: `), outcome),
-    element("p", { className: "hint" }, `Mean error on your ${photographs(number)}, each unseen when counted:`),
+    element("p", { className: "hint" }, `Mean error on your ${some(photographs, "photograph")}, each unseen when counted:`),
     element("table", {}, ...rows));
 }
 
-export function showOtherQuestions({ question, checked_questions }, ask) {
-  const others = Object.entries(checked_questions).filter(([text]) => text !== question);
-  if ($("others").dataset.content === JSON.stringify(others)) return;
-  $("others").dataset.content = JSON.stringify(others);
-  const buttons = others.map(([text, number]) => element("button", { onclick: () => ask(text) }, `${text} (${number})`));
-  $("others").replaceChildren(...(others.length ? ["You have also checked:", ...buttons] : []));
-}
-
-let shownLearning;
-
-export function showLearning({ checked, can_learn, is_learning, learning, problems }) {
-  $("learn").disabled = !can_learn || is_learning || checked < LEAST_TO_LEARN;
+export function showLearning(state) {
+  const { checked_questions, lessons_from, can_learn, is_learning, learning, problems, model, models, model_path } = state;
+  const hasOthers = Math.max(...Object.values(checked_questions)) > lessons_from;
+  [$("learn").hidden, $("learning").hidden] = [is_learning, !is_learning];
+  $("learn").disabled = !can_learn || lessons_from < LEAST_TO_LEARN;
   $("learn-hint").textContent = can_learn
-    ? `${photographs(checked)} checked. Learning needs ${LEAST_TO_LEARN}, and does well with 10 to 30.`
+    ? `${some(lessons_from, "photograph")} to learn from. It needs ${LEAST_TO_LEARN}, and does well with 10 to 30.` +
+      (hasOthers ? " Those with a zone, or without a name, teach nothing." : "")
     : "This kind of model cannot learn here.";
+  [$("stage").textContent, $("learnt").value] = [`${state.doing}: ${percent(state.part)}`, state.part];
   $("learn-problem").textContent = problems.learning ?? "";
-  if (shownLearning === learning?.model) return;
-  shownLearning = learning?.model;
-  $("learned").replaceChildren(...(learning ? [
-    ...learning.subjects.map(lesson),
-    ...learning.warnings.map((warning) => element("p", {}, warning)),
-    element("p", { className: "hint" }, "The model is in ", element("code", {}, learning.model)),
-  ] : []));
+  fill($("learned"), [learning, model_path], () => [
+    ...(learning?.subjects.map(lesson) ?? []),
+    ...(learning?.warnings.map((warning) => element("p", {}, warning)) ?? []),
+    ...(model ? [element("p", { className: "hint" }, "The model in use is in ", element("code", {}, model_path))] : []),
+  ]);
+  fill($("model"), [models, model], () => models.map(([folder, name]) => new Option(name, folder, false, folder === model)));
+  $("model").disabled = is_learning;
 }

@@ -1,99 +1,174 @@
-// The photograph with its boxes, or with a word's region lit. Coordinates are the upright photograph's pixels.
+// The photograph with its marks, examples and zone, or with a word's region lit. Coordinates are its upright pixels.
 
-const LEAST_DRAG = 8; // In the screen's pixels
-const MOST_ZOOM = 16;
+import { listen } from "./gestures.js";
+import { Viewport } from "./viewport.js";
 
-function shape(tag, attributes = {}) {
+const COLOURS = "#00e5ff #ffd800 #3ddc97 #ff8a3d #b79cff #ffffff #2f7bff #a8ff2f #ff5252 #c98f5a #ffb3de #8a96a3".split(" ");
+const REACH = 7, THINNEST = 5, CLEAR_SIDE = 48; // In the screen's pixels
+
+export const colourOf = (kinds, kind) => COLOURS[Math.max(kinds.indexOf(kind), 0) % COLOURS.length];
+
+function shape(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
   return element;
 }
 
-const rectangle = ([x0, y0, x1, y1], more) => shape("rect", { x: x0, y: y0, width: x1 - x0, height: y1 - y0, ...more });
-const area = ({ box: [x0, y0, x1, y1] }) => (x1 - x0) * (y1 - y0);
-const spanned = ([x0, y0], [x1, y1]) => [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
+const outlined = ([x0, y0, x1, y1]) =>
+  ["edge", "box"].map((name) => shape("rect", { class: name, x: x0, y: y0, width: x1 - x0, height: y1 - y0 }));
+const centre = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2];
+const corners = ([x0, y0, x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+const holds = ([x0, y0, x1, y1], [x, y]) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
+const line = (points) => `M${points.join("L")}`;
+const dot = (point, name) => shape("path", { class: name, d: `M${point}h0.001` });
 
 export class Picture {
-  #svg; #image = shape("image", { preserveAspectRatio: "none" }); #over = shape("g"); #draft = shape("g");
-  #id; #size = [1, 1]; #marks = null; #drawn; #zoom = 1; #press;
+  viewport; tool = "correct"; lit;
+  #svg; #on; #image = shape("image", { preserveAspectRatio: "none" });
+  #under = shape("g"); #over = shape("g", { class: "marks" }); #draft = shape("g", { class: "draft" });
+  #id; #size = [1, 1]; #drawn; #marks = []; #shapes = new Map(); #examples = []; #corners = [];
 
-  /** `onChange` gets {toggle}, {point} or {box}. While `onlyAdds()`, a click removes nothing. */
-  constructor(svg, onPress, onChange, onlyAdds) {
-    this.#svg = svg;
-    svg.append(this.#image, this.#over, this.#draft);
-    svg.onpointerdown = (event) => {
-      if (!this.#marks || event.button || !this.#at(event).isInside) return;
-      this.#press = event;
-      onPress();
-      svg.setPointerCapture(event.pointerId);
-    };
-    svg.onpointermove = (event) => {
-      if (this.#isDrag(event)) this.#draft.replaceChildren(rectangle(this.#dragged(event), { class: "added" }));
-    };
-    svg.onpointercancel = () => this.#release();
-    svg.onpointerup = (event) => {
-      if (this.#isDrag(event)) {
-        onChange({ box: this.#dragged(event) });
-      } else if (this.#press) {
-        const { point } = this.#at(event);
-        const toggle = onlyAdds() ? undefined : this.#smallestAround(point);
-        onChange(toggle === undefined ? { point } : { toggle });
-      }
-      this.#release();
-    };
-    svg.ondragstart = () => false;
-    svg.onkeydown = ({ key, target }) => {
-      if (["Enter", "Delete"].includes(key) && target.dataset.mark) onChange({ toggle: Number(target.dataset.mark) });
-    };
+  /** `on` has add({point} or {box}), remove(box), example(box), dropExample(box) and zone(corners in 0-1). */
+  constructor(svg, on) {
+    [this.#svg, this.#on] = [svg, on];
+    svg.append(this.#image, this.#under, this.#over, this.#draft);
+    this.viewport = new Viewport(svg, () => this.#sizeDots());
+    const hover = (at) => this.#light(at && this.tool === "correct" ? this.#markAt(this.viewport.at(at)) : undefined);
+    listen(svg, this.viewport, {
+      hover,
+      press: hover,
+      movesOnly: () => this.tool === "move",
+      click: (at, onlyAdds) => this.#click(this.viewport.at(at), onlyAdds),
+      doubleClick: () => this.closeZone(),
+      drag: (...ends) => this.#draft.replaceChildren(...outlined(this.#spanned(ends))),
+      drop: (...ends) => this.#drop(this.#spanned(ends)),
+      cancel: () => this.#showCorners(),
+    });
   }
 
   show({ id, size }) {
     if (id === this.#id) return;
-    this.#release();
     [this.#id, this.#size] = [id, size];
-    this.#svg.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
     this.#svg.parentElement.style.setProperty("--shape", size[0] / size[1]);
-    const image = this.#image.cloneNode(); // The old one would stay in view under the new boxes until it has loaded.
+    const image = this.#image.cloneNode(); // The old one would stay in view under the new marks until it has loaded.
     Object.entries({ href: `/photographs/${id}/preview`, width: size[0], height: size[1] })
       .forEach((pair) => image.setAttribute(...pair));
     this.#image.replaceWith(image);
     this.#image = image;
-    this.zoomBy(0);
+    this.viewport.fit(size);
+    this.dropCorners();
   }
 
-  /** `marks` is null where there is nothing to correct. */
-  mark(marks, kinds) {
-    this.#marks = marks;
-    if (this.#isDrawn(marks)) return;
-    const focused = document.activeElement?.dataset.mark;
-    this.#over.setAttribute("class", "marks");
-    this.#over.replaceChildren(...(marks ?? []).flatMap((mark, index) => {
-      if (mark.is_removed && mark.score === null) return [];
-      const state = mark.is_removed ? "removed" : mark.score === null ? "added" : `kind${kinds.indexOf(mark.label) % 4}`;
-      const action = `${mark.label} ${index + 1}${mark.is_removed ? ", removed" : ""}`;
-      const box = rectangle(mark.box, { class: state, tabindex: 0, role: "button", "data-mark": index });
-      box.appendChild(shape("title")).textContent = action;
-      return [box];
+  use(tool, asDots) {
+    if (tool !== this.tool) this.dropCorners();
+    this.tool = tool;
+    this.#svg.classList.toggle("moving", tool === "move");
+    this.#svg.classList.toggle("dots", asDots);
+  }
+
+  /** `followed` are the boxes that the last correction brought in. */
+  mark({ marks, examples, zone }, kinds, isDoubtful, followed) {
+    if (this.#isDrawn([marks, examples, zone, kinds, marks.map(isDoubtful), followed])) return;
+    [this.#marks, this.#examples] = [marks.filter((mark) => !mark.is_removed), examples];
+    const fresh = new Set(followed.map(String));
+    this.#shapes = new Map(marks.map((mark) => {
+      const is = { removed: mark.is_removed, added: mark.score === null, doubtful: isDoubtful(mark), followed: fresh.has(`${mark.box}`) };
+      const dots = [...(is.doubtful ? ["ring"] : []), "rim", "dot"].map((name) => dot(centre(mark.box), name));
+      const group = shape("g", { class: Object.keys(is).filter((name) => is[name]).join(" ") }, ...outlined(mark.box), ...dots);
+      group.style.setProperty("--colour", colourOf(kinds, mark.label));
+      return [`${mark.box}`, group];
     }));
-    if (focused) this.#over.querySelector(`[data-mark="${focused}"]`)?.focus({ preventScroll: true });
+    this.#over.replaceChildren(...this.#shapes.values());
+    this.#shadeAround(zone.map(([x, y]) => [x * this.#size[0], y * this.#size[1]]));
+    this.#under.append(...examples.map((box) => shape("g", { class: "example" }, ...outlined(box))));
+    this.#light(this.#marks.find((mark) => `${mark.box}` === `${this.lit?.box}`));
+    this.#sizeDots();
   }
 
-  light(box) {
-    this.#marks = null;
+  lightRegion(box) {
     if (this.#isDrawn({ box })) return;
-    const outline = ([x0, y0, x1, y1]) => `M${x0} ${y0}H${x1}V${y1}H${x0}Z`;
-    const shade = box && shape("path", { class: "shade", d: outline([0, 0, ...this.#size]) + outline(box) });
-    this.#over.setAttribute("class", "lit");
-    this.#over.replaceChildren(...(box ? [shade, rectangle(box)] : []));
+    [this.#marks, this.#examples] = [[], []];
+    this.#over.replaceChildren();
+    this.#shadeAround(box ? corners(box) : []);
   }
 
-  zoomBy(factor) {
-    const frame = this.#svg.parentElement;
-    const zoom = Math.min(Math.max(this.#zoom * factor, 1), MOST_ZOOM);
-    const centred = (start, length) => ((start + length / 2) * zoom) / this.#zoom - length / 2;
-    const [left, top] = [centred(frame.scrollLeft, frame.clientWidth), centred(frame.scrollTop, frame.clientHeight)];
-    this.#svg.style.setProperty("--zoom", (this.#zoom = zoom));
-    frame.scrollTo(left, top);
+  goTo(mark) {
+    this.viewport.goTo(mark.box, CLEAR_SIDE);
+    this.#light(mark);
+  }
+
+  closeZone() {
+    const drawn = this.#corners;
+    if (drawn.length < 3) return;
+    this.dropCorners();
+    this.#sendZone(drawn);
+  }
+
+  dropCorners() {
+    this.#corners = [];
+    this.#showCorners();
+  }
+
+  #click(point, onlyAdds) {
+    if (this.tool === "zone") {
+      const [first] = this.#corners;
+      const isAtFirst = first && Math.hypot(first[0] - point[0], first[1] - point[1]) * this.viewport.scale < 2 * REACH;
+      if (isAtFirst) return this.closeZone();
+      this.#corners.push(this.#within(point));
+      return this.#showCorners();
+    }
+    if (!holds([0, 0, ...this.#size], point)) return;
+    if (this.tool === "example") return this.#examples.filter((box) => holds(box, point)).slice(-1).forEach(this.#on.dropExample);
+    if (this.lit && !onlyAdds) this.#on.remove(this.lit.box);
+    else this.#on.add({ point });
+  }
+
+  #drop(box) {
+    if (Math.min(box[2] - box[0], box[3] - box[1]) * this.viewport.scale < THINNEST) return;
+    this.dropCorners();
+    if (this.tool === "zone") this.#sendZone(corners(box));
+    else if (this.tool === "example") this.#on.example(box);
+    else this.#on.add({ box });
+  }
+
+  /** Decides both what is lit and what a click removes. Among dots, the room between them is left for adding. */
+  #markAt([x, y]) {
+    const [scale, share] = [this.viewport.scale, this.#svg.classList.contains("dots") ? 0.6 : 1];
+    let best, least = Infinity;
+    for (const mark of this.#marks) {
+      const [[middleX, middleY], [x0, y0]] = [centre(mark.box), mark.box];
+      const gap = Math.hypot(x - middleX, y - middleY);
+      const isInside = Math.abs(x - middleX) <= share * (middleX - x0) && Math.abs(y - middleY) <= share * (middleY - y0);
+      if ((isInside || gap * scale < REACH) && gap < least) [best, least] = [mark, gap];
+    }
+    return best;
+  }
+
+  #light(mark) {
+    this.#over.querySelector(".lit")?.classList.remove("lit");
+    this.#shapes.get(`${(this.lit = mark)?.box}`)?.classList.add("lit");
+  }
+
+  #sizeDots() {
+    const sides = this.#marks.map(({ box }) => Math.min(box[2] - box[0], box[3] - box[1])).sort((a, b) => a - b);
+    const pixels = ((sides[sides.length >> 1] ?? 0) * this.viewport.scale) / 3.5;
+    this.#svg.style.setProperty("--dot", `${Math.min(Math.max(pixels, 3), 10)}px`);
+  }
+
+  #shadeAround(polygon) {
+    if (!polygon.length) return this.#under.replaceChildren();
+    const outside = shape("path", { class: "shade", d: `${line(corners([0, 0, ...this.#size]))}Z${line(polygon)}Z` });
+    this.#under.replaceChildren(outside, shape("polygon", { class: "outline", points: polygon }));
+  }
+
+  #showCorners() {
+    const joined = this.#corners.length ? [shape("path", { class: "outline", d: line(this.#corners) })] : [];
+    this.#draft.replaceChildren(...joined, ...this.#corners.map((point) => dot(point, "corner")));
+  }
+
+  #sendZone(points) {
+    this.#on.zone(points.map((point) => point.map((value, axis) => value / this.#size[axis])));
   }
 
   #isDrawn(content) {
@@ -102,31 +177,12 @@ export class Picture {
     return before === this.#drawn;
   }
 
-  #at({ clientX, clientY }) {
-    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(this.#svg.getScreenCTM().inverse());
-    const point = [x, y].map((value, axis) => Math.min(Math.max(value, 0), this.#size[axis]));
-    return { point, isInside: point[0] === x && point[1] === y };
+  #within(point) {
+    return point.map((value, axis) => Math.min(Math.max(value, 0), this.#size[axis]));
   }
 
-  #isDrag({ clientX, clientY }) {
-    const press = this.#press;
-    return press && Math.hypot(clientX - press.clientX, clientY - press.clientY) > LEAST_DRAG;
-  }
-
-  #dragged(event) {
-    const [x0, y0, x1, y1] = spanned(this.#at(this.#press).point, this.#at(event).point);
-    return [x0, y0, Math.max(x1, x0 + 2), Math.max(y1, y0 + 2)];
-  }
-
-  #release() {
-    this.#press = undefined;
-    this.#draft.replaceChildren();
-  }
-
-  /** A removed box is passed over, since it may be a wrong one around several missed objects. */
-  #smallestAround([x, y]) {
-    const holds = ({ box: [x0, y0, x1, y1], is_removed }) => !is_removed && x0 <= x && x <= x1 && y0 <= y && y <= y1;
-    const around = [...this.#marks.keys()].filter((index) => holds(this.#marks[index]));
-    return around.sort((a, b) => area(this.#marks[a]) - area(this.#marks[b]))[0];
+  #spanned(ends) {
+    const [[x0, y0], [x1, y1]] = ends.map((end) => this.#within(this.viewport.at(end)));
+    return [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
   }
 }

@@ -1,24 +1,25 @@
 // Talks to `tfcount demo`, and finds the files in a drop.
 
 const MAX_FILE_BYTES = 500e6;
+const MOST_KEPT_ALIVE = 10000; // A browser refuses to keep a long request alive through a reload.
 
 /** Resolves to the answer's JSON, or to null if there is no news. Rejects with a message for people. */
-export async function request(method, path, body) {
-  const isFile = body instanceof Blob;
+export async function request(method, path, content) {
+  const body = content instanceof Blob ? content : JSON.stringify(content);
   let response;
   try {
-    response = await fetch(path, { method, body: isFile ? body : JSON.stringify(body), keepalive: !isFile });
+    response = await fetch(path, { method, body, keepalive: body?.length < MOST_KEPT_ALIVE });
   } catch {
     throw new Error("tfcount does not answer. Start `tfcount demo` again: your earlier work is kept.");
   }
   if (response.status === 204) return null;
-  const content = await response.json();
-  if (!response.ok) throw new Error(content.error);
-  return content;
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.error);
+  return answer;
 }
 
 export async function upload(name, file) {
-  if (file.size > MAX_FILE_BYTES) throw new Error(`larger than the limit of ${MAX_FILE_BYTES / 1e6} MB.`);
+  if (file.size > MAX_FILE_BYTES) throw new Error(`${name}: larger than the limit of ${MAX_FILE_BYTES / 1e6} MB.`);
   return (await request("POST", `/photographs?${new URLSearchParams({ name })}`, file)).id;
 }
 

@@ -42,12 +42,12 @@ class SheetWriter:
 
     def write(self, row: Mapping[str, Any]) -> None:
         with storage.writing(self.path):
-            self._append("answers", self._columns.in_workbook, row)
+            self.append("answers", self._columns.in_workbook, row)
             self.rows += 1
             for at, box in enumerate(row.get("boxes") or ()):
                 label = row["labels"][at] if row.get("labels") else row.get("subject")
                 cells = (self.rows + 1, row["image"], label, *box, row["scores"][at] if row.get("scores") else None)
-                self._append("boxes", _OBJECT_COLUMNS, dict(zip(_OBJECT_COLUMNS, cells, strict=True)))
+                self.append("boxes", _OBJECT_COLUMNS, dict(zip(_OBJECT_COLUMNS, cells, strict=True)))
 
     def close(self) -> None:
         if self.rows:
@@ -56,7 +56,8 @@ class SheetWriter:
             with storage.atomic_file(self.path, is_shared=True) as temporary:
                 self._book.save(temporary)
 
-    def _append(self, title: str, headings: Sequence[str], row: Mapping[str, Any]) -> None:
+    def append(self, title: str, headings: Sequence[str], row: Mapping[str, Any]) -> None:
+        """Adds a row to the sheet with this title."""
         if title not in self._sheets:
             self._sheets[title] = _Sheet(self._book.create_sheet(title), headings)
         sheet = self._sheets[title]

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import hashlib
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -33,6 +34,7 @@ class Labelled:
     place: tuple[int, int]
     size: tuple[int, ...]
     question: Question
+    digest: str  # Of its features, which copies of one photograph share
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +51,10 @@ class ClassExamples:
         """Made scenes go by the photograph that they were made from."""
         return sorted({_photograph(example) for example in self.examples}, key=hold_out.split_hash)
 
+    @property
+    def digests(self) -> list[str]:
+        return [example.digest for example in self.examples]
+
     def folds(self, number: int) -> np.ndarray:
         turn = {name: at for at, name in enumerate(self.photographs)}
         return np.array([turn[_photograph(example)] % number for example in self.examples], np.int32)
@@ -63,6 +69,10 @@ class ClassExamples:
         return max(1, min(math.ceil(max(for_number, for_size)), most))
 
 
+def _digest(features: np.ndarray) -> str:
+    return hashlib.sha256(features.tobytes()).hexdigest()[:16]
+
+
 def _photograph(example: Labelled) -> str:
     return example.question.image.partition(hold_out.MADE_FROM)[0]
 
@@ -71,7 +81,7 @@ def by_class(folders: Sequence[RecordFolder], warn: bool = True) -> list[ClassEx
     """Raises `TfcountError` if there is nothing to learn, or too much."""
     say = _log.warning if warn else _log.debug
     examples = [
-        Labelled((number, at), record.regions.size or (1, 1), question)
+        Labelled((number, at), record.regions.size or (1, 1), question, _digest(record.regions.features))
         for number, folder in enumerate(folders)
         for at, record in enumerate(question_records.read(folder))
         for question in record.questions

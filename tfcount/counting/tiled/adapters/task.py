@@ -21,7 +21,7 @@ from tfcount.counting.tiled.adapters.residuals import AdapterInputs, Residuals
 from tfcount.counting.tiled.evidence_v1 import pick_losses, region_features
 from tfcount.counting.tiled.model import TiledCounter
 from tfcount.errors import TfcountError, UsageError
-from tfcount.io import paths
+from tfcount.io import paths, storage
 from tfcount.saving import model_folder
 from tfcount.training import batching
 from tfcount.training.batching import WHOLE, BatchPart
@@ -152,13 +152,23 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
             folds = group.folds(self.config.folds)
             questions, photographs = [example.question for example in group.examples], len(group.photographs)
             counts, variances = np.transpose([self._count(at, row, fold) for row, fold in enumerate(folds)])
-            before = np.array(self._tables[at]["before"])
-            self._reports.append(LessonReport.of(group.subject, photographs, questions, before, counts, folds))
+            before = self._before(at)
+            self._reports.append(
+                LessonReport.of(group.subject, photographs, questions, before, counts, folds, group.digests)
+            )
             errors.append((counts - [question.count for question in questions]) ** 2)
             deviation = np.sqrt(np.mean(errors[-1] / variances)) * (1 + 2 / photographs)
             self._deviations.append(max(float(deviation), _LEAST_DEVIATION))
         rmse = float(np.sqrt(np.concatenate(errors).mean()))
         return {"score": float(np.mean([report.gain for report in self._reports])), "rmse": rmse}
+
+    def _before(self, at: int) -> np.ndarray:
+        """Returns the starting model's counts. Of a photograph that it learned from, it is that of a copy that had not."""
+        group, file = self._groups[at], cast(Any, self.inputs.start).path / model_folder.LEARNED
+        earlier = storage.read_json(file, list[LessonReport]) if file.exists() and not self.inputs.start_is_own else []
+        asked = {example.question.text for example in group.examples}
+        known = {digest: count for own in earlier if own.question in asked for digest, count in own.held_out.items()}
+        return np.array(list(map(known.get, group.digests, self._tables[at]["before"])))
 
     def _detect_with_one(self, at: int, inputs: AdapterInputs, boxes: Tensor, fold: Tensor) -> Any:
         picks, _ = residuals.order(self._copies[at](inputs, fold[None])[0], boxes, self._regions)

@@ -9,7 +9,7 @@ from tfcount.counting.tiled.matching import exemplars as pooled
 from tfcount.counting.tiled.matching import grid as grids
 from tfcount.counting.tiled.matching import search
 from tfcount.counting.tiled.matching.config import MatchingRule
-from tfcount.counting.tiled.matching.exemplars import Exemplars
+from tfcount.counting.tiled.matching.exemplars import Exemplars, Tiles
 from tfcount.counting.tiled.matching.grid import TileGrid
 from tfcount.counting.tiled.matching.search import Matches, Picker
 from tfcount.counting.tiled.views import Marks, Viewer
@@ -30,6 +30,9 @@ class Sheet(NamedTuple):
 
     grid: TileGrid
     tiles: Any  # From `search.look`
+
+    def tile(self, at: Tensor) -> Tiles:
+        return {"features": self.tiles["features"].read(at), "pixels": self.tiles["pixels"].read(at)}
 
 
 class Passes(NamedTuple):
@@ -75,9 +78,7 @@ class Passes(NamedTuple):
             return tf.boolean_mask(detected, is_fit & missed(found))[:_FURTHER_SEEDS]
 
         def add(step: Tensor, found: Matches) -> tuple[Tensor, Matches]:
-            return step + 1, _with_new(
-                found, search.match(*sheet, self.describe(further_seeds(found), sheet), self.pick)
-            )
+            return step + 1, _with_new(found, self._match(sheet, self.describe(further_seeds(found), sheet)))
 
         _, found = tf.while_loop(
             lambda step, found: (step < _FURTHER_PASSES) & (tf.size(further_seeds(found)) > 0),
@@ -98,7 +99,7 @@ class Passes(NamedTuple):
 
     def refined(self, exemplars: Exemplars, side: Tensor, sheet: Sheet, joining: Tensor) -> tuple[Matches, Sheet]:
         """`sheet` was cut for objects of this `side`. So many of the objects found are `joining` the exemplars."""
-        rule, first = self.rule, search.match(*sheet, _sized(exemplars, side, sheet), self.pick)
+        rule, first = self.rule, self._match(sheet, _sized(exemplars, side, sheet))
         sure = search.only(first, first.is_picked & (first.margins > rule.own_margin))
         number, found_side = tf.size(sure.margins), typical_side(sure.boxes)
         is_off = tf.abs(tf.math.log(found_side / side)) > tf.math.log(rule.rescale)
@@ -108,9 +109,7 @@ class Passes(NamedTuple):
             # From the least sure to the surest, so that they cover what the exemplars do not
             ranks = (2 * tf.range(joining) + 1) * number // tf.maximum(2 * joining, 1)
             own = self.describe(tf.gather(sure.boxes, tf.gather(tf.argsort(sure.margins), ranks)), new)
-            return search.match(
-                new.grid, new.tiles, search.joined(_sized(exemplars, new_side, new), own), self.pick
-            ), new
+            return self._match(new, search.joined(_sized(exemplars, new_side, new), own)), new
 
         return tf.cond((number >= _LEAST_SURE) & (is_off | (joining > 0)), again, lambda: (first, sheet))
 
@@ -124,7 +123,10 @@ class Passes(NamedTuple):
 
     def describe(self, boxes: Tensor, sheet: Sheet) -> Exemplars:
         signs = tf.ones_like(boxes[:, 0])
-        return search.describe(boxes, signs, sheet.grid, lambda at: search.tile_at(sheet.tiles, at), self._width)
+        return search.describe(boxes, signs, sheet.grid, sheet.tile, self._width)
+
+    def _match(self, sheet: Sheet, exemplars: Exemplars) -> Matches:
+        return search.match(sheet.grid, sheet.tile, exemplars, self.pick)
 
     def _marked(self, side: Tensor) -> Exemplars:
         """Describes the caller's boxes, in their photograph's tiles for objects of this `side`."""

@@ -47,10 +47,6 @@ def look(grid: TileGrid, photograph: Viewer, like: Tiles) -> Any:
     return tf.while_loop(lambda at, _: at < number, add, (0, empty), parallel_iterations=1)[1]
 
 
-def tile_at(arrays: Any, at: Tensor) -> Tiles:
-    return {"features": arrays["features"].read(at), "pixels": arrays["pixels"].read(at)}
-
-
 def describe(boxes: Tensor, signs: Tensor, grid: TileGrid, tile: Callable[[Tensor], Tiles], width: int) -> Exemplars:
     """Pools each of `boxes (E, 4)` in the tile that owns it. `tile` gives the grid's by their numbers."""
     owners = grids.owners(grid, boxes)
@@ -74,11 +70,11 @@ def nothing() -> Matches:
     return Matches(tf.zeros((0, 4)), tf.zeros(0), tf.zeros(0, tf.bool), tf.constant(False))
 
 
-def match(grid: TileGrid, tiles: Any, exemplars: Exemplars, pick: Picker) -> Matches:
-    """`tiles` is from `look`."""
+def match(grid: TileGrid, tile: Callable[[Tensor], Tiles], exemplars: Exemplars, pick: Picker) -> Matches:
+    """`tile` gives the grid's by their numbers."""
 
     def add(at: Tensor, found: Matches) -> tuple[Tensor, Matches]:
-        seen = pick(tile_at(tiles, at), exemplars)
+        seen = pick(tile(at), exemplars)
         return at + 1, _merge(found, seen, grid.windows[at], grid.cells[at], grid.span)
 
     shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, MATCHES))

@@ -1,6 +1,7 @@
 """Gives a counter's matcher a lesson for each class, where that counts better than what the counter has so far."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from tfcount import progress
 from tfcount.counting.data import question_records
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.counting.tiled import lesson_index, taught_models
@@ -28,6 +30,7 @@ from tfcount.training.step import TrainStep
 from tfcount.training.task import Group, Inputs, Task
 from tfcount.types import Tensor
 
+STAGE = "Tuning the matcher"
 _FOLDS, _STOPS = 3, np.linspace(-1.5, 1.5, 13)
 _LEAST_COUNT, _MOST_SIZE_SPREAD = 4, 0.65  # With fewer objects, or of more mixed sizes, an adapter does better.
 _LEAST_COUNTED = 10  # A smaller count's error is taken as a share of this.
@@ -49,13 +52,14 @@ def teach(
         photographs = [
             LessonPhotograph(folder / own.question.image, own.size, own.question, stages) for own in group.examples
         ]
+        tuner.begin(at, len(groups))
         if not report.error or np.median(true[true > 0]) < _LEAST_COUNT or not (share := tuner.locate(photographs)):
             continue
         tiles, folds = lesson_examples.cut(photographs, share, tuner.matcher), group.folds(_FOLDS)
         if (margins := tuner.held_out(photographs, tiles, share, folds)) is None:
             continue
         counts, stop = _best_stop(margins, true)
-        if not (tried := report.with_counts(counts, true)).error < report.error:
+        if not (tried := report.with_counts(counts, true, group.digests)).error < report.error:
             continue
         scene, likeness = lesson_index.domain(np.array([scenes[own.place[1]] for own in group.examples]))
         spread = np.quantile(np.abs(counts - true) / np.maximum(counts, _LEAST_COUNTED), 0.9) * (1 + 2 / len(true))
@@ -95,6 +99,12 @@ class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
         self._step = TrainStep(self, self.config)
         self._start = {name: variable.numpy() for name, variable in self._step.state.items()}
 
+    def begin(self, lesson: int, lessons: int) -> None:
+        """Each lesson is tuned once for each fold, and once more."""
+        steps = (_FOLDS + 1) * self.config.max_steps
+        self._shares = (done / (lessons * steps) for done in itertools.count(lesson * steps))
+        progress.report(STAGE, next(self._shares))
+
     def reset(self) -> None:
         for name, variable in self._step.state.items():
             variable.assign(self._start[name])
@@ -131,7 +141,8 @@ class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
         fixed = {name: tf.repeat(own, self.config.batch_size, axis=0) for name, own in exemplars.items()}
         self.reset()
         random = np.random.default_rng(self.config.seed)
-        for step in tqdm(range(self.config.max_steps), "Tuning the matcher", leave=False, disable=None):
+        for step in tqdm(range(self.config.max_steps), STAGE, leave=False, disable=None):
+            progress.report(STAGE, next(self._shares))
             rows = [_episode(tiles[at], random) for at in random.integers(len(tiles), size=self.config.batch_size)]
             self._step(fixed | {name: tf.constant(np.stack([own[name] for own in rows])) for name in rows[0]}, step)
         return cast(Exemplars, exemplars)
