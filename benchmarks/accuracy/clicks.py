@@ -56,7 +56,7 @@ def next_edit(count: Count, true: np.ndarray, size: Any) -> Edit | None:
 def clicks(calls: ModelCalls, model: str, file: Path, row: dict[str, Any], way: str, seconds: list[float]) -> int:
     true, (size,) = np.array(row["true_boxes"], float), headers.upright_sizes([file])
     sketch, question = (Sketch(), row["question"]) if way == "name" else (Sketch((tuple(row["examples"][0]),)), "")
-    count = Count(model, *calls.count(model, file, question, sketch, None, silent), sketch)
+    count = calls.count(model, file, question, sketch, None, silent)
     if way != "taught":
         return len(sketch.examples) + sum(map(len, faults(count, true)))
     while edit := next_edit(count, true, size):

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -11,6 +12,7 @@ from tests.conftest import SCENES
 from tfcount.cli import output
 from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.coco_ids import CocoIds
+from tfcount.formats.coco_results import Captions
 
 IMAGES = [{"id": 70, "file_name": "0.png"}, {"id": 31, "file_name": "1.png"}]
 CATEGORIES = [{"id": 9, "name": "Traffic_Light"}, {"id": 4, "name": "person"}]
@@ -64,6 +66,18 @@ def test_cocoeval_finds_every_box_under_the_annotations_ids_and_sizes(cli, tiny_
     evaluation.summarize()
     assert (evaluation.stats[0], len(results.anns), len(truth)) == (pytest.approx(1), 16, 16)
     assert [entry["score"] for entry in results.imgToAnns[70]] == run.rows[0]["scores"] + run.rows[1]["scores"]
+
+
+def test_a_data_set_lists_its_images_and_classes_with_each_box_once(cli, tiny_model, here):
+    questions = ("dogs and cats", "How many dogs?", "people without helmets")
+    run = cli("count", "in", *questions, "--json", "--output=set.COCO.json", f"--model={tiny_model}")
+    coco, names = COCO(here / "set.COCO.json"), ["dog", "cat", "person not with helmets"]
+    assert [own["name"] for own in coco.cats.values()] == names
+    assert [(own["file_name"], own["width"]) for own in coco.imgs.values()] == [("0.png", 60), ("1.png", 61)]
+    listed, _, people = run.rows[:3]
+    found = [(x, y, x + width, y + height) for x, y, width, height in (own["bbox"] for own in coco.imgToAnns[1])]
+    np.testing.assert_allclose(found, listed["boxes"] + people["boxes"], atol=0.011)
+    assert listed["count"] and cli("count", "in", "dogs", "--output=a.coco.json", "--annotations=set.COCO.json").status
 
 
 def test_without_annotations_the_ids_are_coco_s():
@@ -148,10 +162,10 @@ def test_other_slips_are_refused_too(cli, here):
 def test_earlier_results_outlive_a_mistyped_or_interrupted_run(cli, here):
     (path := here / "out.json").write_text("earlier")
     assert "out.json is left as it was" in cli("count", "typo.png", "dogs", "--output=out.json").err
-    with pytest.raises(KeyboardInterrupt), output.coco_writer(path, lambda row: [row], "counted") as write:
-        write({"score": 1})
+    with pytest.raises(KeyboardInterrupt), output.coco_writer(path, Captions(["a.png"], None), "counted") as write:
+        write({"image": "a.png", "caption": "a dog"})
         raise KeyboardInterrupt
     assert path.read_text() == "earlier"
-    with output.coco_writer(path, lambda row: [], "counted") as write:
-        write({"count": 0})
-    assert json.loads(path.read_text()) == []
+    with output.coco_writer(path, Captions(["a.png"], None), "counted") as write:
+        write({"image": "a.png", "caption": "a cat"})
+    assert [own["caption"] for own in json.loads(path.read_text())] == ["a cat"]

@@ -34,7 +34,14 @@ def pictures(tmp_path_factory):
 def learned(pictures, many_model):
     train = pictures[0] / "train"
     inputs = {"images": train, "annotations": train / "instances.json", "init_from": many_model}
-    return tfcount.learn(**inputs, output=pictures[0] / "model", overrides=QUICK)
+    told = []
+    done = tfcount.learn(
+        **inputs, output=pictures[0] / "model", overrides=QUICK, on_progress=lambda *own: told.append(own)
+    )
+    stages, shares = zip(*told, strict=True)
+    assert list(dict.fromkeys(stages)) == ["Preparing", "Encoding tiles", "Training"]
+    assert list(shares) == sorted(shares) and shares[-1] == pytest.approx(1)
+    return done
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +125,7 @@ def test_a_lesson_that_counts_worse_is_reported_and_not_kept(learned, taught, pi
     done = tfcount.learn(**inputs, init_from=learned.model, output=tmp_path / "same", overrides=hardly)
     (report,) = done.subjects
     assert not report.is_kept and report.after["absolute_error"] > report.before["absolute_error"]
+    assert report.before == learned.subjects[0].after and len(report.held_out) == 15
     assert (done.model / "weights.safetensors").read_bytes() == (learned.model / "weights.safetensors").read_bytes()
 
 

@@ -61,7 +61,7 @@ class Page:
     def all(self, selector):
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
 
-    def wait(self, condition, seconds=240):
+    def wait(self, condition, seconds=180):
         waiting = WebDriverWait(self.driver, seconds, 0.05, [StaleElementReferenceException])
         return waiting.until(lambda _: condition())
 
@@ -130,8 +130,8 @@ class Page:
 
     def boxes(self, selector=".marks g:not(.removed)"):
         """Returns those that count."""
-        script = "return [...document.querySelectorAll(arguments[0])].map((box) => arguments[1].map((name) => +box.getAttribute(name)))"
-        found = self.driver.execute_script(script, f"{selector} .box", ["x", "y", "width", "height"])
+        values = "(box) => ['x', 'y', 'width', 'height'].map((name) => +box.getAttribute(name))"
+        found = self.driver.execute_script(f"return [...document.querySelectorAll('{selector} .box')].map({values})")
         return [[x, y, x + width, y + height] for x, y, width, height in found]
 
     def download(self, button, file):

@@ -47,6 +47,25 @@ def test_a_new_count_keeps_a_persons_marks_and_counts_no_object_twice():
     assert places(new.with_edit(replace(new.edits[0], is_undone=True))) == [1, 21, 81, 100]
 
 
+def test_a_click_that_reverses_an_edit_takes_its_look_alikes_along():
+    count, stone = count_of(0, 20, 40), Mark(box(60), "egg")
+    added = Edit("1", adds=stone, also_adds=(Mark(box(80), "egg", 0.8),))
+    assert places(edited(count, added, Edit("2", removes=stone))) == [0, 20, 40]
+    removed = Edit("1", removes=count.found[0], also_removes=(box(20),))
+    assert places(edited(count, removed, Edit("2", adds=Mark(box(1), "egg")))) == [1, 20, 40]
+
+
+def test_a_new_count_keeps_the_look_alikes_within_its_zone_and_an_object_whose_second_mark_was_taken_back():
+    old, double = count_of(0, 20, 40), Mark(box(1), "egg")
+    alike = tuple(Mark(box(x), "egg", 0.8) for x in (80, 100, 160))
+    edits = [Edit("1", adds=Mark(box(60), "egg"), also_adds=alike), Edit("2", adds=Mark(box(180), "egg"))]
+    edits += [Edit("3", removes=old.found[1], also_removes=(box(40),))]
+    old = edited(old, *edits, Edit("4", adds=double), Edit("5", removes=double))
+    new = replace(count_of(2, 21, 41, 101), zone=((0, 0), (150, 0), (150, 50), (0, 50))).with_edits_of(old)
+    assert (places(new), new.number) == ([2, 60, 80, 101], 4)
+    assert places(replace(new, zone=()))[-2:] == [160, 180]
+
+
 def test_it_is_checked_only_while_its_marks_are_those_that_were_confirmed():
     count = count_of(0).with_edit(Edit("1", adds=Mark(box(20), "egg")))
     checked, stray = replace(count, confirmed=count.stamp), Edit("2", adds=Mark(box(40), "egg"))

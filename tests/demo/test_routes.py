@@ -1,4 +1,4 @@
-"""The page's requests and its folder, without a browser. The counts are put in by hand, and the models are stand-ins."""
+"""The page's requests and its folder, without a browser. The counts and the models are stand-ins."""
 
 import csv
 import io
@@ -66,7 +66,7 @@ def counted(survey, name, boxes, confidence=0.5, kinds=("egg",), content=None, *
     photograph = survey.add(name, content or picture())
     survey.change(question="eggs")
     marks = tuple(Mark(box, kinds[at % len(kinds)], 0.9) for at, box in enumerate(boxes))
-    survey.put_count(photograph, "eggs", Count("m", row, marks))
+    survey.put_count(photograph, "eggs", Count("m", row, marks, {"hen": "hen in a nest"}))
     return photograph.id
 
 
@@ -157,7 +157,7 @@ def test_the_coco_data_set_has_each_photograph_upright_under_a_safe_name(survey,
             assert image.size == (own["width"], own["height"])
     assert [(coco.cats[own["category_id"]]["name"], own["bbox"]) for own in coco.anns.values()] == [
         ("egg", [1, 2, 10, 20]),
-        ("hen", [0, 0, 9, 9]),
+        ("hen in a nest", [0, 0, 9, 9]),
     ]
 
 

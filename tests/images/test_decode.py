@@ -186,7 +186,7 @@ def test_a_folder_s_links_and_stereo_photographs_are_listed_and_raw_files_report
     for link, target in (("in/linked", "elsewhere"), ("elsewhere/back", "in"), ("in/up", ".")):
         (tmp_path / link).symlink_to(tmp_path / target)
     assert list_images(tmp_path / "in") == [tmp_path / "in/a.MPO", tmp_path / "in/linked/c.jpg"]
-    assert "Skipped 1 image in a format that is not read" in caplog.text and "b.CR2" in caplog.text
+    assert "Left out 1 image in a format that is not read" in caplog.text and "b.CR2" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
+from matplotlib.path import Path as Outline
 from msgspec.structs import replace
 
 from tfcount.formats.examples import Box
@@ -68,13 +69,18 @@ class Edit(msgspec.Struct, frozen=True):
 class Count(msgspec.Struct, frozen=True, dict=True):
     """What `model`, a fingerprint, `found` for one question, with its `row` less the boxes.
 
-    `confirmed` is the `stamp` that it had when a person said that it is right.
+    Attributes:
+        classes: Each kind's name in a data set, which has its qualifiers too.
+        zone: The sketch's, in pixels.
+        confirmed: The `stamp` that it had when a person said that it is right.
     """
 
     model: str
     row: dict[str, Any]
     found: tuple[Mark, ...] = ()
+    classes: dict[str, str] = {}
     sketch: Sketch = Sketch()
+    zone: Rows = ()
     edits: tuple[Edit, ...] = ()
     confirmed: str = ""
 
@@ -89,8 +95,9 @@ class Count(msgspec.Struct, frozen=True, dict=True):
     def marks(self) -> list[Mark]:
         """The model's that were removed are among them. A person's own edits go last, so nothing overrides them."""
         edits = self.live_edits
-        marks = {mark.box: mark for mark in (*self.found, *(mark for edit in edits for mark in edit.also_adds))}
-        for box in marks.keys() & {box for edit in edits for box in edit.also_removes}:
+        teaching = [edit for edit in edits if (edit.also_adds or edit.also_removes) and not self.is_taken_back(edit)]
+        marks = {mark.box: mark for mark in (*self.found, *(mark for edit in teaching for mark in edit.also_adds))}
+        for box in marks.keys() & {box for edit in teaching for box in edit.also_removes}:
             marks[box] = replace(marks[box], is_removed=True)
         for edit in edits:
             marks.pop(edit.replaces or (0, 0, 0, 0), None)
@@ -100,7 +107,19 @@ class Count(msgspec.Struct, frozen=True, dict=True):
                 marks.pop(edit.removes.box, None)
             elif edit.removes:
                 marks[edit.removes.box] = replace(edit.removes, is_removed=True)
-        return list(marks.values())
+        found = {mark.box for mark in self.found}
+        return [mark for mark in marks.values() if mark.box in found or self.is_in_zone(mark.box)]
+
+    def is_taken_back(self, edit: Edit) -> bool:
+        """Says whether a later click has reversed it."""
+        later = self.live_edits[self.live_edits.index(edit) + 1 :] if edit in self.live_edits else []
+        if edit.removes:
+            return bool(_nearest(edit.removes.box, [own.adds.box for own in later if own.adds]))
+        return any(own.removes and own.removes == edit.adds for own in later)
+
+    def is_in_zone(self, box: Box) -> bool:
+        centre = ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2)
+        return not self.zone or bool(Outline(self.zone).contains_point(centre))
 
     @functools.cached_property
     def kept(self) -> list[Mark]:
@@ -142,13 +161,16 @@ class Count(msgspec.Struct, frozen=True, dict=True):
         return replace(self, edits=tuple(({own.id: own for own in self.edits} | {edit.id: edit}).values()))
 
     def with_edits_of(self, earlier: Self) -> Self:
-        """Keeps a person's own marks under a new count. Each takes the place of the box that is found for it."""
-        edits, kept = [], [mark.box for mark in earlier.kept]
+        """Keeps a person's corrections under a new count. Each takes the place of the box that is found for it."""
+        edits, found, kept = [], [mark.box for mark in self.found], [mark.box for mark in earlier.kept]
         for edit in earlier.edits:
-            mark, found = edit.adds or edit.removes, [own.box for own in self.found]
-            # Where a second box on one object was removed, the object stays.
-            is_object = mark and (edit.adds or (mark.score is not None and not _nearest(mark.box, kept)))
-            edits.append(replace(edit.alone, replaces=_nearest(mark.box, found) if mark and is_object else None))
+            # Where a second box on one object was removed, or an added one, the model's box for the object stays.
+            is_gone = edit.removes and edit.removes.score is not None and not _nearest(edit.removes.box, kept)
+            mark = edit.removes if is_gone else None if earlier.is_taken_back(edit) else edit.adds
+            also_adds = tuple(own for own in edit.also_adds if not _nearest(own.box, found))
+            also_removes = tuple(_nearest(box, found) or box for box in edit.also_removes)
+            replaces = _nearest(mark.box, found) if mark else None
+            edits.append(replace(edit, replaces=replaces, also_adds=also_adds, also_removes=also_removes))
         return replace(self, edits=tuple(edits))
 
     def named(self, subject: str, question: str) -> Self:
@@ -162,7 +184,7 @@ class Count(msgspec.Struct, frozen=True, dict=True):
             for e in self.edits
         )
         row = self.row if "error" in self.row else self.row | {"subject": subject, "question": question}
-        return replace(self, row=row, found=tuple(map(renamed, self.found)), edits=tuple(edits))
+        return replace(self, row=row, classes={}, found=tuple(map(renamed, self.found)), edits=tuple(edits))
 
 
 def clipped(box: Any, size: tuple[int, int]) -> Box:

@@ -34,7 +34,7 @@ def answered(photograph: Photograph, question: str) -> Count | None:
 
 
 def labelled(photographs: Iterable[Photograph]) -> Iterator[tuple[Photograph, str, Count]]:
-    """Yields the checked counts that can teach a lesson. Outside a zone nothing is marked, and a lesson needs a name."""
+    """Yields the checked counts that can teach a lesson. That needs a name, and marks beyond any zone."""
     for photograph in photographs:
         for question, count in photograph.counts.items():
             if question and count.is_checked and not count.sketch.zone:
@@ -64,7 +64,7 @@ def write_spreadsheet(path: Path, survey: Survey, photographs: Sequence[Photogra
             row: dict[str, Any] = {"image": photograph.name, "question": question}
             if not (count := answered(photograph, question)):
                 failed = photograph.counts.get(question)
-                sheet.write(row | {"error": photograph.error or (failed.row["error"] if failed else "not counted yet")})
+                sheet.write(row | {"error": photograph.error or (failed and failed.row["error"]) or "not counted yet"})
                 continue
             row |= _row(count, photograph) | {"model_count": count.row["count"], "checked": count.is_checked}
             by_kind = count.by_kind()
@@ -98,7 +98,8 @@ def write_coco(path: Path, survey: Survey, photographs: Sequence[Photograph], qu
             name = _file_name(photograph.name, suffix, taken)
             archive.writestr(f"images/default/{name}", content)
             row = _row(count, photograph)
-            dataset.add(name, photograph.size, count.kinds, row, checked=count.is_checked)
+            kinds, labels = ([count.classes.get(own, own) for own in names] for names in (count.kinds, row["labels"]))
+            dataset.add(name, photograph.size, kinds, row | {"labels": labels}, checked=count.is_checked)
         archive.writestr("annotations/instances_default.json", dataset.text())
 
 

@@ -52,14 +52,15 @@ class ModelCalls:
 
     def count(
         self, model: str, file: Path, question: str, sketch: Sketch, source: Path | None, progress: Progress
-    ) -> tuple[dict[str, Any], tuple[Mark, ...]]:
-        """Returns the row without its boxes, and those."""
+    ) -> Count:
         counter = self._load("counter", model, progress)
         guides = {"examples": sketch.examples, "examples_from": source, "zone": sketch.zone}
         result = counter.count(file, question or None, **guides, on_progress=lambda done, of: progress("", done / of))
         labels = result.labels or itertools.repeat(result.subject)
         marks = (Mark(tuple(box), *rest) for box, *rest in zip(result.boxes, labels, result.scores, strict=False))
-        return {name: value for name, value in result.to_dict().items() if name not in _PER_BOX}, tuple(marks)
+        row = {name: value for name, value in result.to_dict().items() if name not in _PER_BOX}
+        classes = whole_question.class_names(result.question) if result.labels is not None else {}
+        return Count(model, row, tuple(marks), classes, sketch, tuple(map(tuple, result.__dict__["_zone"])))
 
     def caption(self, model: str, file: Path, progress: Progress) -> dict[str, Any]:
         return dict(self._load("captioner", model, progress).caption(file).to_dict())
@@ -70,7 +71,7 @@ class ModelCalls:
 
     def follow(self, model: str, file: Path, count: Count, edit: Edit, progress: Progress) -> Edit:
         """Returns the edit with the look-alikes that it adds or removes."""
-        kept, label = self._kept(model, file, count, progress), next(filter(None, (edit.adds, edit.removes))).label
+        label = next(filter(None, (edit.adds, edit.removes))).label
         edits = count.live_edits[: count.live_edits.index(edit) + 1]
         own = [mark for mark in count.kept if mark.label == label]
         added = [e.adds.box for e in edits if e.adds in own and e.adds]
@@ -81,13 +82,15 @@ class ModelCalls:
         found = sorted(((mark.score, mark.box) for mark in own if mark.score and mark.box not in drawn), reverse=True)
         lists = (drawn + added, removed, [box for _, box in found], [mark.box for mark in count.marks])
         judged = Judged(*map(_boxes, lists))
+        if count.is_taken_back(edit) or not count.marks:
+            return edit.alone
+        kept = self._kept(model, file, count, progress)
         if edit.adds and edit.adds.box in added:
             boxes, scores = (values.astype(float) for values in kept.of_added(judged))
             pairs = zip(boxes.round(2).tolist(), scores.round(4).tolist(), strict=True)
             return replace(edit.alone, also_adds=tuple(Mark(tuple(box), label, score) for box, score in pairs))
         if edit.removes and edit.removes.score:
-            boxes = kept.of_removed(judged, np.array([score for score, _ in found]))
-            return replace(edit.alone, also_removes=tuple(map(tuple, boxes.tolist())))
+            return replace(edit.alone, also_removes=tuple(map(tuple, kept.of_removed(judged).tolist())))
         return edit.alone
 
     def learn(self, work: Path, arguments: dict[str, Any], progress: Progress) -> tuple[list[LessonReport], list[str]]:
@@ -119,7 +122,7 @@ class ModelCalls:
         if not (kept := self._look_alikes.pop(key, None)):
             size = (pixels := read_image(file)).shape[1::-1]
             source = TileSource(size, lambda: pixels, on_progress=lambda done, of: progress("", done / of))
-            boxes, zone = _boxes([mark.box for mark in count.marks]), np.reshape(count.sketch.zone, (-1, 2)) * size
+            boxes, zone = _boxes([mark.box for mark in count.marks]), np.reshape(count.zone, (-1, 2))
             kept = LookAlikes(self._matching(model), source, boxes, zone)
         self._look_alikes = dict([*self._look_alikes.items(), (key, kept)][-PHOTOGRAPHS_KEPT:])
         return kept

@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from tfcount import startup
 from tfcount.errors import TfcountError, first_line
 
@@ -75,6 +77,7 @@ class ModelProcess:
 def _run(lanes: list[Connection], backbone_dir: Path | None, precision: str | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends this process.
     logging.getLogger("tfcount").addHandler(logging.NullHandler())
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process would leak.
     startup.is_command_line = True
     startup.import_tensorflow()
     from tfcount import graphs

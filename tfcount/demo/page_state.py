@@ -72,7 +72,9 @@ def _entry(photograph: Photograph, question: str) -> dict[str, Any]:
 def _details(photograph: Photograph, survey: Survey) -> dict[str, Any]:
     question = survey.settings.question
     count, sketch = downloads.answered(photograph, question), survey.sketch(photograph, question)
-    values = {"caption": photograph.caption, "marks": [], "examples": sketch.own.examples, "zone": sketch.zone}
+    sketch = count.sketch if count and count.confirmed else sketch
+    values: dict[str, Any] = {"caption": photograph.caption, "marks": []}
+    values |= {"examples": sketch.own.examples, "zone": sketch.zone}
     examples, settings = photograph.examples.get(question, ()), survey.settings
     is_shared = not examples or settings.examples.get(question) == Sketch(examples, photograph.id)
     values |= {"own_examples": examples, "own_zone": photograph.zone}

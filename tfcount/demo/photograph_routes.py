@@ -92,6 +92,8 @@ def blueprint(survey: Survey, worker: Worker) -> flask.Blueprint:
         change = body(_Correction)
         with survey.lock:
             edit = _edit(edit_id, change, count := count_of(id, change), find(id).size)
+            if edit.adds and not count.is_in_zone(edit.adds.box):
+                raise BadRequest("That is outside the zone.")
             can_teach = worker.learnings.start.takes_examples and not survey.settings.is_learning
             edit = replace(edit, is_pending=change.teaches and can_teach and bool(edit.adds or edit.removes))
             survey.put_count(find(id), change.question, count.with_edit(edit))
@@ -101,7 +103,7 @@ def blueprint(survey: Survey, worker: Worker) -> flask.Blueprint:
     def revise(id: str, edit_id: str) -> Any:
         change = body(_Revision)
         with survey.lock:
-            count = count_of(id, change)
+            count = find(id).counts.get(change.question, Count("", {}))
             if not (edit := next((own for own in count.edits if own.id == edit_id), None)):
                 raise NotFound("That correction is no longer there.")
             edit = edit.alone if change.is_alone else replace(edit, is_undone=change.is_undone)
@@ -125,6 +127,8 @@ def blueprint(survey: Survey, worker: Worker) -> flask.Blueprint:
         if drawing.add and not worker.learnings.start.takes_examples:
             raise BadRequest("This model takes no examples.")
         with survey.lock:
+            if drawing.add and (count := downloads.answered(find(id), drawing.question)) and len(count.kinds) > 1:
+                raise BadRequest("Examples are of one kind of thing, and this question lists several.")
             survey.put(_drawn_on(find(id), drawing))
             worker.problems.pop("question", None)
         return {}
@@ -166,10 +170,9 @@ def _drawn_on(photograph: Photograph, drawing: _Drawing) -> Photograph:
     boxes = dict.fromkeys([*photograph.examples.get(question, ()), *(_usable(box, size) for box in drawing.add)])
     zone = photograph.zone if drawing.zone is None else [[min(max(v, 0), 1) for v in own] for own in drawing.zone]
     guides = Guides.of([box for box in boxes if box not in dropped], zone=zone)
-    if question in counts:
-        counts[question] = replace(counts[question], confirmed="")
-    if not (question or guides.examples or counts.get(question, Count("", {})).live_edits):
-        counts.pop(question, None)  # Nothing says any more what to count.
+    if count := counts.get(question):
+        is_asked = question or guides.examples or count.live_edits
+        counts[question] = replace(count, confirmed="") if is_asked else Count("", {"error": ""}, edits=count.edits)
     return replace(
         photograph, counts=counts, zone=guides.zone, examples=photograph.examples | {question: guides.examples}
     )

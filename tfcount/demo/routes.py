@@ -115,8 +115,9 @@ def make_app(survey: Survey, worker: Worker, token: str) -> flask.Flask:
 
     @app.put("/captions")
     def caption() -> Any:
-        worker.to_caption = body(list[str])
-        try_again("captioning")
+        with survey.lock:
+            worker.to_caption = list(dict.fromkeys(body(list[str]) + worker.to_caption))
+            try_again("captioning")
         return {}
 
     @app.put("/model")

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import itertools
+import os
 import re
 import shutil
 import threading
@@ -58,7 +59,7 @@ class Learning(msgspec.Struct):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """`examples`, by question, and `zone` serve each photograph that has none of its own. `model` is a folder's name."""
+    """`examples`, by question, and `zone` serve each photograph that has none of its own. `model` is in `models/`."""
 
     format_version: int = FORMAT_VERSION
     question: str = ""
@@ -99,12 +100,15 @@ class Survey:
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(storage.exclusive(folder / ".lock", folder))
-                with storage.writing(folder):
-                    folder.chmod(0o700)
             except TfcountError as error:
                 raise TfcountError(f"{error} Name another folder with --workdir.") from error
             shutil.rmtree(folder / WORK, ignore_errors=True)
-            yield Survey(folder)
+            with contextlib.suppress(OSError):
+                folder.chmod(0o700)
+            survey = Survey(folder)
+            if os.name == "posix" and folder.stat().st_mode & 0o077:
+                survey.notices.append(f"{folder} cannot be made private, so other users of this machine may read it.")
+            yield survey
 
     def _read(self, path: Path, upgrade: Any, kind: Any) -> Any:
         try:

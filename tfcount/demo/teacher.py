@@ -59,7 +59,8 @@ class Teacher(threading.Thread):
             count = photograph.counts.get(question)
             if count and (edit := next((own for own in count.live_edits if own.is_pending), None)):
                 return photograph, question, count, edit
-        count = (shown := survey.photographs.get(self.in_view)) and shown.counts.get(question)
+        shown = survey.photographs.get(self.in_view)
+        count = shown.counts.get(question) if shown else None
         if shown and count and count.found and not count.is_checked and _key(shown, count) not in self._prepared:
             return shown, question, count, None
         return None

@@ -41,7 +41,7 @@ class Worker(threading.Thread):
         count, sketch = photograph.counts.get(question), self._survey.sketch(photograph, question)
         if photograph.error or not (question or sketch.examples) or self.problems.keys() & {"question", "counting"}:
             return False
-        if count is None or count.is_checked:
+        if count is None or count.confirmed:
             return count is None
         if count.live_edits:
             return count.sketch.own != sketch.own
@@ -107,7 +107,7 @@ class Worker(threading.Thread):
         survey, learnings = self._survey, self.learnings
         with survey.lock:
             question, model, model_id = survey.settings.question, learnings.model, learnings.model_id
-            sketch, in_use, began_with = survey.sketch(photograph, question), learnings.in_use, self.teacher.in_view
+            sketch, in_use = survey.sketch(photograph, question), learnings.in_use
             source = survey.file(survey.photographs[sketch.source]) if sketch.source in survey.photographs else None
 
         def goes_on(stage: str, share: float) -> bool:
@@ -116,7 +116,7 @@ class Worker(threading.Thread):
                 is_own = self.teacher.in_view == photograph.id
                 survey.lock.wait_for(lambda: is_own or self._is_stopping or not self.teacher.is_busy)
                 now, shown = survey.photographs.get(photograph.id), survey.photographs.get(self.teacher.in_view)
-                if shown and shown.id not in (photograph.id, began_with) and self.is_waiting(shown, model_id):
+                if shown and not is_own and self.is_waiting(shown, model_id):
                     return False
                 is_same = now and (survey.settings.question, survey.sketch(now, question)) == (question, sketch)
                 return bool(is_same) and not survey.settings.is_learning
@@ -124,14 +124,13 @@ class Worker(threading.Thread):
         try:
             self._say(f"Counting in {photograph.name}")
             arguments = (model, survey.file(photograph), question, sketch, source)
-            count = Count(model_id, *self.models.call(SLOW, "count", *arguments, goes_on=goes_on), sketch)
-        except ImageError as error:
-            count = Count(model_id, {"error": str(error)}, sketch=sketch)
-        except QuestionError as error:
-            with survey.lock:
+            count = replace(self.models.call(SLOW, "count", *arguments, goes_on=goes_on), model=model_id)
+        except (ImageError, QuestionError) as error:
+            if isinstance(error, QuestionError) and not sketch.examples:  # Any other photograph would fail too.
                 if survey.settings.question == question:
                     self.problems["question"] = str(error)
-            return
+                return
+            count = Count(model_id, {"error": str(error)}, sketch=sketch)
         except TfcountError as error:
             if not (in_use and str(error).startswith(model)):
                 raise

@@ -83,7 +83,7 @@ def class_names(question: str) -> dict[str, str]:
         denied = ((qualifiers.NEGATES_COLOUR, read.colours), (qualifiers.NEGATES_CONDITION, read.condition))
         parts = [f"not {own}" if flag in read.flags else own for flag, own in (*denied, ("-", read.place))]
         more = [own for own in parts if not set(own.split()) - {"not"} <= set(read.label.split())]
-        names[read.label] = " ".join([read.label, *more])
+        names[read.label] = read.label if read.label in names else " ".join([read.label, *more])
     return names
 
 

@@ -186,10 +186,6 @@ export class Corrector {
 
   #go(way) {
     const key = [this.#shown.id, this.#state.question];
-    this.#act(async (send) => {
-      const history = new History(...key);
-      const request = history[way]();
-      if (request) await send(...request);
-    });
+    this.#act((send) => new History(...key).go(way, send));
   }
 }

@@ -19,15 +19,22 @@ export class History {
     this.#save();
   }
 
-  /** Each returns the request that does it, if there is one. */
-  undo() { return this.#move(this.#done, this.#undone)?.undo; }
-  redo() { return this.#move(this.#undone, this.#done)?.redo; }
-
-  #move(from, to) {
-    const step = from.pop();
-    if (step) to.push(step);
+  /** `way` is "undo" or "redo". A step is used up only once `send` has done it. */
+  async go(way, send) {
+    const [from, to] = way === "undo" ? [this.#done, this.#undone] : [this.#undone, this.#done];
+    if (!from.length) return;
+    await send(...from.at(-1)[way]);
+    to.push(from.pop());
     this.#save();
-    return step;
+  }
+
+  /** The steps that were taken with examples alone go on under their new name. */
+  static name(photograph, question) {
+    const [old, named] = [new History(photograph, ""), new History(photograph, question)];
+    for (const { undo, redo } of [...old.#done, ...old.#undone]) undo[2].question = redo[2].question = question;
+    [named.#done, named.#undone] = [old.#done, old.#undone];
+    if (old.last || old.canRedo) named.#save();
+    sessionStorage.removeItem(old.#key);
   }
 
   #save() {

@@ -1,6 +1,7 @@
 // The page's controls. The server holds all the work, and the page shows what it says.
 
 import { Corrector } from "./correcting.js";
+import { History } from "./history.js";
 import { $, element, fill, showHandOver, showLearning, showList, showSketch } from "./panels.js";
 import { droppedFiles, request, upload } from "./server.js";
 
@@ -8,7 +9,7 @@ const POLL_MS = 400, EAGER_POLL_MS = 60, PROBLEM_MS = 8000;
 
 let state = { revision: -1, photographs: [] };
 let chosen = location.hash.slice(1), shown; // The photograph that is wanted, and the one in view
-let word = -1, uploading = "", notice = "", isDown = false, captionsAll = false;
+let word = -1, uploading = "", notice = "", isDown = false;
 let queue = Promise.resolve(), newest = 0, nextPoll, problemEnds;
 
 const corrector = new Corrector(act);
@@ -102,8 +103,7 @@ function showCaption() {
 function choose(id) {
   chosen = id;
   history.replaceState(null, "", `/#${id}`); // That also takes the token out of the address.
-  const ids = new Set([id, ...(captionsAll ? state.photographs.map((one) => one.id) : [])]);
-  act(() => isCaptioning() && request("PUT", "/captions", [...ids]));
+  act(() => isCaptioning() && request("PUT", "/captions", [id]));
 }
 
 function step(turn) {
@@ -152,7 +152,15 @@ addEventListener("keydown", onKey);
 addEventListener("focus", () => poll(true));
 $("photographs").onpointerleave = () => shown && show();
 $("ask").onsubmit = (event) => (event.preventDefault(), ask($("question").value));
-$("naming").onsubmit = (event) => (event.preventDefault(), act(() => request("PUT", "/name", { question: $("noun").value })));
+$("naming").onsubmit = (event) => {
+  event.preventDefault();
+  const question = $("noun").value.trim();
+  $("noun").blur();
+  act(async () => {
+    await request("PUT", "/name", { question });
+    for (const { id } of state.photographs) History.name(id, question);
+  });
+};
 $("add").onclick = $("choose").onclick = () => $("files").click();
 $("files").onchange = ({ target }) => {
   addFiles([...target.files].map((file) => [file.name, file]));
@@ -193,13 +201,13 @@ $("start-over").onclick = () => {
   if (!confirm(`Remove all photographs and corrections from this page?${lesson}`)) return;
   act(async () => {
     await request("DELETE", "/photographs");
-    [notice, captionsAll] = [lesson.trim(), false];
+    notice = lesson.trim();
     sessionStorage.clear();
   });
 };
 $("dismiss").onclick = () => ((notice = ""), act(() => request("DELETE", "/notices")));
 $("unshare").onclick = () => act(() => request("DELETE", "/sketch"));
-$("caption-all").onclick = () => ((captionsAll = true), choose(chosen));
+$("caption-all").onclick = () => act(() => request("PUT", "/captions", state.photographs.map(({ id }) => id)));
 $("model").onchange = ({ target }) => act(() => request("PUT", "/model", { folder: target.value }));
 $("learn").onclick = () => act(() => request("POST", "/learning"));
 $("cancel").onclick = () => act(() => request("DELETE", "/learning"));

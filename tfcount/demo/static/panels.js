@@ -89,7 +89,7 @@ export function showSketch({ question, photographs, shared, takes_examples }, { 
   const source = photographs.find(({ id }) => id === shared.examples_in);
   const here = [own_examples.length && some(own_examples.length, "example"), own_zone.length && "a zone"].filter(Boolean);
   const all = [source && `the examples in ${source.name}`, shared.has_zone && "a zone"].filter(Boolean);
-  const said = [here.length && `Here: ${here.join(" and ")}.`, all.length && `In all: ${all.join(" and ")}.`].filter(Boolean);
+  const said = [here.length && `Here: ${here.join(" and ")}.`, all.length && `In all that were not yet checked: ${all.join(" and ")}.`].filter(Boolean);
   $("sketched").textContent = said.join(" ") || `None yet. Draw with ${takes_examples ? "Example or " : ""}Zone.`;
   [$("share").hidden, $("clear").hidden] = [!here.length || is_shared || photographs.length < 2, !here.length];
   [$("unshare").hidden, $("teaching").hidden] = [!all.length, !takes_examples];

@@ -163,7 +163,7 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
         return {"score": float(np.mean([report.gain for report in self._reports])), "rmse": rmse}
 
     def _before(self, at: int) -> np.ndarray:
-        """Returns the starting model's counts. Of a photograph that it learned from, it is that of a copy that had not."""
+        """Returns the starting model's counts. Where it has learned from a photograph, a held-out one stands in."""
         group, file = self._groups[at], cast(Any, self.inputs.start).path / model_folder.LEARNED
         earlier = storage.read_json(file, list[LessonReport]) if file.exists() and not self.inputs.start_is_own else []
         asked = {example.question.text for example in group.examples}

@@ -23,8 +23,8 @@ _MOST_TILES = 36  # Only those most like the corrected object are matched again,
 _RECENT, _SURE = 3, 2  # How many of a person's boxes of each sign, and of the model's, are exemplars
 _ADDED_MARGIN, _REMOVED_MARGIN = 1.0, -1.0
 _OVERLAP = 0.35  # A box that shares more with another, of the smaller one's area, may be of the same object.
-# In cosine: how much more a box must be like the removed one than like those that stay, if it is doubtful or sure
-_NEARER, _MUCH_NEARER, _SURE_SCORE = 0.05, 0.2, 0.8
+_UNLIKE = 0.25  # A cosine, as are the next
+_ALIKE, _NEARER = 0.5, 0.15  # A box goes with a removed one above this cosine, if it is so much less like the rest.
 
 
 class Judged(NamedTuple):
@@ -54,13 +54,16 @@ class LookAlikes:
         centre = self._describe(judged.examples[-1:])[0]["parts"][exemplars.CENTRE]
         tiles = np.argsort([-np.max(own @ centre) for own in self._patches])[:_MOST_TILES]
         sure = judged.found[:: max(len(judged.found) // (_SURE + 1), 1)][:_SURE]
-        matches = self._match(np.vstack([judged.examples[-_RECENT:], sure]), _opposed(judged), tiles)
+        wanted = np.vstack([judged.examples[-_RECENT:], sure])
+        # Others of its kind make the matches more precise. Things that are nothing like it would outvote it.
+        wanted = wanted[self._looks(wanted) @ self._looks(judged.examples[-1:])[0] > _UNLIKE]
+        matches = self._match(wanted, _opposed(judged), tiles)
         is_new = ~np.any(_are_one(matches.boxes, np.vstack(judged)), axis=1) & zones.holds(self._zone, matches.boxes)
         new = search.only(matches, is_new & matches.is_picked & (matches.margins > _ADDED_MARGIN))
         return new.boxes.numpy(), tf.sigmoid(new.margins).numpy()
 
-    def of_removed(self, judged: Judged, scores: np.ndarray) -> np.ndarray:
-        """Returns those of the `found`, which have these `scores`, that go with the last of the `removed`."""
+    def of_removed(self, judged: Judged) -> np.ndarray:
+        """Returns those of the `found` that go with the last of the `removed`."""
         opposed, found = _opposed(judged), judged.found
         if not (len(found) and np.array_equal(opposed[-1:], judged.removed[-1:])):
             return found[:0]
@@ -70,8 +73,8 @@ class LookAlikes:
         wanted = np.vstack([judged.examples[-_RECENT:], found[surer[:: max(len(surer) // 4, 1)][:_SURE]]])
         to_wanted = np.max(looks @ self._looks(wanted).T, axis=1)
         to_staying = np.max(looks @ looks[to_wanted > to_removed].T, axis=1, initial=-1)
-        lead = to_removed - np.maximum(to_wanted, to_staying) - np.where(scores < _SURE_SCORE, _NEARER, _MUCH_NEARER)
-        suspects = found[np.argsort(-lead)[: np.sum(lead > 0)]]
+        lead = np.where(to_removed > _ALIKE, to_removed - np.maximum(to_wanted, to_staying), 0)
+        suspects = found[np.argsort(-lead)[: np.sum(lead > _NEARER)]]
         if not len(suspects):
             return suspects
         owners = self._owners(suspects)
@@ -84,8 +87,8 @@ class LookAlikes:
     def _match(self, wanted: np.ndarray, opposed: np.ndarray, tiles: np.ndarray) -> search.Matches:
         each = self._describe(np.vstack([wanted, opposed]))
         pooled: Any = {name: np.stack([own[name] for own in each])[None] for name in each[0]}
-        pooled["signs"] = np.repeat(np.float32([1, -1]), (len(wanted), len(opposed)))[None]
-        grid = grids.TileGrid(*(tf.gather(own, tiles) for own in self._grid[:2]), self._grid.span)
+        pooled["signs"] = np.array([[1] * len(wanted) + [-1] * len(opposed)], np.float32)
+        grid = grids.TileGrid(tf.gather(self._grid.windows, tiles), tf.gather(self._grid.cells, tiles), self._grid.span)
         return search.match(grid, lambda at: self._tiles[tiles[at]], pooled, self._pick)
 
     def _owners(self, boxes: np.ndarray) -> np.ndarray:
