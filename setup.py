@@ -33,6 +33,7 @@ setup(
         "tfcount": ["py.typed"],
         "tfcount.saving": ["shipped/*/*"],
         "tfcount.backbones": ["*.safetensors"],
+        "tfcount.text": ["*.gz"],
         "tfcount.demo": ["static/*"],
         "tfcount.counting.evaluation.report": ["*.html"],
     },

@@ -37,7 +37,7 @@ from tfcount.formats.questions import Request, read_requests
 from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
-from tfcount.results import NO_STEPS, CountResult
+from tfcount.results import NO_STEPS
 from tfcount.saving.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ def _answers(
     counter = functools.cache(lambda: _load_counter(folder(), ahead))
     files = _feature_files(paths.parse(FLAGS.features), requests) if FLAGS.features else None
     read_source = functools.lru_cache(1)(read_image)
-    names_image, warned = len({request.image for request in requests}) > 1, set()
+    names_image, has_hinted = len({request.image for request in requests}) > 1, False
     for request in requests:
         try:
             if request.error:
@@ -167,16 +167,8 @@ def _answers(
             message = f"{request.where}: {error}" if request.where else str(error)
             yield Line({"image": request.image, "question": request.question, "error": message})
             continue
-        if request.question not in warned:
-            warned.add(request.question)
-            _warn_of_wording(result, folder().config)
-        if (
-            not result.count
-            and (result.high or 0) > _MANY
-            and _TRY_EXAMPLES not in warned
-            and folder().arguments.get("matcher")
-        ):
-            warned.add(_TRY_EXAMPLES)
+        if not (result.count or has_hinted) and (result.high or 0) > _MANY and folder().arguments.get("matcher"):
+            has_hinted = True
             _log.warning("%s: %s", request.image, _TRY_EXAMPLES)
         text = f"{request.image}: {result}" if names_image else str(result)
         draw = result.draw_steps if FLAGS.steps else result.draw
@@ -210,15 +202,6 @@ def _tiles_bar(image: str) -> Iterator[Callable[[int, int], None]]:
             bar().refresh()
 
         yield show
-
-
-def _warn_of_wording(result: CountResult, config: CounterConfig) -> None:
-    from tfcount.text import whole_question
-
-    if whole_question.looks_foreign(result.question):
-        _log.warning('"%s" does not look like English, so its count is a guess. Ask in English.', result.question)
-    elif result.ignored:
-        _log.warning('Ignored "%s": %s.', result.ignored, config.why_ignored(result.subject))
 
 
 def _feature_files(path: Path, requests: Sequence[Request]) -> FeatureFiles:

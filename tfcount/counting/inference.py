@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import dataclasses
+import functools
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
@@ -18,7 +20,12 @@ from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CountResult
+from tfcount.text import whole_question
 from tfcount.types import Regions, Tensor
+
+_QUESTIONS_WARNED = 4096
+
+_log = logging.getLogger(__name__)
 
 
 class _Options(TypedDict, total=False):
@@ -51,7 +58,8 @@ class _Seen:
 class LoadedCounter:
     """Answers counting questions. An image is a path, bytes, a file, a Pillow image, or an RGB array.
 
-    The last image's encoding is kept, so further questions about it are quick.
+    The last image's encoding is kept, so further questions about it are quick. Words that it does not read are logged
+    as a warning, once for each question.
 
     Attributes:
         model: The Keras model. Called directly, it computes in float32.
@@ -78,6 +86,7 @@ class LoadedCounter:
         self._last_image: _Seen | None = None
         self._last_source: _Seen | None = None
         self._source_reader = LastFile()
+        self._warn = functools.lru_cache(_QUESTIONS_WARNED)(self._warn_of_wording)  # Once for each question
 
     @overload
     def count(self, image: ImageLike, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
@@ -143,6 +152,8 @@ class LoadedCounter:
                 self._stages.answer(seen.whole, text, limit, seen.tiles(parts, on_progress)) for text in questions
             ]
         results = [result_of(*pair, pixels, guides) for pair in zip(questions, answers, strict=True)]
+        for result in results:
+            self._warn(result.question, result.subject, result.ignored)
         return results if is_list else results[0]
 
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
@@ -163,6 +174,12 @@ class LoadedCounter:
         regions = self.model.offered_regions(self._encode(image).whole, queries)
         names = ("features", "evidence", "boxes", "region_mask", "question")
         return {name: regions[name].numpy() for name in names if name in regions}
+
+    def _warn_of_wording(self, question: str, subject: str, ignored: str) -> None:
+        if whole_question.looks_foreign(question):
+            _log.warning('"%s" does not look like English, so its count is a guess. Ask in English.', question)
+        elif ignored:
+            _log.warning('Ignored "%s": %s.', ignored, self.model.config.why_ignored(subject))
 
     def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
         if not self._is_short_lived:

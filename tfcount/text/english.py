@@ -48,15 +48,25 @@ CLAUSE = any_of(
 PLURAL = rf"(?:[a-z_-]+[^\sisu']s|skis|taxis|kiwis|{nouns.IRREGULAR_PLURALS})"
 UNCHANGING = any_of("sheep fish deer cattle")
 DIFFERENT = any_of("different distinct unique")
-KINDS = any_of("kinds? types? sorts? varieties variety species breeds? brands? flavou?rs? colou?rs? shades? styles?")
+KINDS = any_of(
+    "kinds? types? sorts? varieties variety species breeds? brands? flavou?rs? colou?rs? shades? styles? sizes"
+)
 PICTURE = any_of("picture pic photo photograph image img scene shot frame view snapshot")
 FILLER = (
     rf"(?:(?:in|on|within|inside|of|from)(?: {DETERMINER})? {PICTURE}"
     rf"|does {DETERMINER} {PICTURE} (?:have|show|contain)"
-    r"|(?:(?:can|do|could) )?(?:you|we|i|u|one)(?: can)? (?:see|count|spot|find|have)"
+    r"|(?:(?:can|do|could) )?(?:you|we|i|u|one)(?: can)? (?:see|count|spot|find|have)|have (?:you|we|i) got"
     rf"|(?:can |to )?be (?:seen|found|counted)|(?:that|which) (?:are|is)|{SEEN}|in (?:total|all|sight|it|here)"
-    r"|total|altogether|overall|exactly|please|thanks|thank you|for me|there|they|are|is|were|was|r)"
+    r"|total|altogether|overall|exactly|approximately|only|please|thanks|thank you|for me|there|they|are|is|were|was|r)"
 )
+# The closed classes of English, besides those above. Many of them are nouns or adjectives too, in some rare sense.
+FUNCTION_WORD = any_of(
+    "but nor than then so yet minus less least more most fewer fewest times twice only also too very enough many much "
+    "few no other instead rather apart aside despite like unlike as since until till after before during while unless "
+    "because although whether about via off each every either neither such same these those the this that now today"
+)
+SMALL_NUMBER = any_of("one two three four five six seven eight nine ten eleven twelve twenty fifty")
+NUMERAL = any_of("dozens? hundreds? thousands? millions? gross")
 ENDS_PHRASE = f"(?:{VERB}|{PREPOSITION}|{PRONOUN}|{SEEN}|{CLAUSE})"
 # Words that look like the end of the subject but are not. They are tied to a neighbour with "_" while it is found.
 CAN = r" (trash|garbage|rubbish|soda|beer|tin|watering|spray|paint|coke|oil|gas|metal|aluminum|drink) (can) "

@@ -49,7 +49,7 @@ def _mark_items(names: Tensor) -> Tensor:
     names = replace(names, rf"\b({en.PLURAL}|{en.UNCHANGING}|{qw.KNOWN_NOUN}|{qw.KNOWN_COMPOUND}){_AND}", r"\1 ;")
     ends_in_one_word = tf.strings.regex_full_match(names, rf".*(?:{_AND}| ;)(?: {en.DETERMINER})? [^ ]+ ")
     names = tf.where(ends_in_one_word & ~_is_adjectives_then_noun(names), replace(names, _AND, " ;"), names)
-    is_bare_list = tf.strings.regex_full_match(names, rf"(?: {qw.KNOWN_NOUN}){{2,}} ")
+    is_bare_list = tf.strings.regex_full_match(names, rf"(?: {qw.KNOWN_NOUN}){{2,}} |(?: {en.PLURAL}){{3,}} ")
     return tf.where(is_bare_list, replace(names, rf"\b({en.PLURAL}) \b", r"\1 ; "), names)
 
 

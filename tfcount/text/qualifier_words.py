@@ -31,6 +31,14 @@ PLACE = (
     rf" (?:on|in|at|to|towards?|near|along)(?: the)?(?: far| very)?(?: {SIDE})+(?:[ -]hand)?"
     rf"(?: (?:side|half|part|corner|edge))?(?: of(?: {DETERMINER})? {PICTURE})?"
 )
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
+ORDINAL = any_of(" ".join(ORDINALS) + r" \d{1,2}(?:st|nd|rd|th) last")
+_EDGE = any_of("top bottom left right upper lower")
+# "The middle row" is none of these: with an even number of rows there is none.
+LINE = (
+    rf"(?:(?:{_EDGE}(?:[ -]?most)?|{ORDINAL}) (?:row|column)(?: from(?: the)? {_EDGE})?"
+    r"|(?:top|bottom) shelf|(?:row|column) [1-9]\d?)"
+)
 HAS_SIDES = any_of(
     r"hands? arms? legs? foot feet ears? eyes? shoes? gloves? wings? angles? turns? hats? lanes? pieces?"
 )

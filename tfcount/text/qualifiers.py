@@ -5,8 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfcount.text import english as en
+from tfcount.text import names, subject
 from tfcount.text import qualifier_words as qw
-from tfcount.text import subject
 from tfcount.text.patterns import has_words, matches, replace, take_out, tidy
 from tfcount.types import Tensor
 
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     label: Tensor  # "red car"
     noun: Tensor  # "car", which the detector is asked for
     colours: Tensor  # "red"
-    place: Tensor  # Such as "left", or "top right"
+    place: Tensor  # Such as "left", "top right", or "row -1" for the last
     flags: Tensor  # `NEGATES_CONDITION`
     condition: Tensor  # "next to a blue bus"
     other: Tensor  # "bus"
@@ -32,15 +32,20 @@ class Reading(NamedTuple):
 
 def read(requests: Tensor, is_definite: Tensor) -> tuple[Reading, Tensor]:
     """Returns each request's reading, and its unread words. `is_definite` marks "the ...", with no "how many"."""
+    line, requests = _line(requests)
     kinds, phrase, rest = subject.split_request(requests)
+    phrase, measure, surplus, doubtful = names.screen(phrase)
+    rest = surplus + rest
     rest = replace(rest, rf"^(?: them)?(?:(?: {qw.IDLE})* {en.FILLER})* ", " ")
     rest = replace(
         rest, "(?:^ (?:this|these|those)|(.) (?:on|in|with) (?:it|them|(?:their|his|her) (?:hand|head)s?)) $", r"\1 "
     )
     is_of_people = matches(rest, rf"(?: {qw.IDLE}| not)* (?:wear[a-z]*|dressed|[a-z]{{3,}}ing|seated) .*")
-    phrase = tf.where(has_words(phrase) | ~has_words(rest), phrase, tf.where(is_of_people, " people ", " objects "))
+    phrase = tf.where(
+        has_words(phrase) | ~has_words(rest + line), phrase, tf.where(is_of_people, " people ", " objects ")
+    )
     is_singular = (subject.singular(tidy(phrase)) == tidy(phrase)) & ~matches(phrase, f".* {en.UNCHANGING} ")
-    surplus, phrase = _shorten(phrase)
+    heap, phrase = _shorten(phrase)
     label = replace(subject.singular(tidy(phrase)), rf"\b({qw.COLOUR}) ({qw.COLOUR}) ", r"\1 and \2 ")
 
     side, phrase = _leading_side(phrase)
@@ -52,26 +57,44 @@ def read(requests: Tensor, is_definite: Tensor) -> tuple[Reading, Tensor]:
     is_colour = has_words(later_colours) & ~has_words(colours)
     colours, rest = tf.where(is_colour, later_colours, colours), tf.where(is_colour, remainder, rest)
     negates_colour |= is_colour & is_negated
-    condition, other, other_colours, unread = _condition(rest)
+    condition, other, other_colours, unread = _condition(rest, is_negated)
     unread = tf.where(has_words(condition) | ~has_words(unread), unread, said)
     is_negated &= has_words(condition)
     unread_states, states = tf.where(is_negated, states, ""), tf.where(is_negated, "", states)
 
+    unread += tf.where(line == "", "", side + place)
     is_qualified = has_words(tf.strings.join([colours, states, place, condition]))
-    singles_out = is_singular & (has_words(side) | (is_definite & is_qualified))
+    singles_out = (line == "") & is_singular & (has_words(side) | (is_definite & is_qualified))
     flags = {NEGATES_COLOUR: negates_colour, NEGATES_CONDITION: is_negated, SINGLES_OUT: singles_out}
     noun = replace(subject.singular(tidy(phrase)), f"^{qw.EVERYTHING}$", "object")
     reading = Reading(
         label=replace(label, "^(?:everything|anything)$", "object"),
         noun=noun,
         colours=tidy(colours),
-        place=tidy(side + place),
+        place=tf.where(line == "", tidy(side + place), line),
         flags=tf.strings.join([tf.where(is_set, letter, "") for letter, is_set in flags.items()]),
         condition=tidy(states + condition),
         other=other,
         other_colours=tidy(other_colours),
     )
-    return reading, tidy(tf.strings.join([kinds, surplus, unread_states, unread], " "))
+    return reading, tidy(tf.strings.join([kinds, measure, doubtful, heap, unread_states, unread], " "))
+
+
+def _line(requests: Tensor) -> tuple[Tensor, Tensor]:
+    """Takes out "in the second row from the bottom", as "row -2". That of "people by the top shelf" is not theirs."""
+    within = f"(?: {qw.IDLE})* (?:in|on|along)(?: the)? {qw.LINE}"
+    later, requests = take_out(
+        requests, f"(?: [^ ]+){{1,{_MOST_WORDS}}}?(?: {en.FILLER})*", within, f"(?: {en.FILLER})* "
+    )
+    first, requests = take_out(requests, "(?: the)?", f" {qw.LINE}", f"(?: [^ ]+)*? (?:{en.PLURAL}|{en.UNCHANGING}) .*")
+    said = later + first
+    for number, ordinal in enumerate(qw.ORDINALS, 1):
+        said = replace(said, rf"\b{ordinal}\b", str(number))
+    number = tf.where(matches(said, r".*\d.*"), replace(said, r"^\D*(\d+).*$", r"\1"), "1")
+    sign = tf.where(matches(said, ".*(?:bottom|lower|right|last).*"), "-", "")
+    # The left row is a column.
+    kind = tf.where(matches(said, ".*(?:column|left|right).*"), "column ", "row ")
+    return tf.where(has_words(said), kind + sign + number, ""), requests
 
 
 def _shorten(phrase: Tensor) -> tuple[Tensor, Tensor]:
@@ -131,7 +154,7 @@ def _negation(rest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return matches(rest, " not .+"), said, replace(rest, f"^ not(?: {qw.IDLE})* (.)", r" \1")
 
 
-def _condition(rest: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _condition(rest: Tensor, is_negated: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Returns the first condition, the noun and the colours of any other object in it, and the words after it."""
     known = f"(?:{qw.POSE}|{qw.MOTION}|{qw.ACTION}|{qw.HAVING})"
     verb = f" (?:{known}|[a-z]{{2,}}ing)(?: (?:from|to))?"
@@ -148,11 +171,15 @@ def _condition(rest: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         matches(start, " (?:wear[a-z]*|with|in|have|has)"), replace(other, "^ glasses ", " eyeglasses "), other
     )
     other = tf.where(has_words(colours) & ~has_words(other), " shirt ", other)  # "people in red"
-    is_known = matches(start, f" (?:{known}|{qw.STATE}|{qw.RELATION})\\b.*") | (has_words(start) & has_words(other))
-    is_named = ~has_words(start) & matches(named, f" (?:{en.DETERMINER} .+|(?:.* )?{en.PLURAL} )")
+    is_known = matches(start, f" (?:{known}|{qw.STATE}|{qw.RELATION})\\b.*") | (
+        names.is_action(start) & has_words(other)
+    )
+    is_named = ~has_words(start) & matches(named, f" {en.DETERMINER} .+") & ~is_negated  # "does the bus have"
     is_read = (is_known | is_named) & ~matches(
         other, rf".*\d.*|(?: [^ ]+){{{_MOST_WORDS + 1},}} | (?:more|less|fewer) .*"
     )
+    is_bare = ~matches(named, f" (?:{en.DETERMINER}|{_NUMBER}) .*") & matches(start, " (?:in|on|at|by|under)")
+    is_read &= (~has_words(other) | names.is_visible(other, is_bare)) & ~matches(named, " (?:each|every) .*")
     is_read &= ~matches(start + named, f"{qw.PLACE} | {qw.RELATION} ")
     read = (start + named + closing, subject.singular(tidy(other)), colours)
     condition, other, colours = (tf.where(is_read, words, "") for words in read)

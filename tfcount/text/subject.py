@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfcount.errors import QuestionError
 from tfcount.graphs import graph
 from tfcount.text import english as en
-from tfcount.text import nouns
+from tfcount.text import nouns, spelling
 from tfcount.text.limits import MAX_QUESTION_LENGTH, TOO_LONG
 from tfcount.text.patterns import matches, replace, tidy
 from tfcount.types import ParsedQuestions, Tensor
@@ -24,7 +24,7 @@ NO_SUBJECT = 'The question does not say what to count. Ask, for example, "How ma
 
 def parse(questions: Tensor) -> ParsedQuestions:
     """Reads strings `(B,)`. The `reading` of each is its subject."""
-    words = ask_first(to_words(readable(questions)))
+    words = ask_first(to_words(spelling.standard(readable(questions))))
     before, request = split_ask(words)
     kinds, phrase, rest = split_request(request)
     subject, ignored = singular(tidy(phrase)), tidy(before + kinds + rest)
@@ -93,7 +93,7 @@ def split_ask(words: Tensor) -> tuple[Tensor, Tensor]:
 
 def split_request(request: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Splits "different kinds of the red cars are on the road" into "different kinds of", "red cars", "on the road"."""
-    request = replace(request, f"^(?: (?:{en.DETERMINER}|{en.IDLE_ADJECTIVE}|number|amount|how many))+ ", " ")
+    request = replace(request, f"^(?: (?:{en.DETERMINER}|{en.IDLE_ADJECTIVE}|(?:number|amount) of|how many))+ ", " ")
     with_kinds = f"^((?: {en.DIFFERENT})?(?: {en.KINDS} of)?)(?: {en.DETERMINER})*( .*)"
     kinds, request = replace(request, with_kinds, r"\1 "), replace(request, with_kinds, r"\2")
     phrase, rest = _split_noun_phrase(request)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfcount.graphs import graph
 from tfcount.text import english as en
-from tfcount.text import lists, qualifiers, subject
+from tfcount.text import lists, qualifiers, spelling, subject
 from tfcount.text import qualifier_words as qw
 from tfcount.text.patterns import has_words, matches, replace, tidy
 from tfcount.types import ParsedQuestions, Tensor
@@ -16,15 +16,15 @@ from tfcount.types import ParsedQuestions, Tensor
 MOST_KINDS = 12
 HAS_UNREAD_WORDS, IS_FOREIGN = "u", "f"  # Further flags of a `qualifiers.Reading`
 BETWEEN_KINDS, BETWEEN_FIELDS, BETWEEN_SUBJECTS = ";", "|", ", "
+_TIE, _AMPERSAND = "ztiez", "zandz"  # Punctuation does not survive the splitting into words, so these stand for it.
 LIST_WITH_EXAMPLES = "Examples are of one kind of thing, and this question lists several. Ask about each in turn."
 
 
 def parse(questions: Tensor) -> ParsedQuestions:
     """Reads strings `(B,)`. A `reading` has the fields of a `qualifiers.Reading` for each kind, as one text."""
-    text = replace(subject.readable(questions), r"(?i)\s+('s|n't)\b", r"\1")  # As VQA 1.0 spells
-    text = replace(text, rf"(?i)\b({qw.SIDE})-({qw.SIDE})\b", r"\1 \2")
-    text = replace(text, r"(?i)(\pL)\PL+thanks\PL*$", r"\1")
-    words = subject.ask_first(lists.keep_list_commas(subject.to_words(lists.mark_commas(text))))
+    text = replace(spelling.standard(subject.readable(questions)), rf"(?i)\b({qw.SIDE})-({qw.SIDE})\b", r"\1 \2")
+    words = replace(subject.to_words(lists.mark_commas(_with_brands_tied(text))), _TIE, "_")
+    words = subject.ask_first(lists.keep_list_commas(words))
     is_foreign = _is_foreign(words)
     before, requests = subject.split_ask(words)
     before = lists.without_commas(before)
@@ -36,6 +36,7 @@ def parse(questions: Tensor) -> ParsedQuestions:
     readings, unread = qualifiers.read(items, tf.gather(~subject.asks(words) & matches(words, " the .*"), question_of))
     place = tf.range(tf.size(items, tf.int64)) - tf.searchsorted(question_of, question_of, out_type=tf.int64)
     is_kept = (place < MOST_KINDS) & matches(readings.noun, r".*\p{L}.*")
+    is_kept &= (place == 0) | ~matches(items, " (?:but .*|[^ ]+ (?:out |off )?the .*)")  # ", skip the rest"
 
     def joined(parts: Tensor, is_wanted: Tensor, separator: str) -> Tensor:
         own, owners = tf.boolean_mask(parts, is_wanted), tf.boolean_mask(question_of, is_wanted)
@@ -50,8 +51,17 @@ def parse(questions: Tensor) -> ParsedQuestions:
     reading = joined(tf.strings.join(list(readings), BETWEEN_FIELDS), is_kept, BETWEEN_KINDS)
     subjects = joined(readings.label, is_kept, BETWEEN_SUBJECTS)
     error = subject.why_refused(questions, subjects, is_foreign | subject.is_request(words))
-    subjects, ignored, reading = (tf.where(error == "", own, "") for own in (subjects, ignored, reading))
-    return {"subject": subjects, "ignored": ignored, "reading": reading, "error": error}
+    parts = (tf.where(error == "", replace(own, _AMPERSAND, "&"), "") for own in (subjects, ignored, reading))
+    return {"subject": next(parts), "ignored": next(parts), "reading": next(parts), "error": error}
+
+
+def _with_brands_tied(text: Tensor) -> Tensor:
+    """Capitals show that "Red Bull cans" has no colour, and the lack of spaces that "M&Ms" is no list."""
+    text = replace(text, r"\b(\pL{1,2})&(\pL)((?:'?[sS])?)\b", rf"\1{_AMPERSAND}\2\3")
+    capitalised = rf"\b((?i:{qw.COLOUR}|{qw.SIDE})) (\p{{Lu}}\p{{Ll}}+ \p{{Ll}})"
+    is_brand = matches(text, r"(?s).*\b\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+ \p{Ll}.*")
+    is_brand &= ~matches(text, rf"(?si).*\b(?:{qw.COLOUR}|{qw.SIDE}) {en.PLURAL}(?: {en.ENDS_PHRASE}\b.*|\W*)")
+    return tf.where(is_brand, replace(text, capitalised, rf"\1{_TIE}\2"), text)
 
 
 @functools.lru_cache(maxsize=4096)

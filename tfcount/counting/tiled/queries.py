@@ -34,6 +34,7 @@ class Wording(TypedDict):
     colours: Tensor  # (B, colours), 1 for each that is asked for
     other_colours: Tensor  # (B, colours)
     place: Tensor  # (B, 4), the part of the photograph that is asked about
+    line: Tensor  # int32 (B, 2): what `lines.select` takes, with the number 0 where no row or column is asked about
     flags: Tensor  # (B, flags)
 
 
@@ -69,6 +70,7 @@ def wording(kinds: Tensor, buckets: int) -> tuple[Wording, Tensor]:
     )
     is_middle = matches(read.place, ".*(?:middle|cent).*") & (right - left == 1)
     left, right = tf.where(is_middle, _MIDDLE[0], left), tf.where(is_middle, _MIDDLE[1], right)
+    line = replace(read.place, r"^(?:(?:row|column) (-?)(\d+)|.*)$", r"\10\2")
     numbers: Wording = {
         "noun_words": _hashes(name, _NOUN_WORDS, buckets),
         "condition_words": _hashes(
@@ -77,6 +79,7 @@ def wording(kinds: Tensor, buckets: int) -> tuple[Wording, Tensor]:
         "colours": _colours(read.colours),
         "other_colours": _colours(read.other_colours),
         "place": tf.stack([left, top, right, bottom], axis=1),
+        "line": tf.stack([tf.where(matches(read.place, "row.*"), 1, 0), tf.strings.to_number(line, tf.int32)], axis=1),
         "flags": tf.cast(tf.stack([flags[flag] for flag in Flag], axis=1), tf.float32),
     }
     phrase = tf.where(has_condition, read.noun + " " + read.condition, "")

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfcount.counting.tiled import tiling
+from tfcount.counting.tiled import lines, tiling
 from tfcount.counting.tiled.queries import Flag, Query, Wording
 from tfcount.counting.tiled.tiling import BOXES, DOUBTS, INTEGER, NUMBER, SCORES, TRUTH, Limits
 from tfcount.graphs import graph_of
 from tfcount.text import whole_question
 from tfcount.types import Detections, Tensor
 
+_UNCLEAR_LINES = 0.3  # What is left of the confidence
 _NORMAL_PEAK = 0.4  # A standard normal's density at 0
 
 
@@ -72,7 +73,8 @@ def count(
 
     def add_kind(index: Tensor, total: Total) -> tuple[Tensor, Total]:
         words, found = count_kind(kinds[index][None])
-        return index + 1, _add(total, found, index, words["flags"][0], words["place"][0], limits.rule.sure_score)
+        asked = (words["flags"][0], words["place"][0], words["line"][0])
+        return index + 1, _add(total, found, index, *asked, limits.rule.sure_score)
 
     shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, _TOTAL))
     _, total = tf.while_loop(
@@ -88,8 +90,9 @@ def _start(reading: Tensor) -> tuple[Tensor, Total]:
     return kinds, Total(nothing(), tf.zeros(0, tf.int32), tf.zeros(len(Flag)))
 
 
-@graph_of(_TOTAL, FOUND, INTEGER, _TOTAL.flags, tf.TensorSpec((4,)), NUMBER)
-def _add(total: Total, found: Found, kind: Tensor, flags: Tensor, place: Tensor, sure: Tensor) -> Total:
+@graph_of(_TOTAL, FOUND, INTEGER, _TOTAL.flags, tf.TensorSpec((4,)), tf.TensorSpec((2,), tf.int32), NUMBER)
+def _add(total: Total, every: Found, kind: Tensor, flags: Tensor, place: Tensor, line: Tensor, sure: Tensor) -> Total:
+    found = tf.cond((line[1] != 0) & (tf.size(every.scores) > 0), lambda: _in_line(every, line), lambda: every)
     is_one = (flags[Flag.WANTS_OUTERMOST] > 0) & (tf.size(found.scores) > 0)
     old, new = total.found, tf.cond(is_one, lambda: _outermost(found, place, sure), lambda: found)
     both = Found(
@@ -104,6 +107,19 @@ def _add(total: Total, found: Found, kind: Tensor, flags: Tensor, place: Tensor,
         old.is_matched | new.is_matched,
     )
     return Total(both, tf.concat([total.kinds, tf.fill(tf.shape(new.scores), kind)], axis=0), flags)
+
+
+def _in_line(found: Found, line: Tensor) -> Found:
+    """Where the lines are not clear, the one that is meant may be any part of this."""
+    is_kept, is_clear = lines.select(found.boxes, line)
+    number, share = (reduce(tf.cast(is_kept, tf.float32)) for reduce in (tf.reduce_sum, tf.reduce_mean))
+    unclear = tf.where(is_clear, 0.0, tf.stack([number, tf.maximum(number / 2, 1)]))
+    return found._replace(
+        boxes=tf.boolean_mask(found.boxes, is_kept),
+        scores=tf.boolean_mask(found.scores, is_kept),
+        doubts=share * found.doubts + tf.square(unclear),
+        trust=found.trust * tf.where(is_clear, 1.0, _UNCLEAR_LINES),
+    )
 
 
 def _outermost(found: Found, place: Tensor, sure: Tensor) -> Found:

@@ -100,7 +100,7 @@ def _label(question: Question, is_qualified: bool, config: TiledConfig) -> Label
 
 
 def _queries(model: TiledCounter, asked: collections.Counter[str]) -> dict[str, Any]:
-    """Returns each text's query. A list's total, or the count of "the left one", says nothing of any one tile."""
+    """Returns each text's query. The count of a list, a row or "the left one" says nothing of any one tile."""
     texts, encoder = [*asked, *model.config.unlikely_subjects], model.backbone.text_encoder
     readings, which = np.unique(np.array(whole_question.parse_all(texts)["reading"], object), return_inverse=True)
     encoded = queries.query(
@@ -109,10 +109,11 @@ def _queries(model: TiledCounter, asked: collections.Counter[str]) -> dict[str, 
         functools.partial(_once_each, lambda texts: encoder().without_prompts(texts), {}),
     )
     columns = {name: np.asarray(values) for name, values in encoded.items()}
+    is_picked_out = (columns["flags"][:, Flag.WANTS_OUTERMOST] > 0) | (columns["line"][:, 1] != 0)
     usable = {
         at: {name: values[at] for name, values in columns.items()}
         for at, reading in enumerate(readings)
-        if reading and whole_question.BETWEEN_KINDS not in reading and not columns["flags"][at, Flag.WANTS_OUTERMOST]
+        if reading and whole_question.BETWEEN_KINDS not in reading and not is_picked_out[at]
     }
     by_text = {text: usable[at] for text, at in zip(texts, which, strict=True) if at in usable}
     if left_out := {text: times for text, times in asked.items() if text not in by_text}:
