@@ -44,6 +44,7 @@ setup(
         "filelock>=3.13",
         "huggingface_hub>=1.0",
         "ijson>=3.5",
+        "imagecodecs>=2025.11.11",  # TIFF's compressions, and PNG and JPEG 2000 with 16 bits of colour
         "inflect>=7.0",
         "jinja2>=3.1",
         "keras>=3.15,<3.16",  # keras-hub 0.32 needs 3.15, and does not import under 3.16.0.
@@ -63,6 +64,7 @@ setup(
         "scipy>=1.16.1",
         "tensorboard>=2.20",
         "tensorflow>=2.20,<2.23",
+        "tifffile>=2025.10.16",
         "tqdm>=4.66",
     ],
     extras_require={

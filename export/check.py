@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 from tfcount.export import replay
 from tfcount.export.samples import Sample
 
@@ -20,6 +21,8 @@ def check(saved_model: Path, samples: Mapping[str, Sample]) -> None:
         requests, answers = Path(folder, "requests.json"), Path(folder, "answers.json")
         replay.write(requests, {signature: sample.inputs for signature, sample in samples.items()})
         command = [sys.executable, "-P", replay.__file__, *map(str, (saved_model, requests, answers))]
+        if not tf.config.experimental.tensor_float_32_execution_enabled():  # As the Python model has computed
+            command.append(replay.WITHOUT_TF32)
         process = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if process.returncode:
             lines = process.stderr.strip().splitlines()

@@ -11,6 +11,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
+WITHOUT_TF32 = "--without_tf32"
+
 
 def write(path: Path, by_signature: dict[str, dict[str, Any]]) -> None:
     encoded = tf.nest.map_structure(lambda values: tf.make_tensor_proto(values).SerializeToString().hex(), by_signature)
@@ -22,7 +24,8 @@ def read(path: Path) -> dict[str, dict[str, Any]]:
     return tf.nest.map_structure(lambda text: tf.make_ndarray(TensorProto.FromString(bytes.fromhex(text))), encoded)
 
 
-def main(model: str, requests: str, answers: str) -> None:
+def main(model: str, requests: str, answers: str, *options: str) -> None:
+    tf.config.experimental.enable_tensor_float_32_execution(WITHOUT_TF32 not in options)
     loaded, outputs = tf.saved_model.load(model), {}
     for signature, inputs in read(Path(requests)).items():
         tensors = loaded.signatures[signature](**{name: tf.constant(values) for name, values in inputs.items()})

@@ -14,13 +14,12 @@ BATCHING_CONFIG = "batching.config"
 EXTRA_ASSETS = "assets.extra"
 
 _BATCHING = """\
-max_batch_size { value: 8 }
-batch_timeout_micros { value: 5000 }
+# Requests never share a batch: one deadline covers it, and a corrupt file fails all of it. A photograph keeps every
+# core busy anyway. So this is only a queue, which bounds the memory that is in use at once.
+max_batch_size { value: 1 }
+batch_timeout_micros { value: 0 }
 max_enqueued_batches { value: 100 }
-# One batch keeps every core busy. A second lets decoding overlap with it.
 num_batch_threads { value: 2 }
-# Requests differ in their numbers of questions and of regions.
-pad_variable_length_inputs: true
 """
 
 

@@ -6,7 +6,9 @@ services:
     image: tensorflow/serving:2.18.0
     environment:
       MODEL_NAME: ${MODEL:-counter}
+      NVIDIA_TF32_OVERRIDE: 0 # On a GPU, this keeps float32 exact.
     command:
+      - --rest_api_timeout_in_ms=600000 # A crowded photograph can take longer than the default 30 s.
       - --enable_batching
       - --batching_parameters_file=/models/${MODEL:-counter}/batching.config
       # An export with --xla needs this. On a GPU, take the image 2.18.0-gpu and --xla_gpu_compilation_enabled=true.

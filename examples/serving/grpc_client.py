@@ -29,7 +29,7 @@ def to_answer(response: predict_pb2.PredictResponse) -> dict[str, Any]:
 if __name__ == "__main__":
     with grpc.insecure_channel(sys.argv[1]) as channel:
         request = to_request(sys.argv[2], Path(sys.argv[3]).read_bytes(), *sys.argv[4:5])
-        answer = to_answer(prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=60))
+        answer = to_answer(prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=600))
     if answer["error"]:
         sys.exit(answer["error"].decode())
     print(answer["caption"].decode() if "caption" in answer else f"{answer['subject'].decode()}: {answer['count']}")

@@ -21,7 +21,7 @@ def to_body(image: bytes, question: str | None) -> bytes:
 
 def ask(url: str, image: bytes, question: str | None = None) -> dict[str, Any]:
     request = urllib.request.Request(f"{url}:predict", to_body(image, question), {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request, timeout=60) as response:
+    with urllib.request.urlopen(request, timeout=600) as response:
         return json.load(response)["predictions"][0]
 
 

@@ -42,5 +42,6 @@ def test_an_interrupted_run_reaches_the_same_result(cli, release, name, frozen):
     # The model that the resumed run leaves is the one that the release left.
     best, _ = observe.weights(f"{workdir}/model/weights.safetensors")
     frozen_best, _ = observe.weights(f"{frozen['model']}/weights.safetensors")
+    frozen_best.pop("calibration", None)  # Earlier releases did not fit it to so small a dev set.
     for key, values in frozen_best.items():
         np.testing.assert_allclose(best[key], values, atol=tolerance / 5, err_msg=key)

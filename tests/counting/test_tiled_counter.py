@@ -194,6 +194,6 @@ def test_evaluate_looks_as_closely_as_count_or_says_why_not(cli, loaded, many_mo
     assert scores["calibration"]["median_width"] == close.high - close.low
     shutil.rmtree(folder)
     run = cli("evaluate", f"--model={many_model}", f"--data={data}")
-    assert (
-        f"Mean absolute error {100 - whole.count}.00" in run.out and "Could not cut tiles from 1 photograph" in run.err
-    )
+    assert (run.status, run.out) == (1, "") and "needs tiles of it" in run.err
+    run = cli("evaluate", f"--model={many_model}", f"--data={data}", f"--data={data}", "--zoom=off")
+    assert run.out.count(f"Mean absolute error {100 - whole.count}.00") == 2

@@ -32,7 +32,11 @@ def free_port():
 def test_tf_serving_answers_as_python_does(counter_export, tiny_model, photos):
     folder, port, image = counter_export.parent, free_port(), (photos / "0.png").read_bytes()
     flags = [f"--port={free_port()}", f"--rest_api_port={port}", f"--model_config_file={folder}/models.config"]
-    flags += ["--enable_batching", f"--batching_parameters_file={folder}/batching.config"]
+    flags += [
+        "--rest_api_timeout_in_ms=600000",
+        "--enable_batching",
+        f"--batching_parameters_file={folder}/batching.config",
+    ]
     with subprocess.Popen(["tensorflow_model_server", *flags]) as server:
         try:
             url, deadline, answer = f"http://127.0.0.1:{port}/v1/models/counter", time.monotonic() + 120, None

@@ -144,8 +144,10 @@ def test_yolo_layouts_and_their_splits(tmp_path, layout):
     write(tmp_path, files | dict.fromkeys([f"{train}/a.jpg", f"{valid}/a.jpg", f"{valid}/b.jpg"]))
     write(tmp_path, {f"{labels.format('train')}/a.txt": f"0 {ROW}", f"{labels.format('valid')}/a.txt": f"1 {ROW}\n\n"})
     cat, dog, empty = {"cats": [BOX], "dogs": []}, {"cats": [], "dogs": [BOX]}, {"cats": [], "dogs": []}
-    assert read(tmp_path, tmp_path) == ({f"{train}/a.jpg": cat, f"{valid}/a.jpg": dog, f"{valid}/b.jpg": empty}, [])
-    assert read(tmp_path, tmp_path, "train") == ({f"{train}/a.jpg": cat}, [])
+    everything = {f"{train}/a.jpg": cat, f"{valid}/a.jpg": dog, f"{valid}/b.jpg": empty}
+    assert read(tmp_path, tmp_path, "all") == (everything, [])
+    assert read(tmp_path, tmp_path / valid) == ({"a.jpg": dog, "b.jpg": empty}, [])
+    assert read(tmp_path, tmp_path, "train") == read(tmp_path, tmp_path) == ({f"{train}/a.jpg": cat}, [])
     assert read(tmp_path, tmp_path / valid, "dev") == ({"a.jpg": dog, "b.jpg": empty}, [])
     assert read(tmp_path / labels.format("valid"), tmp_path / valid) == ({"a.jpg": dog, "b.jpg": empty}, [])
     with pytest.raises(TfcountError, match="no photograph has its name"):
@@ -157,7 +159,7 @@ def test_yolo_layouts_and_their_splits(tmp_path, layout):
 def test_a_folder_that_nobody_labelled_is_not_taken_as_empty(tmp_path):
     files = {"data.yaml": "names: [cat]", "labels/train/a.txt": f"0 {ROW}", "labels/val/.keep": ""}
     write(tmp_path, files | dict.fromkeys(["images/train/a.jpg", "images/val/b.jpg", "images/test/c.jpg"]))
-    found, (skipped,) = read(tmp_path / "data.yaml", tmp_path / "images")
+    found, (skipped,) = read(tmp_path / "data.yaml", tmp_path / "images", "all")
     assert found == {"train/a.jpg": {"cats": [BOX]}, "val/b.jpg": {"cats": []}} and "test/c.jpg" in skipped.detail
 
 
@@ -222,7 +224,7 @@ def test_voc_as_people_have_it(tmp_path):
     part = voc_object("paw").replace("object>", "part>").replace("21", "31")
     rotation = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
     labels = {
-        "parts": voc(voc_object(more=part), voc_object(more="<difficult>1</difficult>")),
+        "parts": voc(voc_object(more=part), voc_object(corners=(1, 1, 20, 10), more="<difficult>1</difficult>")),
         "stale": voc(voc_object(), name="parts.jpg"),
         "no size": voc(voc_object(corners=(21.0, 11, 60, "50.0")), size=(0, 0)),
         "renamed": voc(voc_object(corners=(21, 21, 60, 40), more=rotation), name="C:\\photos\\other.jpg"),
@@ -233,8 +235,8 @@ def test_voc_as_people_have_it(tmp_path):
     write(tmp_path, {f"Annotations/{name}.xml": text for name, text in labels.items()})
     names = ("parts", "stale", "no size", "other", "bad box", "cut", "unlabelled")
     write(tmp_path, {f"JPEGImages/{name}.jpg": None for name in names} | {"ImageSets/Main/val.txt": "stale\n"})
-    found, skipped = read(tmp_path, tmp_path / "JPEGImages")
-    boxes = {"parts": [BOX] * 2, "stale": [BOX], "no size": [BOX], "other": [(0.15, 0.1, 0.25, 0.5)]}
+    found, skipped = read(tmp_path, tmp_path / "JPEGImages", "all")
+    boxes = {"parts": [BOX, (0, 0, 0.1, 0.1)], "stale": [BOX], "no size": [BOX], "other": [(0.15, 0.1, 0.25, 0.5)]}
     assert found == {f"{name}.jpg": {"cats": own} for name, own in boxes.items()}
     assert [one.reason for one in skipped] == ["bad annotation", "bad annotation", "no photograph", "no label file"]
     assert read(tmp_path, tmp_path, "val") == ({"JPEGImages/stale.jpg": {"cats": [BOX]}}, [])

@@ -43,11 +43,16 @@ def test_windows_1252_is_read_though_a_part_of_it_is_valid_utf_8(save):
 
 @pytest.mark.parametrize(
     ("content", "word"),
-    [(f"{HEADER}кошки.jpg,a,1".encode("cp1251"), "êîøêè"), (f"{HEADER}a,cafés,1\n".encode() + b"b,\xe9,1", "cafÃ©s")],
+    [(f"{HEADER}żaby.jpg,a,1".encode("cp1250"), "¿aby"), (f"{HEADER}a,cafés,1\n".encode() + b"b,\xe9,1", "cafÃ©s")],
 )
 def test_the_warning_quotes_a_word_that_shows_a_wrong_encoding(save, log, content, word):
     read_questions(save(content))
     assert f'If "{word}" is wrong' in log.text
+
+
+def test_another_script_s_code_page_is_refused(save):
+    with pytest.raises(TfcountError, match="line 2: not UTF-8"):
+        read_questions(save(f"{HEADER}кошки.jpg,a,1".encode("cp1251")))
 
 
 @pytest.mark.parametrize(

@@ -164,9 +164,8 @@ def test_a_narrow_band_is_stretched_in_spite_of_a_dead_and_a_hot_pixel(channels)
     assert read_image(cv2.imencode(".png", deep)[1].tobytes())[40, ::30, 0].tolist() == [0, 102, 255]
 
 
-def test_a_jpeg_2000_whose_lower_bits_cannot_be_read_is_refused():
-    with pytest.raises(ImageError, match="10 or 12 bits of colour"):
-        read_image(cv2.imencode(".jp2", PIXELS.astype(np.uint16) * 4)[1].tobytes())
+def test_a_jpeg_2000_with_ten_bits_in_sixteen():
+    assert_shows(read_image(cv2.imencode(".jp2", PIXELS[..., ::-1].astype(np.uint16) * 4)[1].tobytes()), PIXELS)
 
 
 def test_a_flat_deep_image_is_not_stretched_into_noise():
@@ -186,7 +185,7 @@ def test_a_folder_s_links_and_stereo_photographs_are_listed_and_raw_files_report
     for link, target in (("in/linked", "elsewhere"), ("elsewhere/back", "in"), ("in/up", ".")):
         (tmp_path / link).symlink_to(tmp_path / target)
     assert list_images(tmp_path / "in") == [tmp_path / "in/a.MPO", tmp_path / "in/linked/c.jpg"]
-    assert "Left out 1 image in a format that is not read" in caplog.text and "b.CR2" in caplog.text
+    assert "Left out 1 RAW file" in caplog.text and "b.CR2" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,11 @@ def precision_for(config: Config, asked: str | None = None) -> str:
     return wanted
 
 
+def served_precision(asked: str) -> str:
+    """A server's TensorFlow may be too old to gain by rounding on a processor, and 2.18 loses by int8."""
+    return ("float16" if _has_gpu() else "float32") if asked == "auto" else asked
+
+
 def keep_float32_exact() -> None:
     """Otherwise a recent GPU rounds the factors of every product to 10 bits. It holds for the whole process."""
     tf.config.experimental.enable_tensor_float_32_execution(False)

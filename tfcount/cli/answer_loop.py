@@ -5,8 +5,10 @@ import dataclasses
 import json
 import logging
 import os
+import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +44,11 @@ def run(
 ) -> int:
     """Returns the exit status, which is 1 if any input failed. The others are answered all the same."""
     status = 0
-    with writer as write_row, tqdm(total=total, unit=unit, delay=3, leave=False, disable=None) as bar:
+    with (
+        _ending_as_ctrl_c(),
+        writer as write_row,
+        tqdm(total=total, unit=unit, delay=3, leave=False, disable=None) as bar,
+    ):
         for index, line in enumerate(lines):
             drawing = {DRAWING: str(drawing_paths[index])} if drawing_paths and line.draw else {}
             write_row(line.row | drawing | line.carried)
@@ -56,6 +62,26 @@ def run(
             if total > 1:
                 bar.update()
     return status
+
+
+@contextlib.contextmanager
+def _ending_as_ctrl_c() -> Iterator[None]:
+    """SIGTERM and a closed terminal then leave time to finish the table. Under `nohup`, the second stays ignored."""
+
+    def interrupt(*details: object) -> None:
+        for number in numbers:  # A terminal may send several.
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    names = ("SIGTERM", "SIGHUP", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [own for name in names if (own := getattr(signal, name, 0)) and signal.getsignal(own) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _print(text: str, must_go_on: bool) -> None:

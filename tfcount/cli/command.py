@@ -164,6 +164,8 @@ def _set_up_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # For file names that the terminal's encoding lacks
     # These remark on an image's size and metadata, and on a workbook's styles. Only a program may set a filter.
     warnings.filterwarnings("ignore", module=r"(PIL|openpyxl)\.")
+    for name in ("tifffile", "imagecodecs"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     logger = logging.getLogger("tfcount")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.NOTSET if flags.FLAGS["verbosity"].present else logging.INFO)

@@ -18,7 +18,7 @@ from tfcount.errors import UsageError
 
 FLAGS = VerbFlags()
 FLAGS.texts("model", "A model folder or a shipped model. Repeat it for more. Default: the shipped one.")
-FLAGS.texts("data", "The record folder to score on. For models on different features, one for each.")
+FLAGS.texts("data", "The record folder to score on. Give one model several, or several models one each.")
 FLAGS.switch("json", "Print one JSON object per model.")
 FLAGS.define_search()
 FLAGS.text("report", "Also write one HTML page that compares the counters, with plots and their worst errors.")

@@ -35,11 +35,22 @@ def row_writer(path: Path | None, columns: Columns, done: str) -> Iterator[RowWr
         target, has_answer = path.resolve(), False
         kind = SheetWriter if path.suffix.lower() == ".xlsx" else LineWriter
         table = kind(_beside(target, path.suffix) if target.is_file() else path, columns)
-        stack.callback(table.close)
+        # A workbook exists only once it is closed, so a kill would lose every row.
+        spare = LineWriter(_beside(target, ".csv"), columns) if kind is SheetWriter else None
+
+        @stack.callback
+        def close() -> None:
+            if spare:
+                spare.close()
+            table.close()
+            if spare:
+                spare.path.unlink(missing_ok=True)
 
         def write(row: dict[str, Any]) -> None:
             nonlocal has_answer
             table.write(row)
+            if spare:
+                spare.write(row)
             has_answer |= "error" not in row
 
         try:

@@ -12,7 +12,7 @@ _SHARED = {
     "backbone_dir": "A folder with the backbone's files, which are then not fetched. Default: $TFCOUNT_BACKBONE_DIR.",
     "config": 'A config\'s name, such as "counter", or its file. Change a value with --config.KEY=VALUE.',
     "proposals": "For a captioner on object proposals: a JSON Lines file of images and boxes. Default: EdgeBoxes.",
-    "split": "Use only the images that this file lists, or only the split with this name.",
+    "split": "The split to use, `all`, or a file that lists images. Default: all but dev and test splits.",
 }
 
 

@@ -25,7 +25,7 @@ _Parsed = TypeVar("_Parsed")
 
 
 def class_name(written: str) -> str:
-    return " ".join(written.lower().replace("_", " ").split()) or "object"
+    return " ".join(written.lower().replace("_", " ").split())
 
 
 def entries(path: Path, document: Any, name: str) -> list[Any]:

@@ -2,16 +2,16 @@
 
 import collections
 import dataclasses
-import math
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from tfcount.errors import TfcountError
-from tfcount.formats import coco, coco_classes, image_names
+from tfcount.formats import coco_classes, image_names
+from tfcount.formats.boxes import coco_instances
 from tfcount.formats.coco import Id
-from tfcount.io import archives, json_files
+from tfcount.formats.photographs import Photographs
 
 _UNUSED_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)  # COCO dropped these classes, and kept the others' ids.
 _FIRST_OWN_ID = 1001  # Clear of COCO's "stuff" classes too
@@ -26,29 +26,19 @@ class ImageId:
     size: tuple[float, float] | None = None
 
 
-class _ListedImage(coco.Identified):
-    file_name: str
-    width: Any = None
-    height: Any = None
-
-    def size(self) -> tuple[float, float] | None:
-        is_known = all(isinstance(side, int | float) and 0 < side < math.inf for side in (self.width, self.height))
-        return (self.width, self.height) if is_known else None
-
-
 class CocoIds:
-    """Reads `images` and `categories` alone, so instances, captions and image_info files all serve.
+    """Needs `images` and `categories` alone, so instances, captions and image_info files all serve.
 
     Its methods map each image or question to where it was asked for, such as a table's row, or to "".
     """
 
     def __init__(self, annotations: Path | None) -> None:
         self._path = annotations
-        self._content = json_files.read(archives.only_member(annotations, "COCO annotations")) if annotations else None
+        self._listing = coco_instances.read_listing(annotations) if annotations else None
 
     def images(self, wanted: Mapping[str, str]) -> dict[str, ImageId]:
         """Refuses an image that has no id, or that would share one."""
-        find = self._image_finder(self._path) if self._path else _by_name
+        find = self._image_finder(self._listing, wanted) if self._listing else _by_name
         found, owners = {}, dict[Id, str]()
         for image, where in wanted.items():
             try:
@@ -84,23 +74,37 @@ class CocoIds:
         return found
 
     def _classes(self) -> Iterable[tuple[Id, str]]:
-        if self._path:
-            return [(c.id, c.name) for c in coco.by_id(self._path, self._content, "categories", coco.Category).values()]
-        return zip((key for key in range(1, 91) if key not in _UNUSED_IDS), coco_classes.NAMES, strict=True)
+        from tfcount.formats.boxes.box_classes import merge
 
-    def _image_finder(self, path: Path) -> Callable[[str], ImageId]:
-        by_name = collections.defaultdict(list)
-        for entry in coco.by_id(path, self._content, "images", _ListedImage).values():
-            by_name[PurePosixPath(image_names.with_slashes(entry.file_name)).as_posix()].append(entry)
+        if not (listing := self._listing):
+            return zip((key for key in range(1, 91) if key not in _UNUSED_IDS), coco_classes.NAMES, strict=True)
+        # Of several spellings of one class, a box's id has to be the one that the annotations use.
+        classes = merge(listing.categories, listing.used)
+        spellings = [key for own in classes for key in [key for key in own.ids if key in listing.used] or own.ids]
+        return [(listing.category_ids[key], own.name) for own in listing.categories if (key := own.id) in spellings]
+
+    def _image_finder(self, listing: coco_instances.Listing, wanted: Iterable[str]) -> Callable[[str], ImageId]:
+        """A path of another computer, such as Label Studio writes, is matched as in `prepare boxes`."""
+        by_name, fitting = collections.defaultdict(list), collections.defaultdict(list)
+        photographs = Photographs(None, (Path(image).as_posix() for image in wanted))
+        for id, entry in listing.images:
+            by_name[PurePosixPath(entry.name).as_posix()].append(ImageId(id, entry.size))
         finder = image_names.Finder(by_name)
 
+        @functools.cache
+        def moved() -> dict[str, str]:
+            for name in by_name:
+                if len(found := photographs.fitting(name)) == 1:
+                    fitting[found[0]].append(name)
+            return {image: names[0] for image, names in fitting.items() if len(names) == 1}
+
         def find(image: str) -> ImageId:
-            name = finder.by_ending(Path(image).as_posix()) or finder(Path(image).as_posix())
-            if name is None:
+            path = Path(image).as_posix()
+            if (name := finder.by_ending(path) or finder(path) or moved().get(path)) is None:
                 raise LookupError(f"{self._path} lists no image that is clearly this one, so it has no image_id.")
             if len(by_name[name]) > 1:
                 raise LookupError(f"{self._path} lists {name} more than once.")
-            return ImageId(by_name[name][0].id, by_name[name][0].size())
+            return by_name[name][0]
 
         return find
 

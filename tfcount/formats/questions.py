@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfcount.errors import TfcountError
-from tfcount.formats import counts
+from tfcount.formats import counts, held_out
 from tfcount.formats.examples import Question
 from tfcount.formats.guides import LIKE_THESE, NAMES, Guides, is_in_cell
 from tfcount.formats.image_names import with_slashes
@@ -55,17 +55,20 @@ def read_requests(path: Path, defaults: Guides = _NO_GUIDES) -> list[Request]:
     return requests
 
 
-def read_questions(path: Path, split: str | None = None) -> list[Question]:
+def read_questions(path: Path, split: str | None = held_out.ALL) -> list[Question]:
     """Returns the labelled questions, or those whose `split` column has that value. Any bad row refuses the table.
 
-    In a table without a `question_id` column, a row's id is its number, from 1.
+    None leaves out a dev or a test split. In a table without a `question_id` column, a row's id is its number, from 1.
     """
     rows = _rows(path)
     lint.check_paths(rows)
     lint.check_id_column(rows, "question_id")
     if not any("question_id" in row.fields for row in rows):
         rows = [dataclasses.replace(row, fields={**row.fields, "question_id": n}) for n, row in enumerate(rows, 1)]
-    if split is not None:
+    if split is None:
+        held = held_out.left_out({str(row.fields.get("split") or "") for row in rows if not row.problem}, path)
+        rows = [row for row in rows if row.fields.get("split") not in held]
+    elif split != held_out.ALL:
         convert_all(rows, lambda row: row.check_usable("split"))
         lint.check_splits(rows)
         splits = sorted({str(row.fields["split"]) for row in rows if "split" in row.fields})

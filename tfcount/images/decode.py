@@ -1,4 +1,7 @@
-"""Reads images with Pillow. Does not import TensorFlow, so a bad file is refused at once."""
+"""Reads images with Pillow, and what that cannot with tifffile and imagecodecs.
+
+It does not import TensorFlow, so a bad file is refused at once.
+"""
 
 import contextlib
 import io
@@ -10,10 +13,10 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from tfcount.errors import ImageError, ImageMemoryError, first_line
-from tfcount.images import levels
+from tfcount.images import file_kinds, levels, tiff
 from tfcount.io import paths
 from tfcount.types import PathLike
 
@@ -23,7 +26,6 @@ MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
 _STRIP_PIXELS = 4_000_000
-_NEARLY_BLACK = 16  # Pillow gives only the upper 8 bits of JPEG 2000's colours.
 _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
 
 _log = logging.getLogger(__name__)
@@ -57,7 +59,7 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
         raise ImageError(f"{image!s}: a local file is needed here, not a URL.")
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else name
     try:
-        return _read(image)
+        return _read(image, name)
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
     except MemoryError:
@@ -78,16 +80,16 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
         raise ImageError(f"{name}: the image is truncated or damaged ({first_line(error)}).") from error
 
 
-def _read(image: ImageLike) -> np.ndarray:
+def _read(image: ImageLike, name: str) -> np.ndarray:
     if isinstance(image, Image.Image):
         return _upright_rgb(image)
     if isinstance(image, bytes | bytearray):
-        return _decode(io.BytesIO(image))
+        return _decode(io.BytesIO(image), name)
     if hasattr(image, "read"):
-        return _decode(io.BytesIO(image.read()))
+        return _decode(io.BytesIO(image.read()), str(getattr(image, "name", name)))
     if isinstance(image, str | os.PathLike):
         with open(paths.as_stored(Path(image)), "rb") as file:
-            return _decode(file if file.seekable() else io.BytesIO(file.read()))
+            return _decode(file if file.seekable() else io.BytesIO(file.read()), name)
     if isinstance(image, np.ndarray) and _is_read_already(image):
         return image
     if hasattr(image, "__array__"):
@@ -101,20 +103,41 @@ def _is_read_already(array: np.ndarray) -> bool:
     return is_rgb and array.flags.owndata and not array.flags.writeable
 
 
-def _decode(file: BinaryIO) -> np.ndarray:
-    if not file.read(1):
+def _decode(file: BinaryIO, name: str) -> np.ndarray:
+    if not (head := file.read(file_kinds.HEAD_BYTES)):
         raise ImageError("the file is empty.")
+    if cause := file_kinds.why_unread(name, head):
+        raise ImageError(cause)
+    file.seek(0)
+    if head.startswith(tiff.SIGNATURES) and (read := tiff.read(file, MAX_PIXELS)):
+        return _upright_rgb(read)
     file.seek(0)
     Image.init()
-    formats = [kind for kind in _FORMATS if kind in Image.OPEN]
-    with Image.open(file, formats=formats) as image:
-        if levels.has_deep_colour(image) and image.width * image.height <= MAX_PIXELS:
-            file.seek(0)
-            return _upright_rgb(levels.with_lower_bytes(image, Image.open(io.BytesIO(file.read()), formats=formats)))
-        pixels = _upright_rgb(image)
-        if image.format == "JPEG2000" and image.mode.startswith("RGB") and 0 < pixels.max() <= _NEARLY_BLACK:
-            raise ImageError("it is nearly black, as if it had 10 or 12 bits of colour in 16. Save it as PNG or TIFF.")
-        return pixels
+    with Image.open(file, formats=[kind for kind in _FORMATS if kind in Image.OPEN]) as image:
+        deep = _deep_colour(image, file) if image.width * image.height <= MAX_PIXELS else None
+        if deep is None:
+            return _upright_rgb(image)
+        colours = 1 if deep.shape[-1] == 2 else 3
+        alpha = (deep[..., colours:] >> 8).astype(np.uint8)
+        scaled = Image.fromarray(np.concatenate([levels.to_uint8(deep[..., :colours]), alpha], axis=-1))
+        scaled.info["exif"] = image.getexif().tobytes()
+        return _upright_rgb(scaled)
+
+
+def _deep_colour(image: ImageFile.ImageFile, file: BinaryIO) -> np.ndarray | None:
+    """Returns the bands of a colour image with more than 8 bits, of which Pillow would keep the upper 8."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "PPM", "JPEG2000"):
+        return None
+    if image.format == "PPM" and image.tile[0].codec_name == "ppm" and image.tile[0].args == ("RGB", 65535):
+        file.seek(image.tile[0].offset)
+        return np.frombuffer(file.read(), ">u2", 3 * image.width * image.height).reshape(-1, image.width, 3)
+    if image.format == "JPEG2000" or (image.format == "PNG" and ";16" in str(image.tile[0].args)):
+        import imagecodecs
+
+        file.seek(0)
+        bands = (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode)(file.read())
+        return np.asarray(bands) if bands.dtype == np.uint16 else None
+    return None
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

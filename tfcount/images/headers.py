@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from tfcount.images import tiff
 from tfcount.io import paths
 
 _REMOTE_READERS = 16
@@ -21,10 +22,14 @@ def upright_sizes(files: Sequence[Path]) -> list[tuple[int, int] | None]:
 
 def _upright_size(path: Path) -> tuple[int, int] | None:
     try:
-        with path.open("rb") as file, Image.open(file) as image:
-            # A PNG's own `getexif` decodes it, and Pillow gives a TIFF's size upright already.
-            orientation = None if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-            return (image.height, image.width) if orientation in _QUARTER_TURNS else image.size
+        with path.open("rb") as file:
+            is_tiff = file.read(4) in tiff.SIGNATURES
+            file.seek(0)
+            if is_tiff:
+                return tiff.upright_size(file)
+            with Image.open(file) as image:  # A PNG's own `getexif` would decode it.
+                is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+                return (image.height, image.width) if is_turned else image.size
     except paths.FileSystemError:
         raise
     except Exception:  # Decoding the photograph reports the cause.

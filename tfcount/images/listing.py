@@ -24,16 +24,21 @@ _log = logging.getLogger(__name__)
 
 class SortedOut(NamedTuple):
     photographs: list[str]
-    unread: list[str]  # Pictures in a format that is not read
+    raw: list[str]
+    unread: list[str]  # Other pictures in a format that is not read
     videos: list[str]
     others: list[str]
 
     def summary(self) -> str:
         """Says in a line what is left out, or is ""."""
-        kinds = {"image in a format that is not read": self.unread, "video": self.videos, "other file": self.others}
+        kinds = {
+            "RAW file": self.raw,
+            "unsupported image": self.unread,
+            "video": self.videos,
+            "other file": self.others,
+        }
         parts = [
-            f"{quantity(len(own), what, what.replace('image', 'images') if own is self.unread else '')} "
-            f"({', '.join(own[:_QUOTED])}{', ...' * (len(own) > _QUOTED)})"
+            f"{quantity(len(own), what)} ({', '.join(own[:_QUOTED])}{', ...' * (len(own) > _QUOTED)})"
             for what, own in kinds.items()
             if own
         ]
@@ -48,15 +53,14 @@ def is_hidden(name: str) -> bool:
 
 
 def sort_out(names: Iterable[str]) -> SortedOut:
-    found = SortedOut([], [], [], [])
+    found = SortedOut([], [], [], [], [])
+    by_suffix = ((file_kinds.RAW, found.raw), (file_kinds.UNREAD, found.unread), (file_kinds.VIDEOS, found.videos))
     for name in sorted((own for own in names if not is_hidden(own)), key=lambda own: own.split("/")):
         suffix = posixpath.splitext(name)[1].lower()
         if is_named_like_an_image(name):
             found.photographs.append(name)
-        elif suffix in file_kinds.VIDEOS:
-            found.videos.append(name)
         else:
-            (found.unread if suffix in (*file_kinds.RAW, *file_kinds.UNREAD) else found.others).append(name)
+            next((names for suffixes, names in by_suffix if suffix in suffixes), found.others).append(name)
     return found
 
 

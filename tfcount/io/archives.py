@@ -53,30 +53,31 @@ class Member:
         except READ_ERRORS as error:
             raise TfcountError(f"{self}: cannot be read ({first_line(error)}).") from error
 
-    def read_bytes(self, is_data_set: bool = False) -> bytes:
+    def read_bytes(self, is_data_set: bool = False, limit: int | None = None) -> bytes:
         """Returns the uncompressed bytes, if they are within the limit of `check_size`."""
-        self.check_size(is_data_set)
+        self.check_size(is_data_set, limit := min(limit or MAX_BYTES, MAX_BYTES))
         content, is_limited = io.BytesIO(), not (is_data_set and self.path.is_file())
         with self.open() as file:
             while chunk := file.read(_CHUNK_BYTES):
                 content.write(chunk)
-                if is_limited and content.tell() > MAX_BYTES:  # A pipe cannot be measured first.
-                    raise self._too_large("")
+                if is_limited and content.tell() > limit:  # A pipe cannot be measured first.
+                    raise self._too_large(limit, "")
         return content.getvalue()
 
-    def check_size(self, is_data_set: bool = False) -> None:
-        """Refuses more than `MAX_BYTES`, which takes no memory. A data set may have more, unless it is a bomb."""
+    def check_size(self, is_data_set: bool = False, limit: int | None = None) -> None:
+        """Refuses more than the `limit`, which takes no memory. A data set may have more, unless it is a bomb."""
         if not self.path.is_file():
             return
+        limit = limit or MAX_BYTES
         with self.open() as file:
             stored = _zip(self.path).getinfo(self.inner).compress_size if self.inner else self.path.stat().st_size
-            file.seek(max(MAX_BYTES, MAX_RATIO * stored if is_data_set else 0))
+            file.seek(max(limit, MAX_RATIO * stored if is_data_set else 0))
             if file.read(1):
-                raise self._too_large(f", and over {MAX_RATIO} times its packed size" if is_data_set else "")
+                raise self._too_large(limit, f", and over {MAX_RATIO} times its packed size" if is_data_set else "")
 
-    def _too_large(self, more: str) -> TfcountError:
+    def _too_large(self, limit: int, more: str) -> TfcountError:
         advice = "If it is sound, unpack" if more else "Split"
-        return TfcountError(f"{self}: it holds more than the limit of {MAX_BYTES / 2**30:g} GiB{more}. {advice} it.")
+        return TfcountError(f"{self}: it holds more than the limit of {limit / 2**20:,g} MiB{more}. {advice} it.")
 
 
 def members(path: Path, depth: int = 1) -> list[Member]:

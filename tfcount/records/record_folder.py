@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import dataclasses
 import functools
+import hashlib
 import logging
 import os
 import threading
@@ -74,6 +75,7 @@ class RecordFolder:
 
     path: Path
     manifest: Manifest
+    left_out: frozenset[str] = frozenset()
 
     @classmethod
     def open(cls, path: PathLike, task: str | None = None) -> "RecordFolder":
@@ -100,7 +102,15 @@ class RecordFolder:
         return self.manifest.get("photographs", "")
 
     def images(self) -> list[str]:
-        return [image for shard in self.manifest["shards"] for image in shard["images"]]
+        return [image for shard in self.manifest["shards"] for image in shard["images"] if image not in self.left_out]
+
+    def without(self, images: Sequence[str]) -> "RecordFolder":
+        """Returns a view whose `records` lack these. It has a fingerprint of its own."""
+        if not images:
+            return self
+        fingerprint = hashlib.sha256(repr((self.manifest["fingerprint"], images)).encode()).hexdigest()
+        manifest = self.manifest | {"fingerprint": fingerprint, "num_images": len(self.images()) - len(images)}
+        return RecordFolder(self.path, manifest, self.left_out | set(images))
 
     def mismatch(self, features: Mapping[str, Any]) -> str:
         """Says how the stored features differ from those described, or is "" if they do not. Any precision will do."""
@@ -137,7 +147,8 @@ class RecordFolder:
 
     def records(self) -> Iterator[tuple[Location, bytes]]:
         for shard in self.manifest["shards"]:
-            yield from self.shard_records(shard)
+            named = zip(shard["images"], self.shard_records(shard), strict=True)
+            yield from (record for image, record in named if image not in self.left_out)
 
 
 def read_all(folders: Sequence[RecordFolder], doing: str) -> Iterator[tuple[Location, bytes]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from tfcount.errors import ImageError, TfcountError
+from tfcount.images import listing
 from tfcount.images.decode import is_named_like_an_image
 from tfcount.io import paths
 from tfcount.records.record_folder import RecordFolder
@@ -47,7 +48,7 @@ class ImageFolder(Generic[_Value]):
         return paths.as_stored(self.path / image).is_file()
 
     def names(self) -> list[str]:
-        return list(paths.files_under(self.path, is_named_like_an_image))
+        return [own for own in paths.files_under(self.path, is_named_like_an_image) if not listing.is_hidden(own)]
 
     def version(self, image: str) -> object:
         try:

@@ -1,6 +1,5 @@
 """Scores models on records, or anybody's predictions against references."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from tfcount.records.record_folder import RecordFolder
 
 _GROUNDING_NEEDS = "grounding quality needs both --annotations and --word_vectors."
-
-_log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -49,7 +46,8 @@ def evaluate(
 
     Args:
         model: One or more model folders or shipped models. Defaults to the shipped model for the records' task.
-        data: The record folder to score on, or one for each model, with the same questions or images.
+        data: The record folder to score on, or one for each model, with the same questions or images. One
+            model is scored on each of several.
         on_scores: Is given each model's scores as soon as they are known.
 
     Raises:
@@ -59,9 +57,11 @@ def evaluate(
     predictions, page = paths.local(write_predictions, "write_predictions"), paths.local(report, "report")
     if not (folders := paths.one_or_more(data)):
         raise UsageError("give --data.")
-    if len(folders) not in (1, len(models)):  # As with other flags, the last one holds.
-        _log.warning("--data is given %d times, and not once for each --model. Only the last is used.", len(folders))
-        folders = folders[-1:]
+    if is_each := len(models) <= 1 < len(folders):
+        if predictions or page:
+            raise UsageError("--write_predictions and --report take one --data for each --model.")
+    elif len(folders) not in (1, len(models)):
+        raise UsageError(f"--data is given {len(folders)} times. With several models, give it once, or once for each.")
     check_search(beam, length_penalty)
     check_precision(precision)
     if predictions and len(models) > 1:
@@ -84,7 +84,7 @@ def evaluate(
     records, files = RecordFolder.open(folders[0]), paths.local(backbone_dir, "backbone_dir")
     models = models or [DEFAULT_NAMES[records.manifest["task"]]]
     own = [records, *(RecordFolder.open(folder, records.manifest["task"]) for folder in folders[1:])]
-    own = own * len(models) if len(own) == 1 else own
+    runs = [[one] for one in own] if is_each else [own * len(models) if len(own) == 1 else own]
     of_counters = {"report": report, "word_vectors": word_vectors, "train": train, "images": images}
     if records.manifest["task"] == COUNTING:
         _refuse("captioners", records, {"ensemble": ensemble, "beam": beam, "length_penalty": length_penalty})
@@ -92,11 +92,13 @@ def evaluate(
             raise UsageError(_GROUNDING_NEEDS)
         training = [RecordFolder.open(path, COUNTING) for path in paths.one_or_more(train)]
         photographs = paths.optional(images)
-        each = _score_counters(models, own, training, labels, predictions, page, photographs, files, zoom, precision)
+        options = (training, labels, predictions, page, photographs, files, zoom, precision)
+        each = (scores for run in runs for scores in _score_counters(models, run, *options))
     else:
         _refuse("counters", records, of_counters | {"zoom": parse_zoom(zoom) or None})
         members, boxes = list(map(str, ensemble)), paths.optional(annotations)
-        each = evaluator.evaluate(models, own, members, beam, length_penalty, predictions, files, boxes, precision)
+        search = (members, beam, length_penalty, predictions, files, boxes, precision)
+        each = (scores for run in runs for scores in evaluator.evaluate(models, run, *search))
     found = []
     for scores in each:
         on_scores(scores)

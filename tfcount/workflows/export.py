@@ -54,7 +54,8 @@ def export_model(
         beam: A captioner's beam. Defaults to the model's.
         backbone_dir: A folder with the backbone's files. Defaults to `$TFCOUNT_BACKBONE_DIR`.
         zoom: How a counter cuts tiles, as in `LoadedCounter.count`.
-        precision: What the backbone multiplies in. "auto" is this machine's quickest. All but "float32" imply `xla`.
+        precision: What the backbone multiplies in. "auto" is "float16" on a GPU, and else "float32". All but
+            "float32" imply `xla`.
 
     Raises:
         TfcountError: The model cannot be loaded, the output cannot be written, or the check fails.
@@ -62,6 +63,7 @@ def export_model(
     check_limit(max_count)
     check_search(beam)
     check_precision(precision)
+    precision = hardware.served_precision(precision)
     folder, files = ModelFolder.open(model, Config), paths.local(backbone_dir, "backbone_dir")
     task, target = folder.config.task, paths.parse(output)
     misplaced, value = ("beam", beam) if task == COUNTING else ("max_count", max_count)

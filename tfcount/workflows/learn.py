@@ -55,7 +55,7 @@ def learn(
         annotations: Labelled boxes: a COCO file, a YOLO folder or a folder of Pascal VOC files.
         questions: Or else a table with image, question and count, and optionally points or true_boxes.
         init_from: The counter to start from. It keeps what it has learned of other subjects.
-        split: Only the images that this file lists, or the split with this name.
+        split: The split to use, "all", or a file that lists images. Defaults to all but dev and test splits.
         count_crowds: Whether a COCO entry with iscrowd is one object.
         zoom: "auto" chooses from the labels how to look. A number N has the detector alone count, in N by N parts.
         overrides: New values for some keys of the config `lessons`.

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfcount import configuration, startup
 from tfcount.configuration.schema import Config
@@ -20,10 +20,6 @@ from tfcount.saving.model_folder import ModelFolder
 from tfcount.training import cluster
 from tfcount.training.workdir import Progress, Run, Workdir
 from tfcount.types import PathLike
-from tfcount.wording import quantity
-
-if TYPE_CHECKING:
-    from tfcount.records.record_folder import RecordFolder
 
 _log = logging.getLogger(__name__)
 
@@ -70,6 +66,7 @@ def train(
     startup.import_tensorflow()  # Only now, so that a bad config need not wait for it
     import keras
 
+    from tfcount.records import overlap
     from tfcount.records.record_folder import RecordFolder
     from tfcount.training import replicas
     from tfcount.training.loop import Loop
@@ -86,12 +83,12 @@ def train(
     inputs = Inputs(loaded, folders[0], folders[1], start, paths.local(backbone_dir, "backbone_dir"), is_own)
     task_class = pkgutil.resolve_name(loaded.task_path)
     task_class.check(inputs)
-    _warn_of_shared_images(inputs.train, inputs.dev)
     data = {
         "--train": [records.manifest["fingerprint"] for records in inputs.train],
         "--dev": [records.manifest["fingerprint"] for records in inputs.dev],
         "--init_from": run.data["--init_from"] if kept_start else start and start.fingerprint(),
     }
+    inputs = dataclasses.replace(inputs, dev=overlap.unseen(inputs.dev, inputs.train))
     if not run.config:
         run.shipped_start = str(init_from) if init_from in model_folder.SHIPPED else ""
     run.config, run.data = loaded.to_dict(), data
@@ -128,15 +125,6 @@ def _claimed(path: Path, run: Run, start: ModelFolder[Config] | None) -> Iterato
         workdir = Workdir(path if cluster.is_chief() else Path(stack.enter_context(tempfile.TemporaryDirectory())))
         stack.enter_context(workdir.claimed(run, start))
         yield workdir
-
-
-def _warn_of_shared_images(train: Sequence["RecordFolder"], dev: Sequence["RecordFolder"]) -> None:
-    in_train, in_dev = ({image for records in folders for image in records.images()} for folders in (train, dev))
-    if shared := in_train & in_dev:
-        _log.warning(
-            "--train names %d of the %s in --dev too, such as %s. If they are the same, dev scores will be too high.",
-            *(len(shared), quantity(len(in_dev), "image"), min(shared)),
-        )
 
 
 def _starting_model(name: PathLike, config: Config) -> ModelFolder[Config]:

@@ -11,7 +11,7 @@ from tfcount import startup
 from tfcount.counting.config import CounterConfig
 from tfcount.counting.data import scene_numbers
 from tfcount.errors import TfcountError, UsageError
-from tfcount.formats import howmany_qa, image_lists, tallyqa
+from tfcount.formats import held_out, howmany_qa, image_lists, tallyqa
 from tfcount.formats.examples import Question, Skipped
 from tfcount.formats.guides import NOT_FOR_TRAINING, Guides
 from tfcount.formats.image_names import Finder
@@ -91,8 +91,10 @@ def _read_questions(request: PrepareRequest, config: CounterConfig) -> tuple[lis
         )
     image_list = paths.optional(request.split)
     names = image_lists.read(image_list) if image_list and image_list.is_file() else None
-    split = request.split if names is None else None
-    questions, skipped = tallyqa.read(path, split) if request.source == "tallyqa" else (read_questions(path, split), [])
+    if request.source == "tallyqa":
+        questions, skipped = tallyqa.read(path, request.split if names is None else None)
+    else:
+        questions, skipped = read_questions(path, (request.split or None) if names is None else held_out.ALL), []
     questions = [question for question in questions if names is None or question.image in names]
     if request.source == "questions" and (photographs := _photographs(request)):
         moved = photographs.locate(question.image for question in questions)

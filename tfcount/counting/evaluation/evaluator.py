@@ -87,7 +87,6 @@ def evaluate(
             stages, photographs or paths.optional(records.photographs or None), parse_zoom(zoom)
         )
         answered, by_category = _run(stages, tiles, records, places, probe)
-        tiles.report()
         subjects = trained_on or folder.subjects()
         scores = {"model": model, "data": str(records.path), **_scores(answered, subjects)}
         scores |= _grounding(by_category, grounded, was_measured=bool(probe) and not folder.config.is_blind)

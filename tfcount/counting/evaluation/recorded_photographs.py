@@ -1,7 +1,6 @@
 """Lets a counter that is scored on records cut tiles from the photographs that the records were made from."""
 
 import functools
-import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,16 +13,13 @@ from tfcount.errors import ImageError, QuestionError, TfcountError
 from tfcount.formats.examples import Question
 from tfcount.images.decode import read_image
 from tfcount.types import Regions
-from tfcount.wording import quantity
-
-_log = logging.getLogger(__name__)
 
 
 class RecordedPhotographs:
-    """A record holds the whole image's features. Where tiles are needed and cannot be had, those have to do."""
+    """A record holds the whole image's features. Without the tiles that a model needs, its score would differ."""
 
     def __init__(self, stages: Stages, photographs: Path | None, zoom: int) -> None:
-        self._stages, self._folder, self._zoom, self._missing = stages, photographs, zoom, dict[str, str]()
+        self._stages, self._folder, self._zoom = stages, photographs, zoom
         self._source = functools.lru_cache(1)(_tiles_of_file)
 
     def tiles_of(self, record: QuestionRecord) -> TileSource | None:
@@ -42,17 +38,12 @@ class RecordedPhotographs:
             try:
                 return self._stages.answer(described, question.text, tiles=tiles)
             except ImageError as error:
-                self._missing[record.image] = str(error)
-                return self._stages.answer(described, question.text)
+                raise TfcountError(
+                    f"{error} The model needs tiles of it. Name the photographs' folder with --images, or give "
+                    "--zoom=off to score whole views alone."
+                ) from error
 
         return answer
-
-    def report(self) -> None:
-        if self._missing:
-            _log.warning(
-                "Could not cut tiles from %s, so `count` may do better. Name their folder with --images. The first: %s",
-                *(quantity(len(self._missing), "photograph"), next(iter(self._missing.values()))),
-            )
 
     def _guided(
         self, record: QuestionRecord, described: Regions, question: Question, tiles: TileSource | None

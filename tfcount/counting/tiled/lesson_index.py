@@ -61,9 +61,10 @@ def choose(kind: Tensor, whole: Patches, known: np.ndarray, scenes: Tensor, leas
     """`known` is from `keys_of`."""
     is_exact, is_of_noun = (tf.reduce_any(tf.equal(known, key), axis=1) for key in keys(kind))
     is_taught = tf.reduce_any(is_exact | is_of_noun)
-    row = tf.argmax(2 * tf.cast(is_exact, tf.int32) + tf.cast(is_of_noun, tf.int32), output_type=tf.int32)
-    is_alike = tf.reduce_sum(scene(whole) * scenes[row]) >= least_likeness[row]
-    return Choice(row, is_taught, tf.reduce_any(is_exact), is_taught & is_alike)
+    leads = tf.linalg.matvec(scenes, scene(whole)) - least_likeness
+    fits = 2 * tf.cast(is_exact, tf.float32) + tf.cast(is_of_noun, tf.float32)
+    row = tf.argmax(fits + 0.1 * leads, output_type=tf.int32)  # One question may have lessons on several surveys.
+    return Choice(row, is_taught, tf.reduce_any(is_exact), is_taught & (leads[row] >= 0))
 
 
 def beyond(count: Tensor, most: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ _SHARES_OF_ALL = {LabelKind.MANY: 0.78, LabelKind.BOXES: 0.08, LabelKind.ABSENT:
 _OTHER_SHARE_OF_ALL = 0.025
 # Crowded examples come in few classes, and people's in any. So most are shown as if their noun were a new one.
 _NAMED_OF_MANY = 0.35
+_ENOUGH_ASKED = 200  # With fewer of people's questions, the confidence is fitted to all kinds of label.
 _WORDS, _COMMON_WORD = ("noun_words", "condition_words"), 10
 
 
@@ -129,7 +130,8 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
                 kept += [outputs] if table == FEW else []
             predicted.append(np.concatenate(counts)[: len(pool.indices)])
             if kept:
-                asked = np.flatnonzero(pool.column("label") == LabelKind.COUNTS)
+                is_asked = pool.column("label") == LabelKind.COUNTS
+                asked = np.flatnonzero(is_asked | (is_asked.sum() < _ENOUGH_ASKED))
                 outputs = {name: np.concatenate([own[name] for own in kept])[asked] for name in kept[0]}
                 fitted = head.calibrate(outputs, pool.column("count")[asked])
         true, labels = (np.concatenate([own.column(name) for own in self.dev.values()]) for name in ("count", "label"))

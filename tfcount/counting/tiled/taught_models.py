@@ -1,6 +1,6 @@
 """Takes a counter's lessons apart, and puts a counter together with others."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +17,15 @@ class Lessons(NamedTuple):
     of_matcher: list[WithWeights]
 
 
-def lessons_besides(model: TiledCounter, keys: Collection[str]) -> Lessons:
+def lessons_besides(model: TiledCounter, new: Mapping[str, np.ndarray | None]) -> Lessons:
+    """`new` has the new lessons' scenes by their keys. An earlier one on another survey stays beside them."""
+
     def kept(stored: Sequence[Any], layer: Any) -> list[WithWeights]:
-        rows = (at for at in range(len(stored)) if set(keys).isdisjoint(layer.keys[at]))
-        return [(stored[at], {own.name: own.numpy()[at] for own in layer.weights}) for at in rows]
+        rows = [(lesson, {own.name: own.numpy()[at] for own in layer.weights}) for at, lesson in enumerate(stored)]
+        return [row for at, row in enumerate(rows) if not any(replaces(key, *row) for key in layer.keys[at])]
+
+    def replaces(key: str, lesson: Any, weights: dict[str, np.ndarray]) -> bool:
+        return key in new and ((scene := new[key]) is None or scene @ weights["scenes"] >= lesson["least_likeness"])
 
     of_matcher = kept(model.matcher.stored["lessons"], model.matcher.lessons) if model.matcher else []
     return Lessons(kept(model.arguments()["lessons"], model.adapters), of_matcher)

@@ -45,7 +45,7 @@ def check_distinct(images: Sequence[LabelledImage]) -> None:
 def check_frames(images: Sequence[LabelledImage], photographs: Photographs | None) -> None:
     """Takes a missing size from the photograph, and marks boxes that are not in the pixels of the upright one.
 
-    Any other listed size is taken for that of the original, of which the photograph is a resized copy.
+    The photograph may be a resized copy of the one that was labelled.
     """
     measured = [image for image in images if image.instances and not image.flaws and image.size != (1, 1)]
     sizes = (photographs or Photographs(None)).upright_sizes([image.name for image in measured])
@@ -60,6 +60,12 @@ def check_frames(images: Sequence[LabelledImage], photographs: Photographs | Non
                 "drawn on the upright photograph, swap the listed sizes. If not, remove its EXIF orientation."
             )
             image.flaws.append(Skipped("rotated photograph", detail))
+        elif image.size and size and not _may_be_resized(image.size, size):
+            detail = (
+                f"{image.where}: {image.name} is listed as {image.size[0]:g}x{image.size[1]:g}, and is {size[0]}x"
+                f"{size[1]}, which is no resized copy of that. Correct the listed size, or name the original's folder."
+            )
+            image.flaws.append(Skipped("wrong size", detail))
         image.size = image.size or size
     _mark_fractions(measured)
 
@@ -68,6 +74,13 @@ def _is_turned(listed: tuple[float, float], real: tuple[int, int]) -> bool:
     listed_shape, real_shape = (math.log(width) - math.log(height) for width, height in (listed, real))
     is_swapped = listed == real[::-1] != real
     return is_swapped or abs(listed_shape + real_shape) < _SAME_SHAPE < abs(listed_shape - real_shape) / 4
+
+
+def _may_be_resized(listed: tuple[float, float], real: tuple[int, int]) -> bool:
+    """A copy keeps its shape, to a pixel or two, or is squeezed to a square for a network."""
+    across, down = (own / other for own, other in zip(real, listed, strict=True))
+    is_same_shape = abs(math.log(across / down)) < max(_SAME_SHAPE, 2 / min(*real, *listed))
+    return is_same_shape or (real[0] == real[1] and 1 not in (across, down))
 
 
 def _mark_fractions(images: Sequence[LabelledImage]) -> None:

@@ -1,16 +1,20 @@
 """Tells the format of labelled boxes, and reads them for the photographs at hand."""
 
+import logging
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
 from tfcount.errors import TfcountError
-from tfcount.formats import coco, image_lists
+from tfcount.formats import coco, held_out, image_lists
 from tfcount.formats.boxes import coco_instances, placing, voc, yolo, yolo_classes
 from tfcount.formats.boxes.labels import LabelledImage, LabelSet
 from tfcount.formats.examples import RegionCaption, Skipped
 from tfcount.formats.photographs import Photographs, visible_files
 from tfcount.io import paths
+from tfcount.wording import quantity
+
+_log = logging.getLogger(__name__)
 
 
 def is_folder(path: Path) -> bool:
@@ -21,12 +25,16 @@ def is_folder(path: Path) -> bool:
 def read(
     path: Path, photographs: Photographs | None = None, split: str | None = None
 ) -> tuple[LabelSet, list[LabelledImage]]:
-    """Returns the labels, and the images of `split`. Images have the names of their `photographs`."""
+    """Returns the labels, and the images of `split`. Images have the names of their `photographs`.
+
+    Without a `split`, those of a dev or a test split are left out.
+    """
     if is_folder(path):
         labels = _read_folder(path, photographs, split)
         chosen = labels.images
     else:
         labels, chosen = _read_coco(path, photographs, split)
+    _tidy(labels, path)
     placing.check_distinct(labels.images)
     placing.check_frames(chosen, photographs)
     return labels, chosen
@@ -36,7 +44,7 @@ def read_objects(
     path: Path, photographs: Photographs | None = None
 ) -> tuple[dict[str, list[RegionCaption]], list[Skipped]]:
     """Returns each image's single objects, with the class name as the text, and what is flawed and so left out."""
-    labels, images = read(path, photographs)
+    labels, images = read(path, photographs, held_out.ALL)
     objects, skipped = {}, labels.skipped
     for image in images:
         skipped += image.flaws or [one.flaw for one in image.instances if one.flaw]
@@ -47,9 +55,26 @@ def read_objects(
     return objects, skipped
 
 
+def _tidy(labels: LabelSet, path: Path) -> None:
+    """A box that is listed twice is one object. A class without a name cannot be asked about."""
+    nameless = [own.id for own in labels.categories if not coco.class_name(own.name)]
+    labels.categories = [own for own in labels.categories if own.id not in nameless]
+    labels.skipped += [Skipped("no class name", f"{path}: the class {id} has no name.") for id in nameless]
+    repeating = []
+    for image in labels.images:
+        named = [own for own in image.instances if own.category.id not in nameless]
+        image.instances = list({(own.category.id, own.rectangle, own.flaw): own for own in named}.values())
+        repeating += [image.where] * (len(named) > len(image.instances))
+    if repeating:
+        _log.warning(
+            "A box is listed twice in %s, such as %s. It counts once.", quantity(len(repeating), "image"), repeating[0]
+        )
+
+
 def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -> tuple[LabelSet, list[LabelledImage]]:
     if path.suffix.lower() == ".xml":
         raise TfcountError(f"{path}: for Pascal VOC, name the folder of XML files. CVAT's own XML is not read.")
+    split = None if split == held_out.ALL else split
     if split and not paths.parse(split).is_file():
         raise TfcountError(f"--split={split}: no such file of image names.")
     labels, wanted = coco_instances.read(path), image_lists.read(paths.parse(split)) if split else None

@@ -1,24 +1,21 @@
 """Picks the part of a folder of labels that `--split` asks for."""
 
 import collections
-import logging
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tfcount.errors import TfcountError
-from tfcount.formats import image_lists
+from tfcount.formats import held_out, image_lists
 from tfcount.formats.boxes.label_files import Pair
 from tfcount.formats.examples import Skipped
+from tfcount.formats.held_out import DEV_NAMES
 from tfcount.formats.image_names import Finder, with_slashes
 from tfcount.formats.photographs import plain, stem_path
 from tfcount.io import paths
 
-_DEV_NAMES = ("dev", "val", "valid", "validation")
-_SPLIT = re.compile(rf"(?:obj_)?((?:train|trainval|test|{'|'.join(_DEV_NAMES)})[0-9]*)(?:_data)?", re.IGNORECASE)
-
-_log = logging.getLogger(__name__)
+_SPLIT = re.compile(rf"(?:obj_)?((?:train|trainval|test|{'|'.join(DEV_NAMES)})[0-9]*)(?:_data)?", re.IGNORECASE)
 
 
 def is_list(file: str) -> bool:
@@ -44,21 +41,43 @@ def select(
 ) -> tuple[list[Pair], list[Skipped]]:
     """`split` is one of `splits`, or a file of image names."""
     if split is None:
-        if len(splits) > 1:
-            _log.warning("%s has the splits %s. All are used, since there is no --split.", root, ", ".join(splits))
+        return _for_training(pairs, root, splits), []
+    if split == held_out.ALL and split not in splits:
         return list(pairs), []
     if (image_list := paths.parse(split)).is_file():
         return _listed(pairs, [image_list])
-    names = [split] if split in splits else [name for name in _DEV_NAMES if name in splits and split in _DEV_NAMES]
+    names = [split] if split in splits else [name for name in DEV_NAMES if name in splits and split in DEV_NAMES]
     if not names:
         known = f"its splits are {', '.join(splits)}" if splits else "it has no splits"
         raise TfcountError(f"--split={split}: no such file of image names, and no such split in {root} ({known}).")
-    places = [with_slashes(place) for place in splits[names[0]]]
-    listed, skipped = _listed(pairs, [_list_file(root, place) for place in places if place.endswith(".txt")])
-    chosen = {*listed, *_in_folders(pairs, [place for place in places if not place.endswith(".txt")])}
+    chosen, skipped = _members(pairs, root, splits[names[0]])
     if not chosen:
-        raise TfcountError(f"--split={split}: {root} has no labels for {places[0]}.")
+        raise TfcountError(f"--split={split}: {root} has no labels for {splits[names[0]][0]}.")
     return [one for one in pairs if one in chosen], skipped
+
+
+def _members(pairs: Sequence[Pair], root: Path, places: Sequence[str]) -> tuple[set[Pair], list[Skipped]]:
+    places = [with_slashes(place) for place in places]
+    listed, skipped = _listed(pairs, [_list_file(root, place) for place in places if place.endswith(".txt")])
+    return {*listed, *_in_folders(pairs, [place for place in places if not place.endswith(".txt")])}, skipped
+
+
+def _for_training(pairs: Sequence[Pair], root: Path, splits: Mapping[str, Sequence[str]]) -> list[Pair]:
+    """Goes by the splits whose photographs are at hand. What "train" has stays, though `val` may name it too."""
+    present = {name: [own for own in places if _is_there(root, own)] for name, places in splits.items()}
+    members = {name: _members(pairs, root, places)[0] for name, places in present.items()}
+    split_of = {
+        one: name
+        for name in sorted(members, key=lambda own: (own == "train", held_out.is_held_out(own)))
+        for one in members[name]
+    }
+    at_hand = {split_of.get(one, "") for one in pairs if one.file and one.photographs}
+    unused = {*held_out.left_out(at_hand, root), *(set(members) - at_hand if at_hand - {""} else ())}
+    return [one for one in pairs if split_of.get(one) not in unused]
+
+
+def _is_there(root: Path, place: str) -> bool:
+    return not place.endswith(".txt") or _list_file(root, with_slashes(place)).is_file()
 
 
 def _list_file(root: Path, place: str) -> Path:

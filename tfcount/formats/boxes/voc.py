@@ -95,6 +95,7 @@ def _rectangle(element: Element) -> labels.Rectangle:
     if len(boxes := element.findall("bndbox")) != 1:
         raise ValueError(f"it needs one <bndbox>, and has {len(boxes)}.")
     x0, y0, x1, y1 = (labels.number(boxes[0].findtext(tag), f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax"))
+    (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))  # Some tools keep the corners as they were dragged.
     if max(x1, y1) > 1:  # Pixels are numbered from 1, and both ends are inside. Corners in 0-1 are reported later.
         x0, y0 = x0 - 1, y0 - 1
     rotation = element.findtext("attributes/attribute[name='rotation']/value")

@@ -33,7 +33,9 @@ def files_among(files: Sequence[str]) -> list[str]:
 def read(
     root: Path, files: Sequence[str], classes: ClassList, photographs: Photographs | None, split: str | None
 ) -> LabelSet:
-    """`files` are all those in `root`. A photograph without a label file has no objects, if its folder is labelled."""
+    """`files` are all those in `root`. A photograph without a label file has no objects, if its folder is labelled
+    and every label file has its photograph.
+    """
     if not (own := files_among(files)):
         raise TfcountError(f"{root}: it has no YOLO label files for {classes.file} to name the classes of.")
     categories = {number: Category(number, name) for number, name in classes.names.items()}
@@ -41,6 +43,7 @@ def read(
     labelled = {posixpath.dirname(name) for one in pairs if one.file for name in one.photographs}
     pairs, skipped = splits.select(pairs, root, classes.splits or splits.find(files), split)
     images, bare = [], []
+    orphan = next((one.file for one in pairs if not one.photographs), None)
     for one in pairs:
         if cause := one.why_unusable():
             skipped.append(cause)
@@ -48,6 +51,9 @@ def read(
         image = LabelledImage(one.photographs[0], str(one.file or root), size=(1, 1))
         if one.file:
             _read_file(one.file, image, categories, classes)
+        elif orphan:
+            doubt = f"{image.name} has no label file, and {orphan} has no photograph. It may be this one's."
+            image.flaws.append(Skipped(labels.NO_LABEL_FILE, doubt))
         elif labelled and (posixpath.dirname(image.name) in labelled or _has_label_folder(root, one.key)):
             bare.append(image.name)
         else:
@@ -71,26 +77,36 @@ def _read_file(file: Path, image: LabelledImage, categories: Mapping[int, Catego
     except TfcountError as error:
         image.add_flaw(None, str(error))
         return
-    for number, line in enumerate(lines, 1):
-        if not (words := line.split()):
-            continue
+    rows = {number: words for number, line in enumerate(lines, 1) if (words := line.split())}
+    has_both = _has_confidence_and_track(list(rows.values()), classes.pose_values)
+    for number, words in rows.items():
         category = None
         try:
             index = labels.number(words[0], "the class")
             if not index.is_integer() or not (category := categories.get(int(index))):
                 raise ValueError(f"{classes.file} has no class {index:g}.")
-            image.instances.append(Instance(category, _rectangle(words[1:], classes.pose_values)))
+            image.instances.append(
+                Instance(category, _rectangle(words[1 : len(words) - has_both], classes.pose_values))
+            )
         except ValueError as error:
             # A row that is too long for its kind may be two that have run together.
             image.add_flaw(category if len(words) <= 6 else None, f"{file}, line {number}: {error}")
 
 
+def _has_confidence_and_track(rows: Sequence[Sequence[str]], pose_values: int) -> bool:
+    """Such a box has as many values as a triangle, but then every row ends in a whole number."""
+    if not all(len(words) >= 7 and words[-1].isdecimal() and (len(words) - pose_values) % 2 for words in rows):
+        return False
+    return all(len(words) == 7 + pose_values for words in rows) or any(words[-1] not in ("0", "1") for words in rows)
+
+
 def _rectangle(words: Sequence[str], pose_values: int) -> labels.Rectangle:
     """Reads a box's centre and size, or the corners of a polygon or of an oriented box."""
     values = [labels.number(word, "each value") for word in words]
+    are_run_together = len(words) % 5 == 4 and all(word.isdecimal() for word in words[4::5])  # Each has its class.
     if pose_values and len(values) - pose_values in (4, 5):
         values = values[:4]
-    elif len(values) % 2 and (words[-1].isdecimal() or (len(values) == 5 and 0 <= values[-1] <= 1)):
+    elif len(values) % 2 and (words[-1].isdecimal() or (0 <= values[-1] <= 1 and not are_run_together)):
         values = values[:-1]  # CVAT adds a track's id, and a detector its confidence.
     if len(values) < 4 or len(values) % 2:
         raise ValueError(f"expected 4 numbers or a polygon's pairs after the class, and found {len(words)}.")

@@ -37,6 +37,7 @@ class _DataYaml(msgspec.Struct):
     train: list[str] | str = ""
     val: list[str] | str = ""
     valid: list[str] | str = ""
+    validation: list[str] | str = ""
     test: list[str] | str = ""
     kpt_shape: tuple[int, int] = (0, 0)
 
@@ -80,7 +81,7 @@ def _from_yaml(file: Path) -> ClassList | None:
         return None
     data = json_files.convert(document, _DataYaml, file, strict=False)
     names = dict(enumerate(data.names)) if isinstance(data.names, list) else dict(sorted(data.names.items()))
-    places = {name: getattr(data, name) for name in ("train", "val", "valid", "test")}
+    places = {name: getattr(data, name) for name in ("train", "val", "valid", "validation", "test")}
     splits = {name: [own] if isinstance(own, str) else own for name, own in places.items() if own}
     # A copy of a data set keeps the `path` of the original, so the labels beside the file come first.
     is_here = any(file.parent.glob("labels")) or any(file.parent.glob("*/labels"))

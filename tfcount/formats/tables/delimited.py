@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import logging
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -45,9 +46,9 @@ def below(path: Path, text: str, found: header.Candidate) -> Iterator[Row]:
             elif any(cell.strip() for cell in cells):
                 if not warned and (warned := any(cell.strip() for cell in cells[width:])):
                     _log.warning("%s: a cell after the last heading is ignored. %s", where, advice)
-                fields, as_written = (
-                    dict(zip(keys, map(str.strip, cells), strict=False)) for keys in (names, headings)
-                )
+                values = [sys.intern(cell.strip()) for cell in cells]  # Most cells repeat in many rows.
+                fields = dict(zip(names, values, strict=False))
+                as_written = fields if headings == names else dict(zip(headings, values, strict=False))
                 yield Row(where, fields, as_written=as_written)
     except csv.Error as error:
         raise TfcountError(

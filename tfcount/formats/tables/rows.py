@@ -33,7 +33,7 @@ class Unusable:
         return self.description
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Formatted:
     """A workbook cell's value, of its own type, with how it is shown."""
 
@@ -41,7 +41,7 @@ class Formatted:
     number_format: str = "General"
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Row:
     """`where` names the file and the line. `problem` says why a row has no `fields`, whose keys are in lower case.
 

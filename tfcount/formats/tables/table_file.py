@@ -13,6 +13,8 @@ from tfcount.formats.tables import delimited, formulas, header, json_rows, workb
 from tfcount.formats.tables.rows import Row
 from tfcount.io import archives, decoding, json_files
 
+# A row takes up to 1.5 kB of memory, and a cell 200 bytes, however short they are.
+MAX_BYTES, MAX_ROWS, MAX_CELLS = 2**28, 2**20, 2**23
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _FORMATS = "Tables are read from CSV, TSV, JSON, JSON Lines, and whole .xlsx workbooks without a password."
 
@@ -34,7 +36,7 @@ class TableFile:
     """
 
     def __init__(self, path: Path) -> None:
-        content = archives.Member(path).read_bytes()
+        content = archives.Member(path).read_bytes(limit=MAX_BYTES)
         self.path, self._text = path, ""
         self._workbook = content if zipfile.is_zipfile(io.BytesIO(content)) else None
         self.document: Any = None
@@ -45,6 +47,8 @@ class TableFile:
             except TfcountError as error:
                 raise TfcountError(f"{error} {_FORMATS}") from error
         if (start := self._text.lstrip()[:1]) and (start in "{[" or path.suffix.lower() in _JSON_SUFFIXES):
+            if sum(map(self._text.count, "{[")) > MAX_CELLS:
+                raise _too_large(path, f"{MAX_CELLS:,} lists and objects")
             try:
                 self.document = json_files.loads(self._text)
             except (ValueError, RecursionError) as error:
@@ -80,16 +84,21 @@ class TableFile:
 
     def rows(self, columns: Sequence[str]) -> list[Row]:
         if self._workbook:
-            rows = workbook.read(self.path, self._workbook, columns)
+            source = workbook.read(self.path, self._workbook, columns)
         elif self.is_json:
-            rows = list(self._json_rows(columns))
+            source = iter(self._json_rows(columns))
         elif self._json_error and not self.has_columns(columns):
             raise json_files.refusal(self.path, self._json_error)
         else:
-            rows = list(delimited.read(self.path, self._text, columns)) if self._text.strip() else []
+            source = delimited.read(self.path, self._text, columns) if self._text.strip() else iter(())
+        rows, cells = list[Row](), 0
+        for row in source:
+            rows.append(row if self.is_json else formulas.unguard(row))
+            if len(rows) > MAX_ROWS or (cells := cells + len(row.fields)) > MAX_CELLS:
+                raise _too_large(self.path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
         if not rows:
             raise TfcountError(f"{self.path}: the file has no rows.")
-        return rows if self.is_json else list(map(formulas.unguard, rows))
+        return rows
 
     @functools.cached_property
     def _top_rows(self) -> list[header.Candidate]:
@@ -101,3 +110,7 @@ class TableFile:
         if self.document is None:
             return json_rows.from_lines(self.path, self._text)
         return json_rows.from_document(self.path, self.document, columns)
+
+
+def _too_large(path: Path, limit: str) -> TfcountError:
+    return TfcountError(f"{path}: it holds more than the limit of {limit}. Split it.")

@@ -20,10 +20,10 @@ _MOST_ROWS = 2**20  # Excel's own limit
 _NOT_CALCULATED = Unusable("a formula without a saved value (recalculate the workbook, and save it)")
 
 
-def read(path: Path, content: bytes, columns: Sequence[str]) -> list[Row]:
-    """Returns the rows of the one visible sheet that has all of `columns`."""
+def read(path: Path, content: bytes, columns: Sequence[str]) -> Iterator[Row]:
+    """Yields the rows of the one visible sheet that has all of `columns`."""
     with _reading(path, content):
-        return list(_rows(path, content, columns))
+        yield from _rows(path, content, columns)
 
 
 def top_rows(path: Path, content: bytes) -> list[header.Candidate]:
@@ -124,7 +124,7 @@ class _SavedValues:
 def _formatted(cell: Any, result: Any) -> Formatted:
     """A formula without a result is kept as text."""
     return Formatted(
-        result.value if result else getattr(cell.value, "text", cell.value), cell.number_format or "General"
+        _unescaped(result.value) if result else getattr(cell.value, "text", cell.value), cell.number_format or "General"
     )
 
 
@@ -138,4 +138,9 @@ def _value(cell: Any) -> str | Unusable:
         return Unusable(f"a date or a time ({value})")
     if isinstance(value, float):
         return f"{value:.15g}"  # Excel's precision, at which 0.1 * 3 * 10 is 3
-    return str(value).replace("_x000D_", "\r").strip()  # openpyxl leaves a carriage return escaped.
+    return _unescaped(str(value)).strip()
+
+
+def _unescaped(value: Any) -> Any:
+    """openpyxl leaves a carriage return escaped, and in some workbooks an underscore."""
+    return re.sub("_x(000D|005F)_", lambda found: chr(int(found[1], 16)), value) if isinstance(value, str) else value

@@ -94,9 +94,21 @@ def by_class(folders: Sequence[RecordFolder], warn: bool = True) -> list[ClassEx
     for text, subject, reading, key, place in zip(*columns, whole_question.fields(readings).place.numpy(), strict=True):
         if reading and not place and whole_question.BETWEEN_KINDS not in reading:
             by_text[text] = found.setdefault(key, ClassExamples(key.decode(), subject, reading, []))
+    firsts, copies = dict[tuple[str, str], Labelled](), dict[str, str]()
     for example in examples:
         if group := by_text.get(example.question.text):
-            group.examples.append(example)
+            first = firsts.setdefault((group.key, example.digest), example)
+            if first.place == example.place:
+                group.examples.append(example)
+            else:  # A copy in another fold would be counted by a lesson that knows it.
+                _check_same(first.question, example.question)
+                copies[example.question.image] = first.question.image
+    if copies:
+        say(
+            "Left out %s of another photograph, such as %s of %s.",
+            quantity(len(copies), "copy", "copies"),
+            *min(copies.items()),
+        )
     if left_out := [text for text in texts if text not in by_text]:
         what = (
             f'{quantity(len(left_out), "question")} with a list, a place or nothing to count, such as "{left_out[0]}"'
@@ -127,6 +139,14 @@ def _teachable(found: Sequence[ClassExamples], say: Callable[..., None]) -> list
     for group in kept:
         _check_distinct(group)
     return kept
+
+
+def _check_same(first: Question, copy: Question) -> None:
+    if first.count != copy.count:
+        raise TfcountError(
+            f'{first.image} and {copy.image} are the same photograph, but their counts for "{first.text}" are '
+            f"{first.count} and {copy.count}. Correct one, or leave it out."
+        )
 
 
 def _check_distinct(group: ClassExamples) -> None:

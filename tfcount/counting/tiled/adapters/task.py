@@ -1,6 +1,5 @@
 """Trains lessons: several copies of each at once, so that every photograph is counted by a copy that never saw it."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -32,8 +31,6 @@ _BATCHED = ("features", "evidence", "prior", "boxes", "objects", "is_first", "is
 _TILES_FOR_MEANS = 200
 _LEAST_DEVIATION = 0.6
 
-_log = logging.getLogger(__name__)
-
 
 class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
     """Copy k of a lesson learns from all photographs but those of fold k. The last learns from all, and is kept.
@@ -46,7 +43,9 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
         config, self._groups = self.config, classes.by_class(inputs.train)
         self._start = cast(Any, inputs.start).load(TiledCounter, inputs.backbone_dir, with_backbone=False)
         if inputs.start_is_own:
-            self._start = self._model(taught_models.lessons_besides(self._start, {group.key for group in self._groups}))
+            self._start = self._model(
+                taught_models.lessons_besides(self._start, {own.key: None for own in self._groups})
+            )
         self._zooms = [config.lesson_zoom or group.zoom() for group in self._groups]
         widths = (self._start.feature_width, region_features.width(len(config.prompts)), config.lesson_units)
         self._copies = [Residuals(config.folds + 1, *widths, name=f"lesson{at}") for at in range(len(self._groups))]
@@ -69,11 +68,6 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
 
     def fill_cache(self, folder: Path) -> None:
         config, records = self.config, self.inputs.train
-        for group in self._groups:
-            if self._start.adapters and group.key in self._start.adapters.keys:
-                _log.warning(
-                    'A lesson on "%s" from these photographs alone may replace the earlier one.', group.subject
-                )
         precision = hardware.precision_for(config)
         rows = tile_features.rows(self._start, records, self._groups, self._zooms, precision)
         has_photographs = [bool(own.photographs) and paths.parse(own.photographs).exists() for own in records]
@@ -188,9 +182,9 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
 
     def save_model(self, path: Path) -> None:
         """The starting model's own lessons stay, unless a better one takes their place."""
-        kept = [at for at, report in enumerate(self._reports) if report.is_kept]
-        lessons = taught_models.lessons_besides(self._start, {self._groups[at].key for at in kept})
-        lessons.of_adapters.extend(map(self._lesson, kept))
+        new = {self._groups[at].key: self._lesson(at) for at, report in enumerate(self._reports) if report.is_kept}
+        lessons = taught_models.lessons_besides(self._start, {key: own["scenes"] for key, (_, own) in new.items()})
+        lessons.of_adapters.extend(new.values())
         reports = [vars(report) for report in self._reports] or None
         model_folder.save(self._model(lessons), path, cast(Any, self.inputs.start).subjects(), reports)
 

@@ -61,7 +61,6 @@ def rows(
                 values = {name: [[tile[name] for tile in tiles]] for name in tiles[0]}
                 before = answer(dataclasses.replace(example.question, guides=Guides())).count
                 yield str(at), values | {"scene": [lesson_index.scene(whole)], "before": [before]}
-        photographs.report()
 
 
 def _patches(stages: TileStages, source: TileSource, windows: np.ndarray) -> Any:

@@ -5,7 +5,8 @@ from scipy import special
 
 from tfcount.counting.tiled.evidence_v1 import stop_rule
 
-LEAST_QUESTIONS = 200
+ENOUGH_QUESTIONS = 200
+_CAUTIOUS = np.array([1.25, 0.93])  # With fewer, the fit is drawn towards these.
 _COVERAGE = 0.88  # Unread words and high counts widen some ranges later, which brings that to nine in ten.
 
 
@@ -22,4 +23,9 @@ def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray, counted
         verdict = stop_rule.decide(count_logits, margins, temperature, mass)
         return abs(float(np.mean((verdict["low"] <= true) & (verdict["high"] >= true))) - _COVERAGE)
 
-    return temperature, min(np.linspace(0.7, 0.98, 29).tolist(), key=miss)
+    fitted, trust = (
+        np.array([temperature, min(np.linspace(0.7, 0.98, 29).tolist(), key=miss)]),
+        len(true) / ENOUGH_QUESTIONS,
+    )
+    temperature, mass = (fitted if trust >= 1 else trust * fitted + (1 - trust) * _CAUTIOUS).tolist()
+    return temperature, mass

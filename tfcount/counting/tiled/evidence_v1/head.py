@@ -87,8 +87,6 @@ class EvidenceHead(TileHead[EvidenceConfig]):
         return {"loss": count_loss + self.config.box_weight * box_loss, "count_loss": count_loss, "box_loss": box_loss}
 
     def calibrate(self, outputs: Any, counts: np.ndarray) -> dict[str, float]:
-        if len(counts) < calibration.LEAST_QUESTIONS:
-            return {}
         logits = stop_rule.gate_high_counts(outputs["count_logits"], outputs["mismatch"]).numpy()
         counted = self.decode(outputs, tf.constant(WHOLE_IMAGE))["count"].numpy()
         self.calibration.assign(calibration.fit(logits, outputs["margins"], counts, counted))

@@ -58,7 +58,7 @@ def teach(
         tiles, folds = lesson_examples.cut(photographs, share, tuner.matcher), group.folds(_FOLDS)
         if (margins := tuner.held_out(photographs, tiles, share, folds)) is None:
             continue
-        counts, stop = _best_stop(margins, true)
+        counts, stop = _best_stop(margins, true, folds)
         if not (tried := report.with_counts(counts, true, group.digests)).error < report.error:
             continue
         scene, likeness = lesson_index.domain(np.array([scenes[own.place[1]] for own in group.examples]))
@@ -72,18 +72,27 @@ def teach(
             tried,
         )
     tuner.reset()
-    old = taught_models.lessons_besides(model, ())._replace(
-        of_matcher=taught_models.lessons_besides(model, new).of_matcher
+    old = taught_models.lessons_besides(model, {})._replace(
+        of_matcher=taught_models.lessons_besides(
+            model, {key: own["scenes"] for key, (_, own) in new.items()}
+        ).of_matcher
     )
     old.of_matcher.extend(new.values())
     return taught_models.with_lessons(model, model.config, old, backbone_dir), better
 
 
-def _best_stop(margins: Sequence[np.ndarray], true: np.ndarray) -> tuple[np.ndarray, float]:
-    """Returns the counts, and what is added to the stop logit. A tuned head is too shy in photographs that are new."""
+def _best_stop(margins: Sequence[np.ndarray], true: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, float]:
+    """Returns the counts, and what is added to the stop logit. A tuned head is too shy in photographs that are new.
+
+    Each fold is counted with the stop that suits the others, so that its error is not flattered.
+    """
     counts = np.array([np.sum(own[:, None] > _STOPS, axis=0) for own in margins]).T
-    best = np.argmin(np.abs(counts - true).mean(axis=1) + 0.01 * np.abs(_STOPS))
-    return counts[best], float(_STOPS[best])
+
+    def best(among: np.ndarray) -> int:
+        return int(np.argmin(np.abs(counts - true)[:, among].mean(axis=1) + 0.01 * np.abs(_STOPS)))
+
+    held_out = counts[[best(folds != fold) for fold in folds], np.arange(len(true))]
+    return held_out, float(_STOPS[best(folds >= 0)])
 
 
 class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
