@@ -15,10 +15,17 @@ def product(inputs, kernel):
 
 
 def test_a_product_worked_out_by_hand():
-    inputs, kernel = [[127, 10.4], [-254, 3.2], [0, 0]], [[1.27, 0.5], [0, -127]]
-    # The steps are 1 and 2 for the inputs, so 10.4 counts as 10 and 3.2 as 4.
+    inputs, kernel = [[127, 10.4, 0], [-254, 3.2, 0], [0, 0, 0]], [[1.27, 0.5, 0], [0, -127, 0]]
+    # An odd width is not rotated. The steps are 1 and 2 for the inputs, so 10.4 counts as 10 and 3.2 as 4.
     expected = [[127 * 1.27 + 5, -1270], [-254 * 1.27 + 2, -508], [0, 0]]
     np.testing.assert_allclose(product(tf.constant(inputs), tf.constant(kernel)), expected, rtol=1e-6)
+
+
+def test_one_large_channel_does_not_round_the_others_away():
+    inputs, kernel = np.random.default_rng(0).normal(size=(2, 50, 128)).astype(np.float32)
+    inputs[:, 7], kernel[:, 7] = 300, 0  # Unrotated, the step would be 2.4, and the error two thirds of the product.
+    exact = inputs @ kernel.T
+    assert np.linalg.norm(product(inputs, kernel) - exact) < 0.15 * np.linalg.norm(exact)
 
 
 @given(arrays(np.float32, (3, 5), elements=st.floats(-1e4, 1e4, width=32)))

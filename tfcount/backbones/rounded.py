@@ -1,13 +1,16 @@
 """Matrix products with their factors in 8 or 16 bits, which XLA compiles to a processor's own instructions for them."""
 
+import math
 from typing import NamedTuple
 
 import tensorflow as tf
+from scipy import linalg
 
 from tfcount.types import Tensor
 
 _LARGEST = 127
 _SMALLEST_STEP = 1e-30  # For a row of zeros
+_MIXED = 64  # Channels
 
 
 class Quantized(NamedTuple):
@@ -15,8 +18,19 @@ class Quantized(NamedTuple):
     steps: Tensor  # (N, 1)
 
 
+def rotated(rows: Tensor) -> Tensor:
+    """A Hadamard rotation of both factors keeps their product, and spreads out the few large channels.
+
+    Those would set the step for all others (Ashkboos et al. 2024, QuaRot).
+    """
+    size = math.gcd(rows.shape[1], _MIXED)
+    rotation = tf.constant(linalg.hadamard(size) / math.sqrt(size), tf.float32)
+    return tf.reshape(tf.matmul(tf.reshape(rows, (-1, size)), rotation), (-1, rows.shape[1]))
+
+
 def quantize(rows: Tensor) -> Quantized:
-    """Each row has a step of its own, so no row depends on another."""
+    """Each row is rotated, and has a step of its own, so no row depends on another."""
+    rows = rotated(rows)
     steps = tf.maximum(tf.reduce_max(tf.abs(rows), axis=1, keepdims=True) / _LARGEST, _SMALLEST_STEP)
     return Quantized(tf.cast(tf.round(rows / steps), tf.int8), steps)
 

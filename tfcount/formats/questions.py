@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import re
 from pathlib import Path
@@ -102,6 +103,8 @@ def _rows(path: Path, has_examples: bool = False) -> list[Row]:
 
 def _asked(row: Row, defaults: Guides = _NO_GUIDES) -> tuple[str, Guides]:
     cells = {name: _cell(row, name) for name in NAMES}
+    if not defaults and all(cell is None for cell in cells.values()):
+        return row.text("question"), defaults
     source = cells.pop("examples_from")
     own = Guides.of(**{name: cell for name, cell in cells.items() if is_in_cell(cell)})
     if source is not None and str(source).strip():
@@ -114,8 +117,13 @@ def _asked(row: Row, defaults: Guides = _NO_GUIDES) -> tuple[str, Guides]:
 
 def _cell(row: Row, column: str) -> Any:
     """Its heading may be spelled as in "True boxes"."""
-    wanted = column.replace("_", "")
-    return next((cell for name, cell in row.fields.items() if re.sub(r"[\s_-]", "", name) == wanted), None)
+    heading = _heading(tuple(row.fields), column)
+    return None if heading is None else row.fields[heading]
+
+
+@functools.lru_cache(256)
+def _heading(headings: tuple[str, ...], column: str) -> str | None:
+    return next((own for own in headings if re.sub(r"[\s_-]", "", own) == column.replace("_", "")), None)
 
 
 def _marks(row: Row) -> tuple[tuple[float, ...], ...] | None:
