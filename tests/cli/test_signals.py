@@ -8,9 +8,11 @@ import openpyxl
 import pytest
 
 RUN = """
-import os, pathlib, sys
+import os, pathlib, signal, sys
 from tfcount.cli import answer_loop, output
 from tfcount.formats.tables.columns import Columns
+
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be run under nohup.
 
 def lines():
     yield from (answer_loop.Line({"image": name}) for name in "ab")

@@ -14,12 +14,12 @@ import tfcount
 from tests.conftest import ROOT
 from tests.counting.test_tiled_counter import assert_agrees
 from tests.support import spots
-from tfcount.counting.inference import LoadedCounter
 from tfcount.counting.lesson_reports import LessonReport
 from tfcount.counting.tiled import lesson_index, taught_models
 from tfcount.counting.tiled.adapters import classes, residuals
 from tfcount.formats.boxes.box_classes import question_about
 from tfcount.formats.examples import Question
+from tfcount.saving import model_folder
 from tfcount.text import whole_question
 
 QUICK = {"max_steps": 60, "checkpoint_steps": 60, "xla": False, "folds": 3}
@@ -90,14 +90,15 @@ def test_another_kind_of_photograph_gets_the_head_s_answer_with_less_confidence(
     assert result.boxes == usual.boxes and result.confidence == pytest.approx(0.45 * usual.confidence, abs=1e-3)
 
 
-def test_a_lesson_on_another_survey_stays_beside_a_new_one_and_each_answers_for_its_own(taught, pictures):
+def test_a_lesson_on_another_survey_stays_beside_a_new_one_and_each_answers_for_its_own(taught, pictures, tmp_path):
     ((lesson, weights),), key = taught_models.lessons_besides(taught.model, {}).of_adapters, key_of("spots").decode()
     scenes = weights["scenes"]
     staying = (taught_models.lessons_besides(taught.model, {key: own}).of_adapters for own in (scenes, -scenes))
     assert list(map(len, staying)) == [0, 1]
     other = lesson, {name: -own if name == "scenes" else 0 * own for name, own in weights.items()}
     both = taught_models.Lessons([other, (lesson, weights)], [])
-    counter = LoadedCounter(taught_models.with_lessons(taught.model, taught.model.config, both, None))
+    model_folder.save(taught_models.with_lessons(taught.model, taught.model.config, both, None), tmp_path / "both")
+    counter = tfcount.load(tmp_path / "both")
     assert counter.count(pictures[0] / "new/4.png", "spots") == taught.count(pictures[0] / "new/4.png", "spots")
 
 
@@ -190,6 +191,7 @@ def test_lessons_are_told_apart_by_meaning_and_not_by_spelling():
     alike = [("larvas", "larvae"), ("hard-hats", "hard hats"), ("men wearing a hat", "count the men wearing hats")]
     assert all(key_of(first) == key_of(second) for first, second in alike)
     distinct = ["cells", "How many cells are ripe?", "red cells", "type a", "type b", "with mask", "without mask"]
+    distinct += ["cell rbc", "cell wbc", "grade a egg", "grade b egg"]
     assert len(set(map(key_of, distinct))) == len(distinct)
 
 

@@ -32,7 +32,9 @@ def screen(phrases: Tensor) -> Screened:
     measure = f"(?:{word(lx.MEASURE)}+{_OF}|{word(lx.MAY_MEASURE, lacking=lx.PLURAL)}{_OF})"
     before, text = take_out(text, "", f"{_ANY}??{measure}{word(text=en.DETERMINER)}*", f"{_ANY}*{word(lx.PLURAL)} ")
     units, text = take_out(text, "", f"(?:{word(lx.MEASURE)}+{_OF}|{word(text=en.NUMERAL)}{_OF}?)", f"{_ANY}+ ")
-    ending = f"(?:{word(lx.NO_NAME)}{_ANY}*|{_SCRAP})"
+    lettered = f"({word(lacking=lx.PLURAL)}) ([a-z]'?s?)/[A-Z]* $"  # "type b", "grade As"
+    text = replace(text, lettered, rf"\1 \2/{lx.NOUN} ")
+    ending = f"{word(lx.NO_NAME)}{_ANY}*"
     scraps, text = take_out(text, f"{_ANY}*?{word(lx.NOUN, lacking=lx.ADJECTIVE)}", ending, " ")
     cut, text = take_out(text, f"{_ANY}*?{_NOUN}", f"{word(lx.NO_NAME, text=en.FUNCTION_WORD)}{_ANY}*", " ")
 
@@ -43,6 +45,7 @@ def screen(phrases: Tensor) -> Screened:
         ("", word(lx.NO_NAME, text=en.FUNCTION_WORD) + "+", ".*"),  # "fewer nuts"
         (f"{_ANY}*", word(text=r"\d+|" + en.SMALL_NUMBER), f"{word(lx.PLURAL)} "),  # "3 apples"
         (f"{_ANY}*", word(lx.MEASURE), " "),  # "hours"
+        (f"{_ANY}+", _SCRAP, " "),  # "coin thx", but it may tell two classes apart, as in "cell rbc".
         ("", f"(?:{word(lx.NO_NAME)}|{word(text=qw.SIDE)})", " "),  # "how many left"
         (f"{_ANY}*?", word(lx.PLURAL, lacking=lx.COMPOUND), f"{word(lx.PLURAL)} "),  # "nuts bolts"
         ("", word(text=qw.KNOWN_NOUN, lacking=lx.COMPOUND) + "+", f"{word(text=qw.KNOWN_NOUN, lacking=lx.PLURAL)} "),
