@@ -48,6 +48,8 @@ def test_while_a_label_file_is_unmatched_nothing_is_taken_as_empty(tmp_path, pho
         [f"0 {ROW} 0.91 1"],
         [f"0 {ROW} 0.91 17", f"0 {ROW} 0.5 3"],
         ["0 0.2 0.1 0.3 0.3 0.2 0.5 0.1 0.3 0.91 17"],
+        ["0 0.2 0.1 0.3 0.3 0.2 0.5 0.1 0.3 0.91 1"],
+        [f"0 {ROW} 0.91 1.0", f"0 {ROW} 0.5"],
     ],
 )
 def test_repeated_rows_and_a_trackers_rows(tmp_path, rows):
@@ -86,6 +88,35 @@ def test_a_held_out_split_is_used_only_if_it_is_asked_for(tmp_path, key):
     write(tmp_path, files)
     found = [list(read(tmp_path, tmp_path / "images", split)[0]) for split in (None, key, "all")]
     assert found == [["first/a.jpg"], ["second/a.jpg"], ["first/a.jpg", "second/a.jpg"]]
+
+
+@pytest.mark.parametrize("held", ["test", "Testing", "test_set", "test-dev", "eval", "holdout"])
+@pytest.mark.parametrize("stated", ["", "train: train/images", "train: /content/train.txt\ntest: /content/test.txt"])
+def test_also_where_only_its_folder_says_so(tmp_path, held, stated):
+    files = {"data.yaml": f"{stated}\nnames: [cat]"}
+    for folder in ("train", held):
+        files |= {f"{folder}/images/a.jpg": None, f"{folder}/labels/a.txt": f"0 {ROW}"}
+    write(tmp_path, files)
+    assert list(read(tmp_path / "data.yaml", tmp_path)[0]) == ["train/images/a.jpg"]
+
+
+def test_also_where_its_list_lies_beside_the_labels_or_a_coco_file_has_it(tmp_path):
+    files = {f"Annotations/{name}.xml": voc(voc_object()) for name in "ab"} | {"ImageSets/Main/test.txt": "b"}
+    write(tmp_path, files | dict.fromkeys(("JPEGImages/a.jpg", "JPEGImages/b.jpg", "x/train/a.jpg", "x/test/b.jpg")))
+    assert list(read(tmp_path / "Annotations", tmp_path / "JPEGImages")[0]) == ["a.jpg"]
+    content = json.loads((coco := write_coco(tmp_path, [(0, 20, 10, 40, 40)], file_name="train/a.jpg")).read_text())
+    content["images"].append(content["images"][0] | {"id": 8, "file_name": "test/b.jpg"})
+    coco.write_text(json.dumps(content))
+    found = [list(read(coco, tmp_path / "x", split)[0]) for split in (None, "test", "all")]
+    assert found == [["train/a.jpg"], ["test/b.jpg"], ["train/a.jpg", "test/b.jpg"]]
+
+
+def test_a_list_finds_a_changed_name_and_hides_no_unmatched_one(tmp_path):
+    files = {"classes.txt": "cat", "train.txt": "./images/z.jpg\n./images/y.jpg", "test.txt": "./images/tray#2.jpg"}
+    files |= {f"labels/{name}.txt": f"0 {ROW}" for name in ("tray_2", "z", "y_jpg.rf.abc")}
+    write(tmp_path, files | dict.fromkeys(f"images/{name}.jpg" for name in ("tray#2", "z", "y")))
+    found = [read(tmp_path, tmp_path / "images", split)[0] for split in (None, "train", "test")]
+    assert found == [{"z.jpg": CAT}, {"z.jpg": CAT}, {"tray#2.jpg": CAT}]
 
 
 def test_that_holds_for_tables_and_captions_too(tmp_path):

@@ -70,13 +70,60 @@ def test_objects_show_in_whichever_of_several_grey_bands_they_are(bands, tmp_pat
     assert headers.upright_sizes([path]) == [(96, 64)]
 
 
+def spots(side=120):
+    is_spot = np.zeros((side, side), bool)
+    is_spot[10:20, 10:20] = is_spot[50:60, 30:40] = is_spot[80:90, 90:100] = True
+    return is_spot
+
+
+def assert_stand_out(pixels, is_spot):
+    inside, outside = pixels[is_spot].mean(axis=-1), pixels[~is_spot].mean(axis=-1)
+    assert abs(inside.mean() - outside.mean()) > max(60, 5 * outside.std())
+
+
+def test_objects_on_a_ground_without_data_stay_visible():
+    colours = np.where(spots()[..., None], (200, 40, 40), 0).astype(np.uint8)
+    assert_stand_out(read_image(tiff(colours, extratags=[(42113, "s", 0, "0")])), spots())
+    assert_stand_out(read_image(tiff(np.where(spots(), 17.5, np.nan))), spots())
+
+
+@pytest.mark.parametrize(("ground", "noise", "spot", "dtype"), [(0.02, 0.002, 0.9, "f4"), (500, 5, 9000, "u2")])
+def test_a_few_small_objects_are_not_lost_in_stretched_noise(ground, noise, spot, dtype):
+    values = np.where(spots(700), spot, np.random.default_rng(0).normal(ground, noise, (700, 700)))
+    assert_stand_out(read_image(tiff(values.astype(dtype))), spots(700))
+
+
+def test_bands_neither_cancel_nor_drown_each_other():
+    noisy = np.random.default_rng(0).normal(30000, 600, spots().shape)
+    for bands in ([np.where(spots(), 900, 100), noisy], [np.where(spots(), 900, 100), np.where(spots(), 100, 900)]):
+        stack = np.stack(bands).astype(np.uint16)
+        assert_stand_out(read_image(tiff(stack, photometric="minisblack", planarconfig="separate")), spots())
+
+
+def test_a_mask_or_one_bands_gap_does_not_set_the_range():
+    bordered = np.pad(GREY.astype(np.uint16), 9, constant_values=65535)
+    mask = bordered < 65535, {"subfiletype": 4, "photometric": 4}
+    assert_shows(read_image(tiff(bordered, mask))[9:-9, 9:-9], GREY)
+    gapped = PIXELS.astype(np.float32)
+    gapped[:4, :, 1] = -9999
+    shown = read_image(tiff(gapped, photometric="rgb", extratags=[(42113, "s", 0, "-9999")]))
+    np.testing.assert_array_equal(shown[4:], PIXELS[4:])
+
+
+def test_a_palette_of_16_bits_and_a_jpeg_after_its_preview():
+    colours = np.tile(np.arange(2**16, dtype=np.uint16), (3, 1))
+    assert_shows(read_image(tiff(GREY.astype(np.uint16) * 257, photometric="palette", colormap=colours)), GREY)
+    preview, jpeg = (PIXELS[::8, ::8], {"subfiletype": 1}), {"compression": "jpeg", "compressionargs": {"level": 98}}
+    assert np.abs(read_image(tiff(preview, (PIXELS, jpeg))) - PIXELS.astype(float)).mean() < 5
+
+
 def test_white_may_be_zero_and_a_pixel_a_bit():
     assert_shows(read_image(tiff(255 - GREY, photometric="miniswhite")), GREY)
     assert_shows(read_image(tiff(GREY > 120, photometric="minisblack")), (GREY > 120) * 255)
 
 
 def test_a_preview_a_mask_and_a_pyramid_are_no_further_pages():
-    preview, mask = (PIXELS[::8, ::8], {"subfiletype": 1}), (GREY > 0, {"subfiletype": 4, "photometric": 4})
+    preview, mask = (PIXELS[::8, ::8], {"subfiletype": 1}), (GREY >= 0, {"subfiletype": 4, "photometric": 4})
     assert_shows(read_image(tiff(preview, PIXELS, mask, PIXELS[::2, ::2])), PIXELS)
 
 

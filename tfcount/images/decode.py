@@ -118,7 +118,8 @@ def _decode(file: BinaryIO, name: str) -> np.ndarray:
         if deep is None:
             return _upright_rgb(image)
         colours = 1 if deep.shape[-1] == 2 else 3
-        alpha = (deep[..., colours:] >> 8).astype(np.uint8)
+        alpha = deep[..., colours:]  # JPEG 2000's may have 12 bits.
+        alpha = levels.scaled(alpha, 0, 65535 if image.format == "PNG" else float(alpha.max(initial=1)))
         scaled = Image.fromarray(np.concatenate([levels.to_uint8(deep[..., :colours]), alpha], axis=-1))
         scaled.info["exif"] = image.getexif().tobytes()
         return _upright_rgb(scaled)

@@ -4,10 +4,13 @@ import re
 from pathlib import PurePath
 
 RAW = (
-    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .k25 .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .raw "
-    ".rw2 .rwl .sr2 .srf .srw .x3f"
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .k25 .kdc .mdc .mef .mos .mrw .nef .nrw .orf .ori .pef "
+    ".raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
 ).split()
-VIDEOS = ".3gp .asf .avi .flv .lrv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .webm .wmv".split()
+VIDEOS = (
+    ".360 .3g2 .3gp .asf .avi .dv .flv .h264 .h265 .insv .lrv .m2t .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg "
+    ".mts .mxf .ogv .qt .ts .vob .webm .wmv"
+).split()
 UNREAD = ".czi .dcm .exr .fits .jxl .lif .nd2 .psd .tga".split()
 IS_RAW = "a camera's RAW file, which is not read. Export it as JPEG or TIFF."
 IS_VIDEO = "a video, which is not read. Save the frames to count as JPEG or PNG."

@@ -25,7 +25,7 @@ def of_measurements(levels: np.ndarray) -> tuple[float, float]:
     """Returns black and the span to white, for values that may have any range, as heights and reflectances do."""
     if white := _usual_white(levels):
         return _band(levels, white)
-    low, high = _ends(levels)
+    low, high = ends(levels)
     return (low, high - low) if high > low else (float(levels.min()), float(levels.max()) - float(levels.min()) or 1.0)
 
 
@@ -48,11 +48,11 @@ def _usual_white(levels: np.ndarray) -> float:
 
 
 def _band(levels: np.ndarray, white: float) -> tuple[float, float]:
-    low, high = _ends(levels)
+    low, high = ends(levels)
     is_narrow = (FLAT if levels.dtype.kind in "iu" else 0) < high - low < NARROW * white
     return (low, high - low) if is_narrow else (0.0, white)
 
 
-def _ends(levels: np.ndarray) -> tuple[float, float]:
+def ends(levels: np.ndarray) -> tuple[float, float]:
     low, high = map(float, np.quantile(levels, [OUTLYING, 1 - OUTLYING], method="inverted_cdf"))
     return low, high

@@ -15,6 +15,7 @@ from tfcount.wording import quantity
 _SYSTEM_FOLDERS = {
     *"@eadir #recycle #snapshot @recycle @recently-snapshot @__thumb @transcode @tmp @sharebin $recycle.bin".split(),
     *("recycler", "__macosx", "lost+found", "system volume information", "network trash folder", "~snapshot"),
+    *("trashbox", "recycle bin", "recycled"),
 }
 _SYSTEM_ENDINGS = (".lrdata", ".photoslibrary")
 _QUOTED = 3

@@ -10,23 +10,27 @@ import tifffile
 from PIL import ExifTags, Image
 
 from tfcount.errors import ImageError
-from tfcount.images import file_kinds, levels
+from tfcount.images import file_kinds, levels, rasters
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MAX_BYTES = 2**30  # Of all bands, once decoded
 
 _KINDS, _EXTRA = tifffile.PHOTOMETRIC, tifffile.EXTRASAMPLE
+_READ = (_KINDS.MINISWHITE, _KINDS.MINISBLACK, _KINDS.RGB, _KINDS.PALETTE)
 _NO_DATA, _PAGES_SEARCHED = 42113, 64
 
 
 def read(file: BinaryIO, max_pixels: int) -> Image.Image | None:
     """Returns 8 bits a band, with the orientation still to be applied.
 
-    It is None for what is left to Pillow: palettes, inks and other colour spaces, and more than `max_pixels`.
+    It is None for what is left to Pillow: inks and other colour spaces.
     """
     with tifffile.TiffFile(file) as tiff:
         page = _only_picture(tiff)
-        if page.photometric not in (_KINDS.MINISWHITE, _KINDS.MINISBLACK, _KINDS.RGB):
+        is_decoded_to_rgb = page.photometric == _KINDS.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
+        if page.photometric not in _READ and not is_decoded_to_rgb:
+            if page.offset != tiff.pages[0].offset:  # Pillow would open the preview.
+                raise ImageError("it has a preview first, and a rare colour space. Save it in RGB.")
             return None
         if page.imagewidth * page.imagelength > max_pixels:
             raise Image.DecompressionBombError
@@ -37,7 +41,8 @@ def read(file: BinaryIO, max_pixels: int) -> Image.Image | None:
         ):
             raise EOFError("some of its pixels are missing")
         planes = page.asarray(squeeze=False)[:, 0]
-        image = Image.fromarray(_shown(planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1), page))
+        bands = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+        image = Image.fromarray(_shown(bands, page, _without_data(bands, page) | _masked(tiff, page)))
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof(ExifTags.Base.Orientation, 1))
         return image
 
@@ -71,37 +76,44 @@ def _only_picture(tiff: tifffile.TiffFile) -> tifffile.TiffPage:
     return main
 
 
-def _shown(bands: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
+def _shown(bands: np.ndarray, page: tifffile.TiffPage, is_missing: np.ndarray) -> np.ndarray:
     """Takes `(height, width, bands)` to grey or RGB, with any alpha band after it."""
     if bands.dtype.kind == "c":
         raise ImageError("its pixels are complex numbers. Save their magnitude.")
-    if page.bitspersample < 8:
-        bands = bands.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
     alpha = None
-    if page.extrasamples and page.extrasamples[-1] in (_EXTRA.ASSOCALPHA, _EXTRA.UNASSALPHA):
+    if _has_alpha(page):
         bands, alpha = bands[..., :-1], bands[..., -1:]
-    bands = bands[..., :3] if page.photometric == _KINDS.RGB else bands
-    is_missing = _without_data(bands, page) | (False if alpha is None else alpha[..., 0] == 0)
-    known = bands[~is_missing] if is_missing.any() else bands.reshape(-1, bands.shape[-1])
-    if not known.size:
+        is_missing = is_missing | (alpha[..., 0] == 0)
+    if page.photometric == _KINDS.PALETTE and (colours := page.colormap) is not None:
+        bands = (colours.T >> 8 * int(colours.max() > 255)).astype(np.uint8)[bands[..., 0].astype(np.uint16)]
+    elif page.bitspersample < 8:
+        bands = bands.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
+    if is_missing.all():
         raise ImageError("all its pixels are transparent, or marked as having no data.")
-    if is_missing.any():  # Such a border then stands out no more than the ground does.
-        bands[is_missing] = np.median(known[:: len(known) // 10**6 + 1], axis=0)
-    if bands.shape[-1] not in (1, 3):  # No band is known to be a colour, and the objects may be in any.
-        bands, known = (own.mean(-1, np.float32, keepdims=True) for own in (bands, known))
-    shown = bands if bands.dtype == np.uint8 else levels.scaled(bands, *levels.of_measurements(known))
+    shown = rasters.shown(bands[..., :3] if page.photometric == _KINDS.RGB else bands, is_missing)
     shown = 255 - shown if page.photometric == _KINDS.MINISWHITE else shown
     if alpha is not None:
         shown = np.concatenate([shown, levels.scaled(alpha, 0, float(alpha.max()))], axis=-1)
     return shown[..., 0] if shown.shape[-1] == 1 else shown
 
 
+def _has_alpha(page: tifffile.TiffPage) -> bool:
+    return bool(page.extrasamples) and page.extrasamples[-1] in (_EXTRA.ASSOCALPHA, _EXTRA.UNASSALPHA)
+
+
 def _without_data(bands: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
-    """Marks the pixels that are not finite, or that have GDAL's no-data value in every band."""
-    is_float = bands.dtype.kind == "f"
+    """Marks the pixels that are not finite, or that have GDAL's no-data value."""
+    bands, is_float = bands[..., : bands.shape[-1] - _has_alpha(page)], bands.dtype.kind == "f"
     missing = ~np.isfinite(bands).all(axis=-1) if is_float else np.zeros(bands.shape[:2], bool)
     with contextlib.suppress(ValueError), np.errstate(over="ignore"):
         value = float(page.tags.valueof(_NO_DATA, "").replace(",", "."))
         # The value is text, which may have fewer digits than the pixels.
-        missing |= (np.isclose(bands, value, rtol=1e-5, atol=0) if is_float else bands == value).all(axis=-1)
+        has_it = np.isclose(bands, value, rtol=1e-5, atol=0) if is_float else bands == value
+        missing |= (np.all if value in (0, 255) else np.any)(has_it, axis=-1)  # A pure colour has such bands too.
     return missing
+
+
+def _masked(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> np.ndarray:
+    pages = (own.aspage() for own in itertools.islice(tiff.pages, _PAGES_SEARCHED))
+    masks = (own for own in pages if own.is_mask and own.shape == (page.imagelength, page.imagewidth))
+    return next((own.asarray() == 0 for own in masks), np.zeros((), bool))

@@ -20,7 +20,7 @@ def decode(content: bytes, name: object) -> str:
         where = f"{name}, line {len((error.object[: error.start].decode(error.encoding) + '.').splitlines())}"
         text = content.decode("cp1252", "replace")
         # Western words have an accent here and there. A run of them is another script in its own code page.
-        if encoding != "utf-8" or re.search(r"[\0\ufffd]|[^\x00-\x7f]{4}", text):
+        if encoding != "utf-8" or re.search(r"[\0\ufffd]|[\xc0-\xff]{4}", text):
             raise TfcountError(f"{where}: not {error.encoding.upper()} text. Save it in UTF-8.") from error
     word = next(re.finditer(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", text))[0][:60]
     _warn_once('%s: not UTF-8, so read as Windows-1252. If "%s" is wrong, save it in UTF-8.', where, word)

@@ -2,12 +2,12 @@
 
 import logging
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tfcount.errors import TfcountError
 from tfcount.formats import coco, held_out, image_lists
-from tfcount.formats.boxes import coco_instances, placing, voc, yolo, yolo_classes
+from tfcount.formats.boxes import coco_instances, placing, splits, voc, yolo, yolo_classes
 from tfcount.formats.boxes.labels import LabelledImage, LabelSet
 from tfcount.formats.examples import RegionCaption, Skipped
 from tfcount.formats.photographs import Photographs, visible_files
@@ -74,15 +74,21 @@ def _tidy(labels: LabelSet, path: Path) -> None:
 def _read_coco(path: Path, photographs: Photographs | None, split: str | None) -> tuple[LabelSet, list[LabelledImage]]:
     if path.suffix.lower() == ".xml":
         raise TfcountError(f"{path}: for Pascal VOC, name the folder of XML files. CVAT's own XML is not read.")
-    split = None if split == held_out.ALL else split
-    if split and not paths.parse(split).is_file():
-        raise TfcountError(f"--split={split}: no such file of image names.")
-    labels, wanted = coco_instances.read(path), image_lists.read(paths.parse(split)) if split else None
+    labels = coco_instances.read(path)
     listed = [image.name for image in labels.images]
+    split_of = {name: splits.of_folder(posixpath.dirname(name)) for name in listed}
+    wanted: Collection[str]
+    if split and paths.parse(split).is_file():
+        wanted = image_lists.read(paths.parse(split))
+    elif split and split not in (held_out.ALL, *split_of.values()):
+        raise TfcountError(f"--split={split}: no such file of image names.")
+    else:
+        held = [] if split else held_out.left_out(set(split_of.values()), path)
+        wanted = {name for name, own in split_of.items() if own not in held and split in (None, held_out.ALL, own)}
     if photographs:
         placing.match_names(labels.images, photographs)
     named = zip(labels.images, listed, strict=True)
-    return labels, [image for image, name in named if wanted is None or name in wanted or image.name in wanted]
+    return labels, [image for image, name in named if name in wanted or image.name in wanted]
 
 
 def _read_folder(path: Path, photographs: Photographs | None, split: str | None) -> LabelSet:

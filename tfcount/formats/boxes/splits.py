@@ -15,7 +15,9 @@ from tfcount.formats.image_names import Finder, with_slashes
 from tfcount.formats.photographs import plain, stem_path
 from tfcount.io import paths
 
-_SPLIT = re.compile(rf"(?:obj_)?((?:train|trainval|test|{'|'.join(DEV_NAMES)})[0-9]*)(?:_data)?", re.IGNORECASE)
+_NAMES = "|".join(("train(?:ing|val)?", "test(?:ing|-dev)?", "eval(?:uation)?", "hold[ _-]?out", *DEV_NAMES))
+_SPLIT = re.compile(rf"(?:obj_)?((?:{_NAMES})[0-9]*)(?:[ _-]?(?:data|set|images))?", re.IGNORECASE)
+_LABEL_FOLDERS = ("annotations", "labels")
 
 
 def is_list(file: str) -> bool:
@@ -23,17 +25,33 @@ def is_list(file: str) -> bool:
     return "ImageSets/" in file or bool(_SPLIT.fullmatch(posixpath.basename(file).removesuffix(".txt")))
 
 
-def find(files: Iterable[str]) -> dict[str, list[str]]:
-    """Maps each split to its list of images, or else to its folders, as the names of a folder's `files` show them."""
+def of_folder(folder: str) -> str:
+    """Returns the split that a folder is named after, or that one above it is, or ""."""
+    return next((named[1].lower() for named in map(_SPLIT.fullmatch, folder.split("/")) if named), "")
+
+
+def find(root: Path, files: Iterable[str], stated: Mapping[str, Sequence[str]] | None = None) -> dict[str, list[str]]:
+    """Maps each split to its list of images, or else to its folders, as the names of the `files` in `root` show them.
+
+    What a `data.yaml` has `stated` comes first, unless its lists are gone.
+    """
     lists, folders = collections.defaultdict(list), collections.defaultdict(set)
+    if root.name.lower() in _LABEL_FOLDERS and not paths.is_url(root):  # The lists lie beside it.
+        beside = (*root.parent.glob("*.txt"), *root.parent.glob("ImageSets/Main/*.txt"))
+        for own in (own for own in beside if _SPLIT.fullmatch(own.stem)):
+            lists[own.stem].append(f"../{own.relative_to(root.parent).as_posix()}")
     for file in files:
         folder, name = posixpath.split(file)
         if name.endswith(".txt") and (folder.endswith("ImageSets/Main") or (not folder and is_list(file))):
             if not re.search("_(train|trainval|val|test).txt$", name):  # VOC also has a list for each class.
                 lists[name.removesuffix(".txt")].append(file)
-        elif named := next(filter(None, map(_SPLIT.fullmatch, folder.split("/"))), None):
-            folders[named[1].lower()].add(folder)
-    return {name: sorted(own) for name, own in folders.items()} | lists
+        elif named := of_folder(folder):
+            folders[named].add(folder)
+    found = {name: sorted(own) for name, own in folders.items()} | lists
+    for name, places in (stated or {}).items():
+        if name not in found or all(_is_there(root, place) for place in places):
+            found[name] = list(places)
+    return found
 
 
 def select(
@@ -96,15 +114,17 @@ def _in_folders(pairs: Sequence[Pair], places: Sequence[str]) -> list[Pair]:
 
 
 def _listed(pairs: Sequence[Pair], lists: Sequence[Path]) -> tuple[list[Pair], list[Skipped]]:
-    by_key, by_name = collections.defaultdict(list), {name: one.key for one in pairs for name in one.photographs}
-    for one in pairs:
-        by_key[one.key].append(one)
-    finder, chosen, skipped = Finder(by_key), set[str](), []
+    by_name = {name: one.key for one in pairs for name in one.photographs}
+    by_stem = {one.key: one.key for one in pairs}
+    for name, key in by_name.items():  # Its label file's name may have been changed.
+        if (stem := posixpath.basename(stem_path(name))) != posixpath.basename(key):
+            by_stem.setdefault(posixpath.join(posixpath.dirname(key), stem), key)
+    finder, chosen, skipped = Finder(by_stem), set[str](), []
     for file in lists:
         for name in sorted(image_lists.read(file)):
             key = by_name.get(name) or finder.by_ending(stem_path(name))
             if len(keys := [key] if key else finder.ending_in(stem_path(name))) == 1:
-                chosen.update(keys)
+                chosen.add(by_stem[keys[0]])
             else:
                 cause = "fits several images" if keys else "has no labels and no photograph"
                 skipped.append(Skipped("listed, but not found", f"{file} lists {name}, which {cause}."))

@@ -28,7 +28,7 @@ def read(root: Path, files: Sequence[str], photographs: Photographs | None, spli
     images = {one.file: _read_file(one.file, one.photographs, categories) for one in pairs if one.file}
     if photographs:
         pairs = _by_stated_names(pairs, images)
-    pairs, skipped = splits.select(pairs, root, splits.find(files), split)
+    pairs, skipped = splits.select(pairs, root, splits.find(root, files), split)
     kept = []
     for one in pairs:
         if not one.file:

@@ -3,7 +3,7 @@
 import logging
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tfcount.errors import TfcountError
@@ -17,6 +17,7 @@ from tfcount.io import paths
 from tfcount.wording import quantity
 
 _NOTES = re.compile(r"(readme|licen[cs]e|labelmap|requirements)(\..*)?\.txt", re.IGNORECASE)
+_TRACK = re.compile(r"[0-9]+(\.0*)?")
 _OVERHANG = 0.5  # How far a value may lie outside 0-1, since a rotated box's corners do
 
 _log = logging.getLogger(__name__)
@@ -41,16 +42,18 @@ def read(
     categories = {number: Category(number, name) for number, name in classes.names.items()}
     pairs = label_files.pair(root, own, photographs)
     labelled = {posixpath.dirname(name) for one in pairs if one.file for name in one.photographs}
-    pairs, skipped = splits.select(pairs, root, classes.splits or splits.find(files), split)
-    images, bare = [], []
-    orphan = next((one.file for one in pairs if not one.photographs), None)
+    orphans = [one.file for one in pairs if one.file and not one.photographs]
+    pairs, skipped = splits.select(pairs, root, splits.find(root, files, classes.splits), split)
+    images, bare, rows = [], [], []
+    label_folders = {one.file.parent for one in pairs if one.file}
+    orphan = next((file for file in orphans if file.parent in label_folders), None)  # No list can name it.
     for one in pairs:
         if cause := one.why_unusable():
             skipped.append(cause)
             continue
         image = LabelledImage(one.photographs[0], str(one.file or root), size=(1, 1))
         if one.file:
-            _read_file(one.file, image, categories, classes)
+            rows.append((image, _rows(one.file, image)))
         elif orphan:
             doubt = f"{image.name} has no label file, and {orphan} has no photograph. It may be this one's."
             image.flaws.append(Skipped(labels.NO_LABEL_FILE, doubt))
@@ -59,6 +62,9 @@ def read(
         else:
             image.flaws.append(Skipped(labels.NO_LABEL_FILE, f"{root} labels nothing in the folder of {image.name}."))
         images.append(image)
+    has_both = _has_confidence_and_track((line.split() for _, own in rows for line in own), classes.pose_values)
+    for image, lines in rows:
+        _add_objects(image, lines, categories, classes, has_both)
     if bare:
         _log.warning("%s without a label file, such as %s: taken as empty.", quantity(len(bare), "photograph"), bare[0])
     return LabelSet(list(categories.values()), images, skipped)
@@ -69,35 +75,39 @@ def _has_label_folder(root: Path, key: str) -> bool:
     return bool(folder) and ((root / "labels" / folder).is_dir() or (root / folder / "labels").is_dir())
 
 
-def _read_file(file: Path, image: LabelledImage, categories: Mapping[int, Category], classes: ClassList) -> None:
+def _rows(file: Path, image: LabelledImage) -> list[str]:
     try:
-        lines = label_files.text_of(file).splitlines()
+        return label_files.text_of(file).splitlines()
     except paths.FileSystemError:
         raise
     except TfcountError as error:
         image.add_flaw(None, str(error))
-        return
-    rows = {number: words for number, line in enumerate(lines, 1) if (words := line.split())}
-    has_both = _has_confidence_and_track(list(rows.values()), classes.pose_values)
-    for number, words in rows.items():
+        return []
+
+
+def _add_objects(
+    image: LabelledImage, lines: Sequence[str], categories: Mapping[int, Category], classes: ClassList, has_both: bool
+) -> None:
+    for number, words in ((number, words) for number, line in enumerate(lines, 1) if (words := line.split())):
         category = None
         try:
             index = labels.number(words[0], "the class")
             if not index.is_integer() or not (category := categories.get(int(index))):
                 raise ValueError(f"{classes.file} has no class {index:g}.")
-            image.instances.append(
-                Instance(category, _rectangle(words[1 : len(words) - has_both], classes.pose_values))
-            )
+            end = len(words) - (has_both and _may_have_both(words, classes.pose_values))
+            image.instances.append(Instance(category, _rectangle(words[1:end], classes.pose_values)))
         except ValueError as error:
             # A row that is too long for its kind may be two that have run together.
-            image.add_flaw(category if len(words) <= 6 else None, f"{file}, line {number}: {error}")
+            image.add_flaw(category if len(words) <= 6 else None, f"{image.where}, line {number}: {error}")
 
 
-def _has_confidence_and_track(rows: Sequence[Sequence[str]], pose_values: int) -> bool:
-    """Such a box has as many values as a triangle, but then every row ends in a whole number."""
-    if not all(len(words) >= 7 and words[-1].isdecimal() and (len(words) - pose_values) % 2 for words in rows):
-        return False
-    return all(len(words) == 7 + pose_values for words in rows) or any(words[-1] not in ("0", "1") for words in rows)
+def _may_have_both(words: Sequence[str], pose_values: int) -> bool:
+    return len(words) >= 7 + pose_values and (len(words) - pose_values) % 2 == 1
+
+
+def _has_confidence_and_track(rows: Iterable[Sequence[str]], pose_values: int) -> bool:
+    """Such a box has as many values as a triangle, but then all such rows of the set end in a whole number."""
+    return all(_TRACK.fullmatch(words[-1]) for words in rows if _may_have_both(words, pose_values))
 
 
 def _rectangle(words: Sequence[str], pose_values: int) -> labels.Rectangle:
