@@ -14,7 +14,8 @@ def get_config() -> ConfigDict:
     config.max_views = 150
     config.max_count = 2000
     config.spread = 0.33
-    config.zero_weight = 2.0  # To count what is not there is worse than to miss what hardly shows.
+    config.zero_weight = 1.0
+    config.least_zero = 0.4
 
     # Head
     config.units = 128
@@ -25,10 +26,10 @@ def get_config() -> ConfigDict:
     config.word_dropout = 0.2
 
     # Data
-    config.share_counts = 0.3
-    config.share_boxes = 0.3
-    config.share_absent = 0.21
-    config.share_qualified = 0.19
+    config.share_counts = 0.5
+    config.share_boxes = 0.14
+    config.share_absent = 0.28
+    config.share_qualified = 0.08
     config.share_many = 0.1
 
     # Loss
@@ -39,8 +40,8 @@ def get_config() -> ConfigDict:
     config.interaction_weight = 0.0
 
     # Schedule
-    config.learning_rate = 2e-3
+    config.learning_rate = 1.5e-3
     config.weight_decay = 0.1
-    config.max_steps = 4000
+    config.max_steps = 3000
     config.checkpoint_steps = 1000
     return config

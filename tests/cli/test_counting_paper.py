@@ -66,7 +66,7 @@ def model_of(records, settings, tmp_path_factory):
     return train
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", [pytest.param(own, marks=[pytest.mark.slow] * (own != "irlc")) for own in HEADS])
 def test_every_head_counts_draws_and_evaluates_alike(cli, model_of, records, photos, tmp_path, head):
     model, image = f"--model={model_of(head)}", photos / "2.png"
     (row,) = cli("count", image, "How many dogs?", model, "--json", f"--draw={tmp_path / 'out.png'}").rows

@@ -18,6 +18,7 @@ from tfcount.training import schedules
 from tfcount.training.batching import BatchPart
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     data = [generated_scenes.write(tmp_path, "train", 12, 1).path]
     for name, steps in (("whole", 6), ("broken", 3), ("broken", 6)):

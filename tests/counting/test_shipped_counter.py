@@ -26,7 +26,7 @@ def cells(result, width=768, height=448):
 
 def test_it_is_small_and_was_trained_with_the_packaged_config():
     folder = ModelFolder.open("counter", Config)
-    assert folder.config == configuration.load("counter")
+    assert folder.config == configuration.load("counter", {"xla": folder.config.xla})
     assert folder.arguments["matcher"]["rule"] == MatchingRule()._asdict()
     assert sum(file.stat().st_size for file in folder.path.iterdir()) < 6.5e6
 

@@ -22,6 +22,7 @@ def test_a_folder_opens_without_any_packaged_config(request, name, monkeypatch):
     assert json.loads(json.dumps(opened.to_dict())) == stored["config"] and opened.kind == stored["kind"]
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_alike_after_its_config_and_its_shipped_start_have_changed(
     tiny_captioner, scene_records, small_captioner, tmp_path, monkeypatch
 ):

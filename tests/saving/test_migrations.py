@@ -31,6 +31,17 @@ def test_an_old_run_began_with_a_shipped_model_only_if_it_had_those_weights(weig
     assert migrations.run(stored)["shipped_start"] == name
 
 
-def test_a_counter_from_format_6_has_no_matcher_and_is_otherwise_the_same():
-    stored = {key: own for key, own in migrations.model(LEARNED).items() if key != "matcher"} | {"format_version": 6}
-    assert migrations.model(stored) == stored | {"format_version": 7, "matcher": None}
+@pytest.mark.parametrize(("version", "lacking"), [(6, {"matcher"}), (7, set())])
+def test_a_counter_from_format_6_or_7_gains_what_leaves_it_the_same(version, lacking):
+    today = migrations.model(LEARNED)
+    assert (today["format_version"], today["matcher"], today["config"]["least_zero"]) == (8, None, 0)
+    stored = {key: own for key, own in today.items() if key not in lacking} | {"format_version": version}
+    stored["config"] = {key: own for key, own in today["config"].items() if key != "least_zero"}
+    assert migrations.model(stored) == today
+
+
+def test_a_run_from_format_2_keeps_its_zeros():
+    stored = {"format_version": 2, "config": {"kind": "lessons"}, "data": {}, "later_keys": {}}
+    upgraded = migrations.run(stored)
+    assert upgraded["config"]["least_zero"] == upgraded["later_keys"]["least_zero"] == 0
+    assert migrations.run(stored | {"config": {"kind": "matcher"}})["later_keys"] == {}

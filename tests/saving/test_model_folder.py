@@ -54,6 +54,7 @@ def test_a_shipped_name_is_never_taken_for_a_folder(tiny_model, tmp_path, monkey
     assert [ModelFolder.open(name, Config).config.image_size for name in ("counter", "./counter")] == [576, 48]
 
 
+@pytest.mark.slow
 def test_a_folder_keeps_its_tiling_rule(many_model, tmp_path):
     folder, panorama, tiles = shutil.copytree(many_model, tmp_path / "model"), np.zeros((60, 200, 3), np.uint8), []
     change_description(folder, lambda description: description["tiling"].update(tile_aspect=0.5))

@@ -24,6 +24,8 @@ SHIPPED_NAMES = {
     "86e1c1b94d777a8f71ccc9012c39ffd9": "captioner",
 }
 
+_ANY_ZERO = {"least_zero": 0.0}  # Before model format 8, 0 was the answer whenever it was the likeliest count.
+
 AS_IT_IS = "as it is"  # Stands for the stamp of a count that was checked before there were any
 
 # How models before version 6 behaved, where they had no key for it
@@ -63,7 +65,9 @@ def model(stored: Mapping[str, Any], reports: Sequence[Json] = ()) -> Json:
     upgraded = _model_6(stored, reports) if stored["format_version"] < 6 else dict(stored)
     if upgraded["format_version"] < 7 and upgraded["config"].get("kind") == "counter":
         upgraded["matcher"] = None
-    return upgraded | {"format_version": 7}
+    if upgraded["format_version"] < 8 and upgraded["config"].get("kind") == "counter":
+        upgraded["config"] = upgraded["config"] | _ANY_ZERO
+    return upgraded | {"format_version": 8}
 
 
 def _model_6(stored: Mapping[str, Any], reports: Sequence[Json]) -> Json:
@@ -77,9 +81,15 @@ def _model_6(stored: Mapping[str, Any], reports: Sequence[Json]) -> Json:
 
 
 def run(stored: Mapping[str, Any]) -> Json:
-    """Upgrades a `run.json`. Version 1 did not say which packaged config or shipped model the run began with."""
-    if stored["format_version"] >= 2:
-        return dict(stored)
+    """Upgrades a `run.json`."""
+    upgraded = _run_2(stored) if stored["format_version"] < 2 else dict(stored)
+    if upgraded["format_version"] < 3 and upgraded["config"].get("kind") in ("counter", "lessons"):
+        upgraded |= {name: upgraded.get(name, {}) | _ANY_ZERO for name in ("config", "later_keys")}
+    return upgraded | {"format_version": 3}
+
+
+def _run_2(stored: Mapping[str, Any]) -> Json:
+    """Version 1 did not say which packaged config or shipped model the run began with."""
     config, later_keys = _config(stored["config"])
     names = {  # The names that have stood for such a config, and have changed or gone since
         "counter": ["counter", "counter_fast"],

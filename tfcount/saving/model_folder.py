@@ -21,7 +21,7 @@ from tfcount.wording import suggestion
 if TYPE_CHECKING:
     from tfcount.saving.stored_model import StoredModel
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.json"

@@ -20,7 +20,7 @@ from tfcount.saving.model_folder import ModelFolder
 if TYPE_CHECKING:
     import keras
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RUN = "run.json"
 _CHECKPOINTS_KEPT = 2
 

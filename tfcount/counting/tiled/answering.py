@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from tfcount.counting import zones
-from tfcount.counting.tiled import lesson_index, tiling, totals
+from tfcount.counting.tiled import lesson_index, tiling, totals, zeros
 from tfcount.counting.tiled.matching import by_name, ranges, seeds, sorting
 from tfcount.counting.tiled.queries import Wording
 from tfcount.counting.tiled.tile_head import WHOLE_IMAGE
@@ -88,11 +88,13 @@ class _Kinds:
         matcher = self.model.matcher
         plan = self.model.plan(kind, self.networks.query(kind), whole, self.limits.zoom)
         first = self.networks.detect(whole, plan.query, tf.constant(WHOLE_IMAGE))
+        least_zero = self.model.config.least_zero
         if matcher is None:
-            return self._in_tiles(plan, first)
+            return self._in_tiles(plan, zeros.believed(first, least_zero))
         look = by_name.Look(kind, plan, seeds.Sighting(whole, first), lambda window: self._view(plan, window))
-        is_settled, found = by_name.count(look, matcher, self.photograph, self.marks, self.networks)
-        return tf.cond(is_settled, lambda: found, lambda: self._in_tiles(plan, first))
+        named = by_name.count(look, matcher, self.photograph, self.marks, self.networks)
+        first = zeros.believed(first, tf.where(named.is_unseen, 0.0, least_zero))
+        return tf.cond(named.is_settled, lambda: named.found, lambda: self._in_tiles(plan, first))
 
     def _view(self, plan: Plan, window: Tensor) -> seeds.Sighting:
         patches, in_fractions = self.photograph.patches(window), tf.cast(window, tf.float32) / self.photograph.scale

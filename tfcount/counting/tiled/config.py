@@ -22,6 +22,7 @@ class TiledConfig(DetectorConfig):
     crowded_view: float = key("A tile that seems to hold more objects is cut again.", POSITIVE, Role.MODEL)
     max_views: int = key("The most tiles that one kind of thing is counted in.", AT_LEAST_1, Role.MODEL)
     spread: float = key("The share of an unsure count that its range has on each side.", NOT_NEGATIVE, Role.MODEL)
+    least_zero: float = key("It answers 0 only if that is at least this likely, or no box is.", SHARE, Role.MODEL)
     share_qualified: float = key("The batches' share of qualified questions with their boxes.", POSITIVE)
     share_many: float = key("The batches' share of examples with all `view_regions`, such as crowded ones.", SHARE)
 

@@ -180,7 +180,7 @@ class TiledCounter(Counter[TiledConfig]):
             outputs = self.head(regions, query, window, training=bool(training))
             is_list = tf.strings.regex_full_match(parts["reading"], f".*{whole_question.BETWEEN_KINDS}.*")
             return {
-                "count": tf.where(parts["error"] == "", self.head.decode(outputs, window)["count"], -1),
+                "count": tf.where(parts["error"] == "", self.head.answer(outputs)["count"], -1),
                 "error": tf.where(is_list, "A list's total teaches no kind.", parts["error"]),
                 "head_outputs": (outputs, query, regions["boxes"]),
             }

@@ -108,7 +108,7 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
     def _losses(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         outputs = self._run(batch, training=True)
         labels = Labels(count=batch["count"], objects=batch["objects"], is_located=batch["is_located"] > 0)
-        is_right = self.model.head.decode(outputs[0], tf.constant(WHOLE_IMAGE))["count"] == batch["count"]
+        is_right = self.model.head.answer(outputs[0])["count"] == batch["count"]
         return self.model.head_losses(outputs, labels) | {"accuracy": tf.where(is_right, 100.0, 0.0)}
 
     def _run(self, batch: Mapping[str, Tensor], training: bool = False) -> tuple[Any, Any, Tensor]:
@@ -126,7 +126,7 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
             size, counts, kept = max(1, self.config.batch_size // (1 if table == FEW else 4)), [], []
             for rows in batching.in_batches(pool.indices, size):
                 outputs = self._predict(_batch(pool, rows, self._dev_features))
-                counts.append(head.decode(outputs, tf.constant(WHOLE_IMAGE))["count"])
+                counts.append(head.answer(outputs)["count"])
                 kept += [outputs] if table == FEW else []
             predicted.append(np.concatenate(counts)[: len(pool.indices)])
             if kept:

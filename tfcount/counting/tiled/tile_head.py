@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfcount.backbones import owlvit
 from tfcount.backbones.detector import Detector, Patches
+from tfcount.counting.tiled import zeros
 from tfcount.counting.tiled.config import TiledConfig
 from tfcount.counting.tiled.queries import Query
 from tfcount.counting.top_regions import at_most, gather_rows
@@ -83,6 +84,10 @@ class TileHead(keras.layers.Layer, Generic[_Config]):
     def regions(self, patches: Any, query: Query, number: int) -> Any:
         regions = self.select(patches, query, at_most(number, patches))
         return {**regions, "features": gather_rows(patches["features"], regions["indices"])}
+
+    def answer(self, outputs: Any) -> Detections:
+        """Is `decode` for photographs that are counted whole."""
+        return zeros.believed(self.decode(outputs, tf.constant(WHOLE_IMAGE)), self.config.least_zero)
 
     def detect(self, patches: Any, query: Query, window: Tensor) -> Detections:
         return self.decode(self(self.regions(patches, query, self.config.view_regions), query, window), window)

@@ -162,7 +162,7 @@ def _answer(parts: Any, total: Detections, seen: list[Detections]) -> Answer:
     count, boxes, scores = int(total["count"]), total["boxes"], total["scores"]
     steps = RankedSteps(boxes, np.arange(count), scores)
     for first in seen if len(seen) == 1 else ():
-        is_its_own = first["count"] == count or total["capped"]  # "The left one" counts fewer than the head.
+        is_its_own = first["count"] in (count, 0) or total["capped"]  # "The left one" counts fewer than the head.
         if is_its_own and np.array_equal(first["boxes"][:count], boxes):
             steps = RankedSteps(first["boxes"], steps.picks, first["scores"], first["count_probabilities"])
     weights = (np.arange(len(steps.boxes)) < count).astype(np.float32)

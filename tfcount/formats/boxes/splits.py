@@ -116,9 +116,9 @@ def _in_folders(pairs: Sequence[Pair], places: Sequence[str]) -> list[Pair]:
 def _listed(pairs: Sequence[Pair], lists: Sequence[Path]) -> tuple[list[Pair], list[Skipped]]:
     by_name = {name: one.key for one in pairs for name in one.photographs}
     by_stem = {one.key: one.key for one in pairs}
-    for name, key in by_name.items():  # Its label file's name may have been changed.
-        if (stem := posixpath.basename(stem_path(name))) != posixpath.basename(key):
-            by_stem.setdefault(posixpath.join(posixpath.dirname(key), stem), key)
+    for name, own in by_name.items():  # Its label file's name may have been changed.
+        if (stem := posixpath.basename(stem_path(name))) != posixpath.basename(own):
+            by_stem.setdefault(posixpath.join(posixpath.dirname(own), stem), own)
     finder, chosen, skipped = Finder(by_stem), set[str](), []
     for file in lists:
         for name in sorted(image_lists.read(file)):

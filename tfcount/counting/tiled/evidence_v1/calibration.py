@@ -7,11 +7,11 @@ from tfcount.counting.tiled.evidence_v1 import stop_rule
 
 ENOUGH_QUESTIONS = 200
 _CAUTIOUS = np.array([1.25, 0.93])  # With fewer, the fit is drawn towards these.
-_COVERAGE = 0.88  # Unread words and high counts widen some ranges later, which brings that to nine in ten.
+_COVERAGE = 0.86  # Unread words and high counts widen some ranges later, which brings that to nearly nine in ten.
 
 
 def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray, counted: np.ndarray) -> tuple[float, float]:
-    """Returns `stop_rule.decide`'s temperature and mass. Neither changes a count."""
+    """Returns `stop_rule.decide`'s temperature and mass. Neither changes which count is likeliest."""
 
     def nll(temperature: float) -> float:
         confidence = special.softmax(count_logits / temperature, axis=1)[np.arange(len(true)), counted]

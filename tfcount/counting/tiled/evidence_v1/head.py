@@ -88,6 +88,6 @@ class EvidenceHead(TileHead[EvidenceConfig]):
 
     def calibrate(self, outputs: Any, counts: np.ndarray) -> dict[str, float]:
         logits = stop_rule.gate_high_counts(outputs["count_logits"], outputs["mismatch"]).numpy()
-        counted = self.decode(outputs, tf.constant(WHOLE_IMAGE))["count"].numpy()
+        counted = self.answer(outputs)["count"].numpy()
         self.calibration.assign(calibration.fit(logits, outputs["margins"], counts, counted))
         return {"log_loss_counts": float(-np.maximum(logits[np.arange(len(counts)), counts], -10).mean())}
