@@ -65,6 +65,8 @@ def paper_config(**changes: Any) -> ConfigDict:
     config.label_smoothing = 0.0
     config.box_weight = 0.0
     config.absent_weight = 0.0
+    config.guessed_words = ()
+    config.guess_weight = 0.0
     config.samples = 5
     config.temperature = 1.0
     config.baseline = "greedy"

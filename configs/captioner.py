@@ -57,6 +57,8 @@ def get_config() -> ConfigDict:
     config.label_smoothing = 0.1
     config.box_weight = 0.3
     config.absent_weight = 0.0
+    config.guessed_words = ()
+    config.guess_weight = 0.0
     config.samples = 5
     config.temperature = 1.0
     config.baseline = "samples"

@@ -12,6 +12,8 @@ def get_config() -> ConfigDict:
     config.every_caption = False
     config.weight_decay = 0.0
     config.absent_weight = 1.0
+    config.guessed_words = tuple("top black blue brown gray green orange pink purple red white yellow".split())
+    config.guess_weight = 0.3
     config.temperature = 0.5
     config.learning_rate = 2e-4
     config.warmup_steps = 20

@@ -26,6 +26,8 @@ class CaptionerSignatures:
             "boxes": np.zeros((width, 4), np.float32),
             "weights": np.zeros(width, np.float32),
         }
+        if model.namer or model.least_score is not None:
+            self._blanks["unsure"] = True
 
     def all(self) -> dict[str, Signature]:
         """EdgeBoxes is no TensorFlow op, so a model that needs proposals cannot start from a photograph."""
@@ -67,4 +69,5 @@ class CaptionerSignatures:
         return {**outputs, "score": score, "error": tf.where(has_overflowed, "the features are too large.", error)}
 
     def _search(self, regions: CaptionRegions) -> Outputs:
-        return search([self._model.head], [regions], self._beam, self._model.config.length_penalty)
+        written = search([self._model.head], [regions], self._beam, self._model.config.length_penalty)
+        return self._model.judge(written, regions)

@@ -123,8 +123,9 @@ class CaptionResult:
 
     Attributes:
         caption: The words, in lower case and with spaces between them.
-        score: The caption's natural log-probability.
+        score: The natural log-probability of the caption, or of the noun in one that only names the main thing.
         words: Each word, with its region.
+        unsure: Whether the caption should not be used unread. None from a model that was saved before format 8.
     """
 
     caption: str
@@ -132,22 +133,23 @@ class CaptionResult:
     words: list[CaptionWord]
     _image: dataclasses.InitVar[np.ndarray]
     _attention: dataclasses.InitVar[tuple[np.ndarray, np.ndarray]]
+    unsure: bool | None = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self, _image: np.ndarray, _attention: tuple[np.ndarray, np.ndarray]) -> None:
         self.__dict__.update(_image=_image, _attention=_attention)
 
     def __str__(self) -> str:
-        return self.caption
+        return self.caption + " (unsure)" * bool(self.unsure)
 
     def draw(self) -> Image.Image:
         """A sheet with the photograph, and for each word a copy that is lit where the word came from."""
         outlines = [getattr(word, "boxes", None) or [word.box] for word in self.words]
         texts = [word.word for word in self.words]
-        return draw_words(self.__dict__["_image"], texts, outlines, *self.__dict__["_attention"])
+        return draw_words(self.__dict__["_image"], str(self), texts, outlines, *self.__dict__["_attention"])
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes, as values that JSON can hold."""
-        return dataclasses.asdict(self)
+        """The attributes that the model gave, as values that JSON can hold."""
+        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
 
     def _repr_png_(self) -> bytes:
         return _png(self.draw())

@@ -91,3 +91,5 @@ class CaptionOutputs(TypedDict):
     weights: Tensor  # (B, T), the probability of each word's likeliest region
     attention: Tensor  # (B, T, N), each word's probability for every region
     region_boxes: Tensor  # (B, N, 4)
+    unsure: NotRequired[Tensor]  # bool (B,): the caption should not be used unread
+    is_named: NotRequired[Tensor]  # bool (B,): it is the namer's, and not the decoder's

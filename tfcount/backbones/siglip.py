@@ -61,6 +61,10 @@ class SiglipTower(keras.layers.Layer):
             "image_code": self._pool(tokens),
         }
 
+    def to_embedding(self, patches: Tensor) -> Tensor:
+        """Projects patches `(B, N, width)` as the pooling does, so that a text vector can score each of them."""
+        return self.attention_output(tf.matmul(patches, self.key_value_kernel[:, self.width :]))
+
     def _pool(self, tokens: Tensor) -> Tensor:
         projected = tf.matmul(tokens, self.key_value_kernel) + self.key_value_bias
         keys, values = tf.unstack(tf.reshape(projected, (-1, self.grid**2, 2, *self.query.shape)), axis=2)

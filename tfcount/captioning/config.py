@@ -78,6 +78,8 @@ class CaptionerConfig(CosineSchedule):
     label_smoothing: float = key("The share of each word's target that is spread over all words.", SHARE)
     box_weight: float = key("The weight of the loss on words' boxes, where records have any.", NOT_NEGATIVE)
     absent_weight: float = key("What naming an absent class takes from a sample's CIDEr.", NOT_NEGATIVE)
+    guessed_words: tuple[str, ...] = key("Words that CIDEr pays for whether or not they are true, such as colours.")
+    guess_weight: float = key("What each of those takes from a sample's CIDEr, if no reference has it.", NOT_NEGATIVE)
     samples: int = key("How many captions self-critical training samples per image.", AT_LEAST_1)
     temperature: float = key("Below 1, sampled captions stay nearer to what beam search would write.", POSITIVE)
     baseline: Literal["samples", "greedy"] = key("What a sample must beat: the others' mean, or the greedy caption.")

@@ -85,7 +85,7 @@ class Ensemble:
     ) -> CaptionOutputs:
         heads = [model.head for model in self.members]
         regions = [head.regions(own) for head, own in zip(heads, encodings, strict=True)]
-        return search(heads, regions, beam, penalty, *redirects)
+        return self.members[0].judge(search(heads, regions, beam, penalty, *redirects), regions[0])
 
     def _encoder(self, member: int, ahead: ReadAhead | None) -> BatchedEncoder:
         model = self.members[member]

@@ -85,14 +85,14 @@ class CaptionHead(keras.layers.Layer):
         assert self.word_boxes is not None
         features = self.dropout(self.region_norm(regions["features"]), training=training)
         words = ops.take(self.decoder.embeddings, token_ids, axis=0) * self.decoder.units**0.5
-        return self.word_boxes(features, ops.stop_gradient(words), regions["boxes"], attention, self._attended(regions))
+        return self.word_boxes(features, ops.stop_gradient(words), regions["boxes"], attention, self.attended(regions))
 
     def adapt(self, regions: CaptionRegions) -> None:
         """Sets the "standard" normalisation from some training images."""
-        self.region_norm.adapt(np.asarray(regions["features"])[np.asarray(self._attended(regions))])
+        self.region_norm.adapt(np.asarray(regions["features"])[np.asarray(self.attended(regions))])
         self.code_norm.adapt(np.asarray(regions["image_code"]))
 
-    def _attended(self, regions: Regions) -> Tensor:
+    def attended(self, regions: Regions) -> Tensor:
         mask = regions["region_mask"]
         return mask & (ops.arange(ops.shape(mask)[1]) > 0) if self.carries_code else mask
 
@@ -102,7 +102,7 @@ class CaptionHead(keras.layers.Layer):
         code = self.dropout(self.code_norm(regions["image_code"]), training=training)
         if self.context:
             features += self.context(code)[:, None]
-        return features, code, self._attended(regions)
+        return features, code, self.attended(regions)
 
 
 def _with_whole_image(regions: Regions, code: Tensor) -> Regions:

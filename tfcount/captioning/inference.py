@@ -16,6 +16,7 @@ from tfcount.images import edge_boxes
 from tfcount.images.decode import ImageLike, read_image
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord
+from tfcount.text.noun_forms import CountableNouns
 
 
 class LoadedCaptioner:
@@ -77,16 +78,19 @@ class LoadedCaptioner:
             if not (load_counter := self._load_counter):
                 raise TfcountError("check=True needs a captioner from tfcount.load, which brings the counter.")
             verify = functools.cache(lambda noun: load_counter()(pixels, noun))
-            row, answered = counter_check.checked(first, search, self.model.head.vocabulary, verify)
+            checker = counter_check.Check(verify, self.model.head.vocabulary, self._nouns)
+            row, answered = checker.corrected(first, search)
         texts, weights = counter_check.words_of(row), row["weights"].astype(float).round(4).tolist()
         columns = list(zip(texts, (row["boxes"].astype(float) * size).round(2).tolist(), weights, strict=False))
-        caption, score = row["caption"].decode(), round(float(row["score"]), 4)
+        caption, score = " ".join(texts), round(float(row["score"]), 4)
+        unsure = bool(row["unsure"]) if "unsure" in row else None
         shown = pixels, (row["region_boxes"], row["attention"][: len(texts)])
         if not check:
-            return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown)
-        counted = counter_check.boxes_by_place(texts, verify)
+            return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown, unsure=unsure)
+        counted = checker.boxes_by_place(texts)
         words: list[CaptionWord] = [CheckedWord(*values, counted.get(n, [])) for n, values in enumerate(columns)]
-        return CheckedCaption(caption, score, words, *shown, first["caption"].decode(), list(map(str, answered)))
+        changes = first["caption"].decode(), list(map(str, answered))
+        return CheckedCaption(caption, score, words, *shown, *changes, unsure=unsure)
 
     def regions(self, image: ImageLike, *, proposals: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The regions that the model attends to, as a batch of one for `tfcount.layers`.
@@ -113,6 +117,11 @@ class LoadedCaptioner:
             return edge_boxes.pad(edge_boxes.from_pixels(given, pixels.shape[1], pixels.shape[0]), number)[None]
         except ValueError as error:
             raise ImageError(str(error)) from None
+
+    @functools.cached_property
+    def _nouns(self) -> CountableNouns:
+        nouns = self.model.arguments()["nouns"]
+        return CountableNouns(nouns["names"], nouns["others"]) if nouns else CountableNouns()
 
     @functools.cached_property
     def _edge_boxes(self) -> edge_boxes.EdgeBoxes:

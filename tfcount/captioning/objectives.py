@@ -18,7 +18,7 @@ from tfcount.formats.examples import Box, RegionCaption
 from tfcount.layers import joint_softmax, recurrence
 from tfcount.losses import self_critical
 from tfcount.text import coco_words
-from tfcount.text.vocabulary import END
+from tfcount.text.vocabulary import END, UNKNOWN
 from tfcount.types import CaptionRegions, Tensor
 
 _LONGEST_REFERENCE = 64
@@ -101,6 +101,7 @@ class SelfCritical:
         longest = max(len(reference) for references in corpus for reference in references)
         self._shape = min(config.captions_per_image, max(map(len, corpus))), min(longest, _LONGEST_REFERENCE)
         self._cider, self._absent = CiderReward(corpus), AbsentThings(head.vocabulary)
+        self._guessed = np.setdiff1d(head.vocabulary.encode(config.guessed_words), [UNKNOWN]).astype(np.int32)
 
     def _encode(self, captions: Sequence[Sequence[str]]) -> list[list[int]]:
         return [[*self._all_words.encode(words), END] for words in captions]
@@ -110,8 +111,12 @@ class SelfCritical:
         return labels | {"is_absent": self._absent.label(captions, objects)} if self._config.absent_weight else labels
 
     def _reward(self, token_ids: Tensor, batch: CaptionBatch) -> Tensor:
-        cider, weight = self._cider(token_ids, batch["references"]), self._config.absent_weight
-        return cider - weight * self._absent(token_ids, batch["is_absent"]) if weight else cider
+        config, reward = self._config, self._cider(token_ids, batch["references"])
+        if config.absent_weight:
+            reward -= config.absent_weight * self._absent(token_ids, batch["is_absent"])
+        if config.guess_weight:
+            reward -= config.guess_weight * unsupported(token_ids, batch["references"], self._guessed)
+        return reward
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         samples = self._config.samples
@@ -127,6 +132,17 @@ class SelfCritical:
             "loss": tf.reduce_mean(self_critical(-rewards, -baselines, log_probabilities), axis=1),
             "words": tf.reduce_mean(tf.reduce_sum(tf.cast(token_ids > END, tf.float32), axis=-1), axis=1),
         }
+
+
+def unsupported(token_ids: Tensor, references: Tensor, words: np.ndarray) -> Tensor:
+    """Counts the `words` in each caption `(B, C, T)` that none of its image's references `(B, R, L)` has.
+
+    Fewer references leave out more true words, so the count is scaled by the share of the R that the image has.
+    """
+    uses = tf.reduce_sum(tf.cast(token_ids[..., None] == words, tf.float32), axis=2)
+    is_lacking = tf.cast(~tf.reduce_any(references[..., None] == words, axis=(1, 2)), tf.float32)
+    share = tf.reduce_mean(tf.cast(references[..., 0] >= 0, tf.float32), axis=1, keepdims=True)
+    return share * tf.linalg.matvec(uses, is_lacking)
 
 
 def write(

@@ -13,6 +13,7 @@ from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.evaluation import caption_scores, evaluator
 from tfcount.captioning.model import Captioner
+from tfcount.captioning.namer import score_per_word
 from tfcount.captioning.objectives import Likelihood, Objective, SelfCritical
 from tfcount.errors import TfcountError
 from tfcount.records.record_folder import RecordFolder
@@ -24,6 +25,7 @@ from tfcount.training.task import Group, Inputs, Task
 from tfcount.types import CaptionRegions, Tensor
 
 _IMAGES_TO_ADAPT = 512
+_UNSURE_SHARE = 0.1  # Of the dev photographs
 
 _log = logging.getLogger(__name__)
 
@@ -72,10 +74,14 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
         return self.model.head.regions(encoding)
 
     def evaluate(self) -> dict[str, float]:
-        """The score is CIDEr-D, with the config's beam."""
+        """The score is CIDEr-D, with the config's beam. It also fits the score below which a caption is unsure."""
         records = (caption_records.parse(example.location.read()) for example in self._dev)
-        written = list(evaluator.write_captions(self._ensemble, records, len(self._dev), self._dev_from_pixels))
-        scores = caption_scores.score([(caption, image.captions) for image, caption in written])
+        pairs, per_word = list[tuple[str, Sequence[str]]](), []
+        for images, found in evaluator.search_records(self._ensemble, records, len(self._dev), self._dev_from_pixels):
+            pairs += zip(map(bytes.decode, found["caption"].numpy()), (own.captions for own in images), strict=True)
+            per_word.append(score_per_word(found))
+        self.model.least_score = float(np.quantile(np.concatenate(per_word), _UNSURE_SHARE))
+        scores = caption_scores.score(pairs)
         return {"score": scores["cider"], **{name: scores[name] for name in ("bleu_4", "rouge_l", "mean_words")}}
 
     def save_model(self, path: Path) -> None:
@@ -102,6 +108,8 @@ def _starting_model(inputs: Inputs[CaptionerConfig], examples: Sequence[CaptionE
         raise TfcountError(f"No word occurs {config.min_word_count} times in --train. Lower --config.min_word_count.")
     new = f", {len(vocabulary) - len(known)} new" if start else ""
     _log.info("The vocabulary has %d words%s.", len(vocabulary), new)
+    if start and start.arguments.get("nouns"):
+        _log.info("The starting model's further nouns are left out, since they would overrule your captions.")
     is_tuned = bool(start and start.arguments.get("tuned_backbone"))
     model = Captioner(config, vocabulary.words, is_tuned, inputs.backbone_dir)
     if start:

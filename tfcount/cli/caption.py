@@ -39,7 +39,7 @@ FLAGS.text("draw", "Draw each word's region to this image file (numbered, if the
 FLAGS.text("proposals")
 FLAGS.define_backbone()
 
-_COLUMNS = ("image", "caption", "score", "words", "error")
+_COLUMNS = ("image", "caption", "score", "words", "unsure", "error")
 _CHECK_COLUMNS = ("unchecked", "changes")
 
 

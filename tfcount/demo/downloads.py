@@ -24,7 +24,7 @@ from tfcount.results import CountResult
 
 SPREADSHEET, LABELS = "counts.xlsx", "labels.csv"
 _LABEL_COLUMNS = ("image", "question", "count", "true_boxes", "points")
-_CAPTION_COLUMNS = ("image", "caption", "score", "words", "error")
+_CAPTION_COLUMNS = ("image", "caption", "score", "words", "unsure", "error")
 _OF_THE_MODEL = ("low", "high", "confidence", "capped")
 
 

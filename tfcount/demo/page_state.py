@@ -63,6 +63,7 @@ def checked_questions(survey: Survey) -> dict[str, int]:
 def _entry(photograph: Photograph, question: str) -> dict[str, Any]:
     values = {name: getattr(photograph, name) for name in ("id", "name", "size", "error")}
     values |= {"is_readable": not photograph.error, "described": (photograph.caption or {}).get("caption")}
+    values["is_caption_unsure"] = (photograph.caption or {}).get("unsure")
     if count := photograph.counts.get(question):
         values |= count.row | {"model": count.model, "is_checked": count.is_checked}
         values |= {} if "error" in count.row else {"number": count.number, "is_corrected": bool(count.live_edits)}

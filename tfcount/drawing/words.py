@@ -19,6 +19,7 @@ _HEAT_CELLS = 24
 
 def draw_words(
     pixels: np.ndarray,
+    title: str,
     words: Sequence[str],
     outlines: Sequence[Sequence[Sequence[float]]],
     region_boxes: np.ndarray,
@@ -40,7 +41,7 @@ def draw_words(
         text, font = lettered(text, max(size, 6))
         canvas.text(centre, text, "black", font, anchor="mm")
 
-    label(" ".join(words), (sheet.width / 2, top / 2), sheet.width - 2 * _GAP, 1.3 * _FONT_SIZE)
+    label(title, (sheet.width / 2, top / 2), sheet.width - 2 * _GAP, 1.3 * _FONT_SIZE)
     large = _fitted(photograph, width + step_x, height + step_y)
     sheet.paste(large, (_GAP + (width + step_x - large.width) // 2, top + (height + step_y - large.height) // 2))
     small = _fitted(large, width, height)

@@ -24,7 +24,11 @@ SHIPPED_NAMES = {
     "86e1c1b94d777a8f71ccc9012c39ffd9": "captioner",
 }
 
-_ANY_ZERO = {"least_zero": 0.0}  # Before model format 8, 0 was the answer whenever it was the likeliest count.
+# How each kind of model behaved before model format 8 and workdir format 3
+_BEFORE_8: dict[str, Json] = {
+    **{kind: {"least_zero": 0.0} for kind in ("counter", "lessons")},
+    "captioner": {"guessed_words": [], "guess_weight": 0.0},
+}
 
 AS_IT_IS = "as it is"  # Stands for the stamp of a count that was checked before there were any
 
@@ -65,8 +69,8 @@ def model(stored: Mapping[str, Any], reports: Sequence[Json] = ()) -> Json:
     upgraded = _model_6(stored, reports) if stored["format_version"] < 6 else dict(stored)
     if upgraded["format_version"] < 7 and upgraded["config"].get("kind") == "counter":
         upgraded["matcher"] = None
-    if upgraded["format_version"] < 8 and upgraded["config"].get("kind") == "counter":
-        upgraded["config"] = upgraded["config"] | _ANY_ZERO
+    if upgraded["format_version"] < 8:
+        upgraded["config"] = upgraded["config"] | _BEFORE_8.get(upgraded["config"].get("kind"), {})
     return upgraded | {"format_version": 8}
 
 
@@ -83,8 +87,8 @@ def _model_6(stored: Mapping[str, Any], reports: Sequence[Json]) -> Json:
 def run(stored: Mapping[str, Any]) -> Json:
     """Upgrades a `run.json`."""
     upgraded = _run_2(stored) if stored["format_version"] < 2 else dict(stored)
-    if upgraded["format_version"] < 3 and upgraded["config"].get("kind") in ("counter", "lessons"):
-        upgraded |= {name: upgraded.get(name, {}) | _ANY_ZERO for name in ("config", "later_keys")}
+    if upgraded["format_version"] < 3 and (added := _BEFORE_8.get(upgraded["config"].get("kind"))):
+        upgraded |= {name: upgraded.get(name, {}) | added for name in ("config", "later_keys")}
     return upgraded | {"format_version": 3}
 
 

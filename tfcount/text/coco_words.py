@@ -76,7 +76,7 @@ def mentions(words: Sequence[str]) -> list[Mention]:
     while start < len(words):
         end = start + (2 if start + 1 < len(words) and " ".join(words[start : start + 2]) in known else 1)
         if (thing := known.get(" ".join(words[start:end]))) and not _describes_the_next(words, start):
-            found.append(Mention(thing, start, end, _number_before(words, start, end)))
+            found.append(Mention(thing, start, end, number_before(words, start, end)))
         start = end
     return found
 
@@ -90,7 +90,7 @@ def _describes_the_next(words: Sequence[str], at: int) -> bool:
     return words[at] in MAY_DESCRIBE and following in classes_by_name()
 
 
-def _number_before(words: Sequence[str], start: int, end: int) -> int | None:
+def number_before(words: Sequence[str], start: int, end: int) -> int | None:
     """Finds the "two" of "two brown and white dogs", but not that of "two pizza slices"."""
     name, at = " ".join(words[start:end]), start - 1
     if not (name.endswith(("s", "men")) or name in _PLURALS.values()):

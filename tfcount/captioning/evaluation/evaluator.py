@@ -21,6 +21,7 @@ from tfcount.images import edge_boxes
 from tfcount.images.decode import read_image
 from tfcount.measures import statistics
 from tfcount.records.record_folder import RecordFolder
+from tfcount.types import CaptionOutputs
 
 BATCH_SIZE = 16
 
@@ -89,6 +90,18 @@ def write_captions(
     length_penalty: float | None = None,
 ) -> Iterator[tuple[Captioned, str]]:
     """Each image with the caption written for it."""
+    for batch, found in search_records(ensemble, records, total, from_pixels, beam, length_penalty):
+        yield from zip(batch, map(bytes.decode, found["caption"].numpy()), strict=True)
+
+
+def search_records(
+    ensemble: Ensemble,
+    records: Iterable[CaptionRecord],
+    total: int,
+    from_pixels: bool,
+    beam: int | None = None,
+    length_penalty: float | None = None,
+) -> Iterator[tuple[list[Captioned], CaptionOutputs]]:
     remaining = iter(tqdm(records, "Captioning", total, False, unit="image", disable=None))
     number = ensemble.num_proposals
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
@@ -98,5 +111,4 @@ def write_captions(
             rows = [[{name: views[:1] for name, views in r.views.items()}] * len(ensemble.members) for r in batch]
             encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)
         boxes = np.stack([edge_boxes.pad(record.proposals, number) for record in batch]) if number else None
-        captions = ensemble.search(encodings, boxes, beam, length_penalty)["caption"].numpy()
-        yield from ((record.captioned, caption.decode()) for record, caption in zip(batch, captions, strict=True))
+        yield [record.captioned for record in batch], ensemble.search(encodings, boxes, beam, length_penalty)

@@ -92,7 +92,8 @@ function showCaption() {
   const words = shown.caption?.words ?? [];
   const problem = shown.is_readable ? !shown.caption && state.problems.captioning : shown.error;
   [$("answer").textContent, $("answer").className] = [problem || (shown.caption?.caption ?? "Describing…"), problem ? "problem" : ""];
-  [$("range").textContent, $("only-mine").hidden, $("how").textContent] = ["", true, "Choose a word to see where it came from."];
+  const doubt = shown.caption?.unsure ? "Unsure: this may not be what the photograph shows." : "";
+  [$("range").textContent, $("only-mine").hidden, $("how").textContent] = [doubt, true, "Choose a word to see where it came from."];
   const light = (index) => () => ((word = word === index ? -1 : index), showCaption());
   fill($("words"), words, () => words.map((one, index) => element("button", { onclick: light(index) }, one.word)));
   [...$("words").children].forEach((button, index) => (button.ariaPressed = index === word));

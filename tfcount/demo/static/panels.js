@@ -35,7 +35,8 @@ export function rangeText({ is_checked, is_corrected, count, number, confidence,
 
 function summary(photograph, isCaptioning) {
   const { name, error, is_readable, is_waiting, is_checked, is_corrected, number, low, high, confidence } = photograph;
-  if (isCaptioning && is_readable) return [element("small", {}, photograph.described ?? "No caption yet")];
+  const caption = (photograph.is_caption_unsure ? "Unsure: " : "") + (photograph.described ?? "No caption yet");
+  if (isCaptioning && is_readable) return [element("small", {}, caption)];
   if (error) return [element("small", { className: "failed" }, error.replace(`${name}: `, ""))];
   if (is_waiting || number === undefined) return [element("small", {}, is_waiting ? "Waiting…" : "Not counted")];
   const doubt = confidence === undefined ? "" : low === high ? `${percent(confidence)} sure` : `${low} to ${high}`;
