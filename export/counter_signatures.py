@@ -61,7 +61,14 @@ class CounterSignatures:
         return from_photographs | from_regions if self._model.takes_photographs else from_regions
 
     def one_question(self, image_bytes: Tensor, question: Tensor) -> Outputs:
-        return {name: values[:, 0] for name, values in self.many_questions(image_bytes, question[:, None]).items()}
+        """Rows that have the same photograph share its decoding and its encoding."""
+        with tf.control_dependencies([_same_length(image_bytes, question)]):
+            distinct, images = tf.unique(tf.identity(image_bytes))
+        is_same = tf.cast(images[:, None] == images, tf.int32)
+        places = tf.stack([images, tf.linalg.diag_part(tf.cumsum(is_same, axis=1, exclusive=True))], axis=1)
+        blank = tf.fill((tf.size(distinct), tf.reduce_max(tf.pad(places[:, 1], [(0, 1)])) + 1), "")
+        answers = self.many_questions(distinct, tf.tensor_scatter_nd_update(blank, places, question))
+        return {name: tf.gather_nd(values, places) for name, values in answers.items()}
 
     def many_questions(self, image_bytes: Tensor, questions: Tensor) -> Outputs:
         with tf.control_dependencies([_same_length(image_bytes, questions)]):

@@ -9,7 +9,7 @@
     result.caption, result.words
 
 `learn`, `prepare`, `train`, `evaluate` and `export_model` do what the verbs of the command line do. For Keras, there
-are `tfcount.layers`, `tfcount.losses`, `tfcount.metrics` and `tfcount.models`.
+are `question_dataset`, `caption_dataset`, `tfcount.layers`, `tfcount.losses`, `tfcount.metrics` and `tfcount.models`.
 """
 
 import importlib
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tfcount.workflows.learn import learn
     from tfcount.workflows.load import load
     from tfcount.workflows.prepare import prepare
+    from tfcount.workflows.record_datasets import caption_dataset, question_dataset
     from tfcount.workflows.train import train
 
 __version__ = "0.1.0"
@@ -40,11 +41,13 @@ __all__ = [
     "LoadedCounter",
     "QuestionError",
     "TfcountError",
+    "caption_dataset",
     "evaluate",
     "export_model",
     "learn",
     "load",
     "prepare",
+    "question_dataset",
     "score_predictions",
     "train",
 ]
@@ -54,6 +57,7 @@ _HOMES = {
     "LoadedCaptioner": "captioning.inference",
     "LoadedCounter": "counting.inference",
     **dict.fromkeys(("evaluate", "score_predictions"), "workflows.evaluate"),
+    **dict.fromkeys(("caption_dataset", "question_dataset"), "workflows.record_datasets"),
     "export_model": "workflows.export",
     **{verb: f"workflows.{verb}" for verb in ("learn", "load", "prepare", "train")},
 }

@@ -12,7 +12,7 @@ USAGE_STATUS = 2
 INTERRUPTED_STATUS = 128 + signal.SIGINT
 
 # Keras imports these if they are there, for features that no verb uses. That takes from one second to several.
-_UNUSED_BY_KERAS = ("matplotlib", "pandas", "sklearn")
+_UNUSED_BY_KERAS = ("matplotlib", "pandas", "scipy", "sklearn")
 
 is_command_line = False  # A program that uses tfcount as a library keeps its messages.
 owns_tensorflow = False  # Whether the command line imported it, so that its settings concern nobody else

@@ -3,8 +3,8 @@
     pip install wordfreq
     python tools/add_nouns.py MODEL NOUNS.json OUTPUT EVERYDAY_RECORDS OTHER_RECORDS...
 
-NOUNS.json has a "nouns" entry, as the shipped captioner's `model.json` does. The records are of photographs that MODEL was
-not trained on. A noun is right if one of a photograph's captions has it, so a caption may simply list its things.
+NOUNS.json has a "nouns" entry, as the shipped captioner's `model.json` does. The records are of photographs that MODEL
+was not trained on. A noun is right if one of a photograph's captions has it, so a caption may simply list its things.
 """
 
 import json

@@ -2,6 +2,7 @@
 
 python -m benchmarks.accuracy.captioner_figures captions PREDICTIONS REFERENCES
 python -m benchmarks.accuracy.captioner_figures boxes CAPTIONS.jsonl INSTANCES
+python -m benchmarks.accuracy.captioner_figures things CAPTIONS.jsonl NAMES.jsonl
 """
 
 import collections
@@ -57,5 +58,16 @@ def boxes(rows_file: str, instances: str) -> None:
         print(f"{name}: {len(group)}. {shares.format(*group.mean(axis=0)[1:])}")
 
 
+def things(rows_file: str, names_file: str) -> None:
+    """How often a caption names the main thing. A row of NAMES has an `image`, and the `names` that count as right."""
+    names, rows = (list(map(json.loads, Path(own).read_text("utf-8").splitlines())) for own in (names_file, rows_file))
+    right = {Path(row["image"]).name: [f" {own} " for own in row["names"]] for row in names}
+    is_named = np.array([any(own in f" {row['caption']} " for own in right[Path(row["image"]).name]) for row in rows])
+    is_unsure = np.array([row.get("unsure", False) for row in rows])
+    print(
+        f"Of {len(rows)}: named {is_named.mean():.1%}, unsure {is_unsure.mean():.1%}, neither {np.mean(~is_named & ~is_unsure):.1%}"
+    )
+
+
 if __name__ == "__main__":
-    {"captions": captions, "boxes": boxes}[sys.argv[1]](*sys.argv[2:])
+    {"captions": captions, "boxes": boxes, "things": things}[sys.argv[1]](*sys.argv[2:])

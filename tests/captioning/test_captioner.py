@@ -82,7 +82,8 @@ def test_each_word_lights_up_its_own_region(shape):
     pixels = np.zeros((*shape, 3), np.uint8) + np.uint8([255, 0, 0])
     halves = np.array([[0, 0, 0.5, 1], [0.5, 0, 1, 1]])
     left, right = (
-        np.asarray(draw_words(pixels, "", ["$x$ <b>"], [[[0, 0, 1, 1]]], halves, np.eye(2)[[side]]), int) for side in (0, 1)
+        np.asarray(draw_words(pixels, "", ["$x$ <b>"], [[[0, 0, 1, 1]]], halves, np.eye(2)[[side]]), int)
+        for side in (0, 1)
     )
     assert left.shape == right.shape and max(left.shape) < 2000
     if shape[0] < 900:

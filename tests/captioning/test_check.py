@@ -7,9 +7,15 @@ import pytest
 
 from tfcount.captioning import counter_check
 from tfcount.text import coco_words, whole_question
+from tfcount.text.noun_forms import CountableNouns
 from tfcount.text.vocabulary import UNKNOWN, Vocabulary
 
-VOCABULARY = Vocabulary().extended(["a two three some man dog dogs puppy cat hot with on bench desk trees".split()], 1)
+VOCABULARY = Vocabulary().extended(
+    ["a two three some man dog dogs puppy cat hot with on bench desk trees tripod game".split()], 1
+)
+NOUNS = CountableNouns(
+    ["a coin|coins", "a tripod|tripods", "a baseball|baseballs", "a golf ball|golf balls", "rice"], ["game|games"]
+)
 NONE, DOUBT = (0, 0.95, 0), (0, 0.3, 0)  # The count, its confidence, and the start of its range
 
 
@@ -22,8 +28,8 @@ def run(captions, **seen):
         ids = next(ids for text in captions if UNKNOWN not in (ids := redirects[VOCABULARY.encode(text.split())]))
         return {"words": [VOCABULARY.words[index].encode() for index in ids], "num_words": len(ids)}
 
-    row, answered = counter_check.checked(search(np.arange(len(VOCABULARY))), search, VOCABULARY, verify)
-    return " ".join(counter_check.words_of(row)), list(map(str, answered))
+    row, answered = counter_check.Check(verify, VOCABULARY, NOUNS).corrected(search(np.arange(len(VOCABULARY))), search)
+    return " ".join(counter_check.words_of(row)) + "?" * row.get("unsure", False), list(map(str, answered))
 
 
 def test_an_absent_thing_goes_under_all_of_its_names():
@@ -44,7 +50,7 @@ def test_a_number_is_put_right_or_dropped():
 
 
 def test_the_number_of_something_else_is_not_changed_with_it():
-    assert run(["two dogs with two trees"], dogs=(3, 0.9, 3)) == ("two dogs with two trees", [])
+    assert run(["two dogs with two trees"], dogs=(3, 0.9, 3)) == ("two dogs with two trees?", [])
 
 
 def test_the_counter_understands_every_name():
@@ -67,4 +73,47 @@ def test_an_unsure_or_agreeing_counter_changes_nothing(caption, seen):
 
 def test_a_caption_stays_if_no_other_is_better():
     captions = ["a dog", "a cat", "a bench", "a man", "a desk"]
-    assert run(captions, dog=NONE, cat=NONE, bench=NONE, man=NONE, person=NONE) == ("a dog", [])
+    assert run(captions, dog=NONE, cat=NONE, bench=NONE, man=NONE, person=NONE) == ("a dog?", [])
+
+
+def test_a_noun_that_is_no_coco_class_is_checked_too():
+    assert run(["a man with a tripod", "a man"], tripod=NONE) == ("a man", ['"tripod": the counter found none'])
+
+
+@pytest.mark.parametrize(
+    ("caption", "things"),
+    [
+        ("a man at a baseball game", ["person"]),
+        ("two coins and a baseball", ["coin", "baseball"]),
+        ("a golf ball in rice with a hot dog", ["golf ball", "hot dog"]),
+    ],
+)
+def test_which_nouns_can_be_counted(caption, things):
+    assert [own.thing for own in NOUNS.mentions(caption.split())] == things
+
+
+@pytest.mark.parametrize(
+    ("named", "seen", "expected"),
+    [
+        ("some coins on a table", (18, 0.9, 18, 18), "18 coins on a table"),
+        ("a golf ball on a table", (40, 0.1, 33, 52), "about 40 golf balls on a table"),
+        ("some coins on a table", (40, 0.1, 10, 90), "some coins on a table"),
+        ("a coin on a table", (1, 0.9, 1, 1), "a coin on a table"),
+        ("some rice on a table", (40, 0.9, 40, 40), "some rice on a table"),
+        ("some coins on a table", (0, 0.9, 0, 0), "some coins on a table?"),
+    ],
+)
+def test_a_name_gets_the_counter_s_number(named, seen, expected):
+    def verify(noun):
+        values = (0, 0.9, 0, 0) if "table" in noun else seen
+        return types.SimpleNamespace(
+            **dict(zip(("count", "confidence", "low", "high"), values, strict=True)), capped=False
+        )
+
+    words = named.encode().split()
+    is_setting = np.arange(16) >= len(words) - 3
+    first = {"words": words, "num_words": len(words), "is_named": True, "unsure": False}
+    first |= dict.fromkeys(("boxes", "weights", "attention"), is_setting)
+    row, _ = counter_check.Check(verify, VOCABULARY, NOUNS).corrected(first, search=None)
+    assert " ".join(counter_check.words_of(row)) + "?" * row["unsure"] == expected
+    assert row["boxes"][: row["num_words"]].tolist() == [False] * (row["num_words"] - 3) + [True] * 3

@@ -1,5 +1,4 @@
 import json
-import signal
 
 import numpy as np
 import pytest
@@ -8,12 +7,13 @@ import tensorflow as tf
 
 import tfcount
 from tests.conftest import BY_HEART, SCENES, captions_of
+from tests.support.feeds import runs_python
+from tests.support.signals import signalled_at
 from tfcount import TfcountError, configuration
 from tfcount.captioning import caption_batches, objectives
 from tfcount.captioning.evaluation import caption_scores
 from tfcount.captioning.task import CaptionerTask
 from tfcount.records.record_folder import RecordFolder
-from tfcount.training.step import TrainStep
 
 # Other tests cover what these add: augmentation and fine-tuning.
 REPEATS = ("coco_augmented", "coco_augmented_110k", "coco_baseline_finetune", "coco_transformer_finetune")
@@ -99,17 +99,10 @@ def test_samples_follow_their_own_probabilities(train_small, scenes):
 
 
 @pytest.mark.slow
-def test_a_resumed_run_with_augmentation_equals_an_unbroken_one(train_small, tmp_path, monkeypatch):
+def test_a_resumed_run_with_augmentation_equals_an_unbroken_one(train_small, tmp_path):
     changes = {"crop": 0.3, "backbone_learning_rate": 0.01, "region_units": 8, "batch_size": 3}
-    unbroken, run_step = train_small("captioner", **changes), TrainStep.__call__
-
-    def interrupted(step, batch, number):
-        if number == 1:
-            signal.raise_signal(signal.SIGINT)
-        return run_step(step, batch, number)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(TrainStep, "__call__", interrupted)
+    unbroken = train_small("captioner", **changes)
+    with signalled_at(2), pytest.raises(KeyboardInterrupt):
         train_small("captioner", workdir=tmp_path, **changes)
     resumed = last_checkpoint(train_small("captioner", workdir=tmp_path, **changes))
     assert all(np.array_equal(values, resumed[name]) for name, values in last_checkpoint(unbroken).items())
@@ -119,9 +112,10 @@ def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, 
     config = configuration.load("captioner", small_captioner | {"regions": "proposals", "batch_size": 12, "flip": True})
     examples = caption_batches.index([RecordFolder.open(scene_records)])
     features, pixels = (
-        next(iter(caption_batches.batches(examples, config, lambda *labels: {}, from_pixels, first_step=0)))
+        next(iter(caption_batches.Batches(examples, config, lambda *labels: {}, from_pixels).shuffled(0)))
         for from_pixels in (False, True)
     )
+    assert not runs_python(caption_batches.Batches(examples, config, lambda *labels: {}, False).shuffled(0))
     computed = tfcount.load(tiny_captioner).model.pretrained.encoder(pixels["pixels"])["feature_map"]
     np.testing.assert_allclose(computed, features["feature_map"], atol=0.02)
     assert len(np.unique(pixels["pixels"], axis=0)) > len(SCENES)
@@ -166,3 +160,17 @@ def test_new_captions_bring_new_words_and_leave_the_old_ones(tiny_captioner, sma
 def test_what_cannot_be_trained_is_explained(train_small, name, changes, message):
     with pytest.raises(TfcountError, match=message):
         train_small(name, **changes)
+
+
+def test_a_guess_costs_only_where_no_reference_has_it():
+    samples = [[[5, 7, 5, 0], [6, 8, 0, -1]], [[5, 6, 0, -1], [9, 0, -1, -1]]]
+    references = [[[6, 0, -1], [9, 9, 0]], [[9, 0, -1], [-1, -1, -1]]]
+    costs = objectives.unsupported(tf.constant(samples), tf.constant(references), np.int32([5, 6]))
+    assert costs.numpy().tolist() == [[2, 0], [1, 0]]  # The second image has one of two references.
+
+
+def test_a_trained_captioner_is_unsure_of_what_it_has_not_seen(tiny_captioner):
+    captioner = tfcount.load(tiny_captioner)
+    result = captioner.caption(np.random.default_rng(0).integers(256, size=(40, 40, 3), dtype=np.uint8))
+    assert result.score / (len(result.words) + 1) < captioner.model.least_score
+    assert result.unsure and result.to_dict()["unsure"] is True and str(result) == f"{result.caption} (unsure)"

@@ -1,9 +1,9 @@
-"""A run that was interrupted under a release goes on to the weights that the release would have reached."""
+"""A run that was interrupted under a release goes on, given the same batches, to the weights that it would have."""
 
 import numpy as np
 import pytest
 
-from tests.compatibility import observe
+from tests.compatibility import observe, release_draws
 from tests.compatibility.releases import assert_holds, cases
 
 pytestmark = pytest.mark.usefixtures("in_a_copy")
@@ -17,7 +17,8 @@ def distance(first, second, names):
 
 
 @cases("workdirs", quick=("tuned", "subject", "grid"))
-def test_an_interrupted_run_reaches_the_same_result(cli, release, name, frozen):
+def test_an_interrupted_run_reaches_the_same_result(cli, release, name, frozen, monkeypatch):
+    release_draws.use(monkeypatch)
     workdir = f"workdirs/{name}"
     start, _ = observe.weights(observe.last_checkpoint(workdir))
     run = observe.succeed(cli, *frozen["command"], f"--workdir={workdir}")

@@ -100,3 +100,21 @@ def test_regions_feed_the_public_layers(loaded, photos):
 def test_bad_arguments(loaded, photos, arguments, error):
     with pytest.raises(error):
         loaded.count(**{"image": photos / "0.png", "question": "dogs"} | arguments)
+
+
+def test_many_photographs_get_the_answers_that_each_does_alone(tiny_model, photos):
+    counter, files = tfcount.load(tiny_model), [photos / f"{number}.png" for number in (0, 1, 1, 2)]
+    arrays = [np.asarray(Image.open(photos / f"{number}.png"))[:, :60] for number in (3, 4)]
+
+    def images():
+        yield from files
+        frame = np.empty_like(arrays[0])
+        for frame[:] in arrays:  # As a video's reader gives them
+            yield frame
+        yield from (files[0], photos / "missing.png")
+
+    answers, alone = counter.count_each(images(), "dogs"), [*files, *arrays, files[0]]
+    found = [next(answers) for _ in alone]
+    with pytest.raises(tfcount.ImageError, match=r"missing\.png"):
+        next(answers)
+    assert found == [counter.count(image, "dogs") for image in alone] and found[4] != found[5]

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.path import Path
 
+from tests.support.feeds import runs_python
 from tfcount.counting import zones
 from tfcount.counting.tiled.matching import clusters, episodes, exemplars, grid, head, head_losses, ranges, search
 from tfcount.counting.tiled.matching.config import MatchingRule
@@ -64,9 +65,13 @@ def test_the_labels_of_a_turned_tile_decode_to_its_objects(seed, turn):
     random = np.random.default_rng(seed)
     cells = random.permutation(np.array(list(np.ndindex(4, 4))))[: random.integers(1, 9)]
     boxes = around((cells + random.uniform(0.3, 0.7, cells.shape)) / 4, random.uniform(0.05, 0.12, cells.shape))
-    turned = episodes.turned_boxes(boxes, turn)
-    plain, labels = episodes.labels(boxes, 0.1, 16), episodes.labels(turned, 0.1, 16)
-    np.testing.assert_allclose(episodes.turned(plain["heat"].reshape(16, 16), turn).ravel(), labels["heat"], atol=1e-4)
+    turned = episodes.turned_boxes(boxes, turn).numpy()
+    plain, labels = (
+        tf.nest.map_structure(np.asarray, episodes.labels(np.float32(b), 0.1, 16)) for b in (boxes, turned)
+    )
+    np.testing.assert_allclose(
+        np.ravel(episodes.turned(plain["heat"].reshape(16, 16), turn)), labels["heat"], atol=1e-4
+    )
     peaks = np.flatnonzero(labels["heat"] == 1)
     decoded = head.boxes_at(labels["shapes"][None], peaks[None], 0.1)[0]
     np.testing.assert_allclose(decoded, turned[labels["objects"][peaks]], atol=1e-5)
@@ -115,3 +120,30 @@ def test_a_drawn_scene_s_boxes_are_inside_it_and_depend_on_the_seed_alone(seed):
     assert first.picture.tobytes() == again.picture.tobytes()
     boxes = np.concatenate(list(first.boxes.values()))
     assert ((boxes >= 0) & (boxes <= 84)).all() and (boxes[:, 2:] > boxes[:, :2]).all()
+
+
+def test_an_episode_s_exemplars_and_labels_lie_on_their_own_objects(tmp_path):
+    """One scene of two tiles, with two classes, whose objects are painted with 1 and 2."""
+    cells = np.random.default_rng(0).permutation(np.array(list(np.ndindex(8, 4))))[:22]
+    tiles = np.zeros(2, [("features", "<f2", (4, 4, 1)), ("pixels", "u1", (4, 4, 1))])
+    for name in tiles.dtype.names:
+        tiles[name][cells[:, 0] // 4, cells[:, 1], cells[:, 0] % 4, 0] = [1] * 14 + [2] * 8
+    tiles.tofile(tmp_path / "tiles")
+    boxes = np.rec.fromarrays([around((cells + 0.5) / 4, 0.2)], [("box", "<f4", (4,))])
+    spans = [(name, "i8", (2,)) for name in ("tiles", "boxes", "scene")]
+    classes = np.array([((0, 2), (0, 14), (0, 22), 7, 1)], [*spans, ("name", "i8"), ("weight", "f8")])
+    tables = {"tiles": np.asarray(np.memmap(tmp_path / "tiles", tiles.dtype, "r")), "boxes": boxes}
+    batches = episodes.Episodes(tables, classes).dataset(0, range(1), range(200))
+    (batch,) = batches.as_numpy_iterator()
+    painted, other = batch["pixels"][..., 0], batch["other_pixels"][..., 0]
+    np.testing.assert_array_equal(batch["count"], (painted == 1).sum(axis=(1, 2)))
+    peaks = (batch["heat"] == 1).reshape(200, 4, head.CELLS, 4, head.CELLS).any(axis=(2, 4))
+    np.testing.assert_array_equal(peaks, painted == 1)
+
+    x, y = np.moveaxis(2 * (batch["exemplars"][..., :2] + batch["exemplars"][..., 2:]), -1, 0).astype(int).clip(0, 3)
+    under = np.where(batch["is_other"], *(own[np.arange(200)[:, None], y, x] for own in (other, painted)))
+    signs = batch["signs"]
+    assert (under[signs < 0] == 2).all() and (under[:, 1:][signs[:, 1:] > 0] == 1).all()
+    assert 0.9 < np.mean(under[:, 0] == 1) < 1  # The first may stray.
+    assert 0.3 < (signs < 0).any(axis=1).mean() < 0.5 and set((signs > 0).sum(axis=1)) == {1, 2, 3, 4, 6}
+    assert len(np.unique(painted, axis=0)) == 16 and not runs_python(batches)

@@ -7,6 +7,7 @@ import safetensors.numpy
 
 import tfcount
 from tests.support import generated_scenes
+from tests.support.feeds import runs_python
 from tests.support.generated_scenes import TINY
 from tfcount import configuration
 from tfcount.counting.paper import caption_grounding, question_batches
@@ -100,14 +101,15 @@ def test_shards_share_out_a_batch_s_captions_with_their_weights(tmp_path):
         dataclasses.replace(e, image=dataclasses.replace(e.image, captions=["a"] * n, caption_regions=np.arange(n)))
         for n, e in zip([0, 1, 2, 3] * 2, question_batches.index([folder], config), strict=False)
     ]
-    batches = question_batches.Batches(config, lambda texts: np.ones((len(texts), 3), np.int32), 30)
+    batches = question_batches.Batches(examples, config, lambda texts: np.ones((len(texts), 3), np.int32), 30)
 
     def weighted_features(shard):
         """Stands for the shard's part of the step's loss, which each of its rows carries."""
-        batch = next(batches.shuffled(examples, 0, shard, with_captions=True).as_numpy_iterator())
+        batch = next(batches.shuffled(0, shard).as_numpy_iterator())
         chosen = batch["features"][batch["caption_images"][:, None], batch["caption_regions"]].astype("f")
         return np.einsum("gc,gcd->d", batch["caption_shares"], chosen) * len(batch["count"]) / config.batch_size
 
+    assert not runs_python(batches.shuffled(0))
     whole = weighted_features(BatchPart())
     assert whole.any()
     np.testing.assert_allclose(sum(weighted_features(BatchPart(index, 3)) for index in range(3)), whole, atol=1e-5)

@@ -46,12 +46,20 @@ def test_a_counter_answers_as_in_python_and_a_bad_row_fails_alone(counter_export
     counter = tfcount.load(tiny_model)
     images = [encoded(photos / f"{n}.png", kind) for n, kind in enumerate(["JPEG", "WEBP", "PNG", "GIF", "BMP"])]
     questions = ["How many dogs?", "dogs", "cats", b"\xff What is it?", "count the red cars"]
-    single, many, hopeless = serve(
+    again = {
+        "image_bytes": strings([images[at] for at in (2, 0, 2, 2)]),
+        "question": strings(["dogs", "cats", "", "cats"]),
+    }
+    single, many, hopeless, repeated = serve(
         counter_export,
         ("serving_default", {"image_bytes": strings(images), "question": strings(questions)}),
         ("many_questions", {"image_bytes": strings(images[1:4]), "questions": strings([["cats", "dogs", ""]] * 3)}),
         ("serving_default", {"image_bytes": strings([b""]), "question": strings(["dogs"])}),
+        ("serving_default", again),
     )
+    for row, (at, question) in {0: (2, "dogs"), 1: (0, "cats"), 3: (2, "cats")}.items():
+        assert_counts(repeated, row, counter.count(images[at], question))
+    assert repeated["count"][2] == -1
     for row in (0, 2, 4):
         assert_counts(single, row, counter.count(images[row], questions[row]))
     assert single["count"][[1, 3]].tolist() == [-1, -1] and all(single["error"][[1, 3]])

@@ -2,11 +2,12 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tfcount import TfcountError
-from tfcount.captioning.augment import View
+from tfcount.captioning.augment import Views
 from tfcount.images import edge_boxes
 from tfcount.layers import geometry
 
@@ -68,8 +69,8 @@ def test_boxes_in_another_convention_are_refused(boxes, message):
 
 @given(st.integers(0, 10**6))
 def test_a_box_follows_its_object_through_flips_and_crops(seed):
-    view = View.draw(np.random.default_rng(seed), flip=True, crop=0.4)
-    is_object = view.of_pixels(scene())[..., 0] > 100
+    view = Views.of(np.random.default_rng(seed).random(5), flip=True, crop=0.4)
+    is_object = view.of_pixels(tf.constant(scene())).numpy()[..., 0] > 100
     (rows, columns), (height, width) = np.nonzero(is_object), is_object.shape
     expected = columns.min() / width, rows.min() / height, (columns.max() + 1) / width, (rows.max() + 1) / height
     np.testing.assert_allclose(view.of_boxes(BOX)[0], expected, atol=0.01)

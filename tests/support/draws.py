@@ -34,6 +34,6 @@ if __name__ == "__main__":
     with replicas.strategy.scope():
         task = Drawing()
     step = TrainStep(task, configuration.load("counter"), replicas)
-    (batch,) = replicas.batches(lambda shard: [{"row": tf.one_hot([shard.index], 2)}])
+    batch = replicas.feed(lambda shard: [{"row": tf.one_hot([shard.index], 2)}])()
     results = {name: step(batch, int(name[5])) for name in ("step 0", "step 1", "step 0 again")}
     print(json.dumps({name: [values["first"], values["second"]] for name, values in results.items()}))

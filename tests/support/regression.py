@@ -18,9 +18,9 @@ class Regression:
         self.scores, self.poisoned_step, self.saved = list(scores), poisoned_step, []
 
     def batches(self, first_step, shard):
-        for step in range(first_step, 100):
-            inputs = np.random.default_rng(step).normal(size=(4, 3)).astype("f")
-            yield {"inputs": inputs * (np.nan if step == self.poisoned_step else 1)}
+        inputs = np.float32([np.random.default_rng(step).normal(size=(4, 3)) for step in range(100)])
+        inputs[np.arange(100) == self.poisoned_step] = np.nan
+        return tf.data.Dataset.from_tensor_slices({"inputs": inputs[first_step:]})
 
     def losses(self, batch):
         return {"loss": tf.square(self.network(batch["inputs"], training=True)[:, 0] - batch["inputs"][:, 0])}

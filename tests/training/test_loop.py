@@ -7,18 +7,11 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.support.regression import Regression
+from tests.support.signals import signalled_at
 from tfcount import TfcountError, configuration
 from tfcount.io import weights
 from tfcount.training.loop import Loop
 from tfcount.training.workdir import Progress, Run, Workdir
-
-
-class Terminated(Regression):
-    def batches(self, first_step, shard):
-        for step, batch in enumerate(super().batches(first_step, shard)):
-            if step == 2:
-                signal.raise_signal(signal.SIGTERM)
-            yield batch
 
 
 def run(task, path, **overrides):
@@ -54,8 +47,8 @@ def test_the_lower_rmse_settles_a_tie(tmp_path):
 
 
 def test_sigterm_saves_first_and_the_resumed_run_equals_an_unbroken_one(tmp_path):
-    with pytest.raises(KeyboardInterrupt):
-        run(Terminated(), tmp_path / "broken")
+    with signalled_at(3, signal.SIGTERM), pytest.raises(KeyboardInterrupt):
+        run(Regression(), tmp_path / "broken")
     assert checkpoints(tmp_path / "broken")[-1].name == "step-000000003.safetensors"
     resumed, unbroken = Regression(scores=[2, 3, 4]), Regression()
     assert run(resumed, tmp_path / "broken") == run(unbroken, tmp_path / "unbroken")

@@ -9,10 +9,9 @@ import numpy as np
 import safetensors
 import tensorflow as tf
 
+from tfcount.backbones import preload
 from tfcount.errors import TfcountError, first_line
 from tfcount.types import Tensor
-
-_ALIGNMENT = 64  # TensorFlow's, in bytes
 
 
 class PretrainedLayer(keras.layers.Layer):
@@ -49,13 +48,17 @@ class Checkpoint:
 
     def array(self, *names: str) -> np.ndarray:
         """The named tensors, end to end."""
-        return self._read(names[0]) if len(names) == 1 else np.concatenate([self._read(name) for name in names])
+        first, *rest = map(self._read, names)
+        shape = (sum(map(len, (first, *rest))), *first.shape[1:]) if rest else first.shape
+        return np.concatenate([first, *rest], out=preload.aligned(shape)) if rest else first
 
     def _open(self) -> Any:
         """It is opened for each tensor. While it is mapped, all that was read counts against the process's memory."""
         return safetensors.safe_open(self.folder / "model.safetensors", framework="numpy")
 
     def _read(self, name: str) -> np.ndarray:
+        if (ready := preload.take(self.folder, name)) is not None:
+            return ready
         try:
             return np.asarray(self._open().get_tensor(name), np.float32)
         except safetensors.SafetensorError as error:
@@ -63,22 +66,24 @@ class Checkpoint:
 
     def weight(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
         """Gives `layer` a weight that holds the named tensors, end to end."""
-        return add_weight(layer, self.array(*names), names[0])
+        return add_weight(layer, self.array(*names), names[0], is_spare=True)
 
     def kernel(self, layer: keras.layers.Layer, *names: str) -> keras.Variable:
         """Does the same for dense kernels, which PyTorch stores as (outputs, inputs)."""
         return add_weight(layer, self.array(*(f"{name}.weight" for name in names)).T, f"{names[0]}.weight")
 
 
-def _as_tensor(value: np.ndarray) -> Tensor:
-    """In float32, with one copy where `tf.constant` would make two."""
-    memory = np.empty(4 * value.size + _ALIGNMENT, np.uint8)
-    aligned = memory[-memory.ctypes.data % _ALIGNMENT :][: 4 * value.size].view(np.float32).reshape(value.shape)
-    aligned[...] = value
-    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
+def _as_tensor(value: np.ndarray, is_spare: bool) -> Tensor:
+    """In float32, with at most one copy where `tf.constant` would make two."""
+    if not (is_spare and value.flags.c_contiguous and value.ctypes.data % preload.ALIGNMENT == 0):
+        value, given = preload.aligned(value.shape), value
+        value[...] = given
+    return tf.experimental.dlpack.from_dlpack(value.__dlpack__())
 
 
-def add_weight(layer: keras.layers.Layer, value: Any, name: str | None = None) -> keras.Variable:
-    """Gives `layer` a weight that starts at `value`."""
-    waiting = [_as_tensor(np.asarray(value))]  # Handed over, so that nothing keeps a second copy
+def add_weight(
+    layer: keras.layers.Layer, value: Any, name: str | None = None, is_spare: bool = False
+) -> keras.Variable:
+    """Gives `layer` a weight that starts at `value`, and may take its memory if it `is_spare`."""
+    waiting = [_as_tensor(np.asarray(value), is_spare)]  # Handed over, so that nothing keeps a second copy
     return layer.add_weight(shape=tuple(value.shape), initializer=lambda shape, dtype: waiting.pop(), name=name)

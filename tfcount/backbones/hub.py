@@ -42,14 +42,22 @@ def fetch_another(backbone: str, revision: str, files: Sequence[str], folder: Pa
     return found
 
 
-def _download(backbone: str, revision: str, files: Sequence[str], is_first: bool = True) -> Path:
+def at_hand(backbone: str, revision: str, files: Sequence[str], folder: Path | None = None) -> Path | None:
+    """Returns the folder that `fetch` would, unchecked, or None if that needs the network."""
+    return named_folder(backbone, files, folder) or _cached(backbone, revision, files)
+
+
+def _cached(backbone: str, revision: str, files: Sequence[str]) -> Path | None:
     try:
         cached = [huggingface_hub.try_to_load_from_cache(backbone, name, revision=revision or None) for name in files]
     except HFValidationError:
         raise TfcountError(f"{backbone}: no such folder, and not a Hugging Face id, which is OWNER/NAME.") from None
-    if all(isinstance(path, str) for path in cached):
-        return Path(str(cached[0])).parent
+    return Path(str(cached[0])).parent if all(isinstance(path, str) for path in cached) else None
 
+
+def _download(backbone: str, revision: str, files: Sequence[str], is_first: bool = True) -> Path:
+    if cached := _cached(backbone, revision, files):
+        return cached
     try:
         # A download retries for half a minute before it gives up. This fails at once when there is no network.
         huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(backbone, files[0], revision=revision or None))

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import tensorflow as tf
-from scipy import linalg
 
 from tfcount.types import Tensor
 
@@ -23,6 +22,8 @@ def rotated(rows: Tensor) -> Tensor:
 
     Those would set the step for all others (Ashkboos et al. 2024, QuaRot).
     """
+    from scipy import linalg  # Slow to import
+
     size = math.gcd(rows.shape[1], _MIXED)
     rotation = tf.constant(linalg.hadamard(size) / math.sqrt(size), tf.float32)
     return tf.reshape(tf.matmul(tf.reshape(rows, (-1, size)), rotation), (-1, rows.shape[1]))

@@ -1,32 +1,39 @@
-"""Random flips and crops, of an image and of the boxes on it."""
+"""Random flips and crops, of images and of the boxes on them."""
 
-import dataclasses
+from typing import NamedTuple
 
-import numpy as np
+import tensorflow as tf
+
+from tfcount.types import Tensor
+
+DRAWS = 5
 
 
-@dataclasses.dataclass(frozen=True)
-class View:
-    """The part of an image that starts at `corner` and has `extent`, both `(x, y)` in 0-1, perhaps mirrored."""
+class Views(NamedTuple):
+    """The part of each image that starts at `corner` and has `extent`, both `(..., 2)` in 0-1, perhaps mirrored."""
 
-    is_mirrored: bool = False
-    corner: tuple[float, float] = (0.0, 0.0)
-    extent: tuple[float, float] = (1.0, 1.0)
+    is_mirrored: Tensor
+    corner: Tensor
+    extent: Tensor
 
     @classmethod
-    def draw(cls, random: np.random.Generator, flip: bool, crop: float) -> "View":
-        """Mirrors half of the time if `flip`, and cuts up to the share `crop` from the width and from the height."""
-        mirror, cut_x, cut_y, x, y = random.random(5)
-        cut_x, cut_y = crop * cut_x, crop * cut_y
-        return cls(bool(flip and mirror < 0.5), (x * cut_x, y * cut_y), (1 - cut_x, 1 - cut_y))
+    def of(cls, draws: Tensor, flip: bool, crop: float) -> "Views":
+        """Mirrors half of the images if `flip`, and cuts up to the share `crop` from the width and from the height."""
+        draws = tf.cast(draws, tf.float32)
+        cuts = crop * draws[..., 1:3]
+        return cls(draws[..., 0] < 0.5 * flip, draws[..., 3:DRAWS] * cuts, 1 - cuts)
 
-    def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        size = np.array(pixels.shape[1::-1])
-        left, top = np.floor(size * self.corner).astype(int)
-        right, bottom = np.ceil(size * np.add(self.corner, self.extent)).astype(int)
-        return pixels[top:bottom, left:right][:, :: -1 if self.is_mirrored else 1]
+    def of_pixels(self, pixels: Tensor) -> Tensor:
+        """Is for one view."""
+        size = tf.cast(tf.shape(pixels)[1::-1], tf.float32)
+        start, end = (
+            tf.cast(v, tf.int32) for v in (size * self.corner, tf.math.ceil(size * (self.corner + self.extent)))
+        )
+        cut = pixels[start[1] : end[1], start[0] : end[0]]
+        return tf.cond(self.is_mirrored, lambda: tf.reverse(cut, [1]), lambda: cut)
 
-    def of_boxes(self, boxes: np.ndarray) -> np.ndarray:
-        """Boxes `(N, 4)` in 0-1. One that falls outside the view is left without area."""
-        x0, y0, x1, y1 = np.clip((boxes - self.corner * 2) / (self.extent * 2), 0, 1).T
-        return np.stack([1 - x1, y0, 1 - x0, y1] if self.is_mirrored else [x0, y0, x1, y1], axis=-1).astype(np.float32)
+    def of_boxes(self, boxes: Tensor) -> Tensor:
+        """Boxes `(..., N, 4)` in 0-1. One that falls outside its view is left without area."""
+        corner, extent = (tf.concat([own, own], axis=-1)[..., None, :] for own in (self.corner, self.extent))
+        x0, y0, x1, y1 = tf.unstack(boxes := tf.clip_by_value((boxes - corner) / extent, 0, 1), axis=-1)
+        return tf.where(self.is_mirrored[..., None, None], tf.stack([1 - x1, y0, 1 - x0, y1], axis=-1), boxes)

@@ -1,4 +1,4 @@
-"""Turns captioning records into training batches, reading each image's record only when a batch needs it."""
+"""Turns captioning records into training batches. Only the labels stay in memory; features are read when needed."""
 
 import dataclasses
 import sys
@@ -8,29 +8,31 @@ from typing import NotRequired
 import numpy as np
 import tensorflow as tf
 
-from tfcount.captioning import caption_records
-from tfcount.captioning.augment import View
+from tfcount.captioning import augment, caption_records, record_pixels
+from tfcount.captioning.augment import Views
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.formats.examples import RegionCaption
-from tfcount.images import edge_boxes
-from tfcount.images.decode import read_image
-from tfcount.images.resize import resize
+from tfcount.records.mapped import Field, Shards
 from tfcount.records.record_folder import Location, RecordFolder, read_all
 from tfcount.text import ptb
 from tfcount.training import batching
 from tfcount.types import Encoding, Tensor
 
-# Turns an image's captions and objects into the arrays that a loss needs
-Labeller = Callable[[Sequence[Sequence[str]], Sequence[RegionCaption]], dict[str, np.ndarray]]
+# Makes the arrays that a loss needs. It takes a batch's examples `(B,)`, their views, and their chosen captions
+# `(B, C)`, which are numbered through all examples and padded with -1.
+Labeller = Callable[[Tensor, Views, Tensor], dict[str, Tensor]]
 
 
 @dataclasses.dataclass(frozen=True)
 class CaptionExample:
-    """One image: its name, where its record is, and the words of each of its captions."""
+    """One image: where its record and its arrays are, each caption's words, and each class's largest object."""
 
     image: str
     location: Location
     captions: list[list[str]]
+    objects: list[RegionCaption]
+    arrays: dict[str, Location]
+    is_plain_jpeg: bool
 
 
 class CaptionBatch(Encoding):
@@ -47,10 +49,19 @@ class CaptionBatch(Encoding):
 def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
     examples = []
     for location, serialized in read_all(folders, "Reading captions"):
-        captioned = caption_records.parse(serialized).captioned
-        captions = [list(map(sys.intern, ptb.words(caption))) for caption in captioned.captions]
-        examples.append(CaptionExample(captioned.image, location, captions))
+        record = caption_records.parse(serialized)
+        captions = [list(map(sys.intern, ptb.words(caption))) for caption in record.captioned.captions]
+        largest = {own.text: own for own in sorted(record.objects or (), key=area)}
+        arrays = {
+            name: location.of(own, serialized) for name, own in (record.views | {"proposals": record.proposals}).items()
+        }
+        facts = list(largest.values()), arrays, record_pixels.is_plain_jpeg(record.encoded)
+        examples.append(CaptionExample(record.captioned.image, location, captions, *facts))
     return examples
+
+
+def area(thing: RegionCaption) -> float:
+    return (thing.box[2] - thing.box[0]) * (thing.box[3] - thing.box[1])
 
 
 def in_groups(examples: Sequence[CaptionExample], size: int) -> list[CaptionExample]:
@@ -59,37 +70,53 @@ def in_groups(examples: Sequence[CaptionExample], size: int) -> list[CaptionExam
     return [dataclasses.replace(example, captions=example.captions[start : start + size]) for example, start in starts]
 
 
-def batches(
-    examples: Sequence[CaptionExample],
-    config: CaptionerConfig,
-    label: Labeller,
-    from_pixels: bool,
-    first_step: int,
-    part: batching.BatchPart = batching.WHOLE,
-) -> tf.data.Dataset:
+def feature_fields(examples: Sequence[CaptionExample], shards: Shards) -> dict[str, Field]:
+    """Returns each image's `feature_map` and `image_code`, which its mirror image's may follow."""
+    views = caption_records.parse(examples[0].location.read()).views
+    return {
+        name: Field(shards, [own.arrays[name] for own in examples], "<f2", v.shape[1:]) for name, v in views.items()
+    }
+
+
+class Batches:
     """Makes `CaptionBatch`es, in a new order in each epoch. `label` gets some of each image's captions."""
 
-    def make_row(position: int) -> dict[str, np.ndarray]:
-        example = examples[batching.shuffled_index(config.seed, len(examples), position)]
-        random = np.random.default_rng([config.seed, position, 3])
-        view, record = View.draw(random, config.flip, config.crop), caption_records.parse(example.location.read())
+    def __init__(
+        self, examples: Sequence[CaptionExample], config: CaptionerConfig, label: Labeller, from_pixels: bool
+    ) -> None:
+        self._config, self._label, self._total = config, label, len(examples)
+        numbers = [len(example.captions) for example in examples]
+        self._numbers, self._most = batching.in_memory(numbers, np.int32), max(numbers)
+        self._firsts = batching.in_memory(np.cumsum(numbers) - numbers, np.int32)
+        shards, self._pixels, self._proposals = Shards(own.location for own in examples), None, None
+        self._features = {} if from_pixels else feature_fields(examples, shards)
         if from_pixels:
-            row = {"pixels": resize(view.of_pixels(read_image(record.encoded)), config.input_size).numpy()}
-        else:
-            row = record.encoding(view.is_mirrored)
+            records, are_plain = [own.location for own in examples], [own.is_plain_jpeg for own in examples]
+            self._pixels = record_pixels.RecordPixels(records, are_plain, config.input_size)
         if config.regions == "proposals":
-            row["proposals"] = edge_boxes.pad(view.of_boxes(record.proposals), config.num_regions)
-        objects = [
-            RegionCaption(own.text, tuple(view.of_boxes(np.array([own.box]))[0])) for own in record.objects or ()
-        ]
-        chosen = random.permutation(len(example.captions))[: config.captions_per_image]
-        return row | label([example.captions[number] for number in chosen], objects)
+            self._proposals = Field(shards, [e.arrays["proposals"] for e in examples], "<f4", (config.num_regions, 4))
 
-    def make_batch(step: int) -> dict[str, np.ndarray]:
-        rows = [make_row(step * config.batch_size + offset) for offset in part.rows(config.batch_size)]
-        return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    def shuffled(self, first_step: int, part: batching.BatchPart = batching.WHOLE) -> tf.data.Dataset:
+        config = self._config
 
-    return batching.dataset(range(first_step, config.max_steps), make_batch)
+        def make_batch(step: Tensor) -> dict[str, Tensor]:
+            rows = part.of(batching.shuffled(config.seed, step, config.batch_size, self._total))
+            draws = part.of(batching.uniforms(config.seed, step, config.batch_size, augment.DRAWS + self._most))
+            views = Views.of(draws, config.flip, config.crop)
+            batch = {name: field.read(rows, views.is_mirrored) for name, field in self._features.items()}
+            if self._pixels:
+                batch["pixels"] = self._pixels.read(rows, views)
+            if self._proposals:
+                batch["proposals"] = views.of_boxes(self._proposals.read(rows))
+                batch["proposals"] *= tf.cast(self._proposals.mask(rows), tf.float32)[..., None]
+            is_real = tf.sequence_mask(tf.gather(self._numbers, rows), self._most)
+            number = min(config.captions_per_image, self._most)
+            chosen = batching.first_at_random(draws[:, augment.DRAWS :], is_real, number)
+            return batch | self._label(
+                rows, views, tf.where(chosen < 0, -1, tf.gather(self._firsts, rows)[:, None] + chosen)
+            )
+
+        return batching.dataset(range(first_step, config.max_steps), make_batch)
 
 
 def padded(rows: Sequence[Sequence[int]], shape: tuple[int, int]) -> np.ndarray:

@@ -77,7 +77,9 @@ class Captioner(StoredModel[CaptionerConfig]):
         if self.namer:
             keys = self.pretrained.encoder.network.to_embedding(regions["features"])
             return self.namer(written, regions["image_code"], keys, self.head.attended(regions))
-        return written if self.least_score is None else {**written, "unsure": score_per_word(written) < self.least_score}
+        return (
+            written if self.least_score is None else {**written, "unsure": score_per_word(written) < self.least_score}
+        )
 
     def encode_image(self, resized: Tensor, xla: bool = False, precision: str = "float32") -> Encoding:
         """Turns resized pixels into features. They are float16, as in records, so that both give one answer."""
@@ -99,7 +101,11 @@ class Captioner(StoredModel[CaptionerConfig]):
         }
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        return {**named_weights(self.head), **(named_weights(self.namer) if self.namer else {}), **self._tuned_weights()}
+        return {
+            **named_weights(self.head),
+            **(named_weights(self.namer) if self.namer else {}),
+            **self._tuned_weights(),
+        }
 
     def save_own_variables(self, store: Any) -> None:
         """Stores a tuned backbone weight by weight. Left to Keras, DINOv2 would recompute its positions on loading."""

@@ -8,17 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount.captioning.absent_things import AbsentThings
+from tfcount.captioning.augment import Views
 from tfcount.captioning.beam_search import allowed
-from tfcount.captioning.caption_batches import CaptionBatch, CaptionExample, padded
+from tfcount.captioning.caption_batches import CaptionBatch, CaptionExample, area, padded
 from tfcount.captioning.cider_reward import CiderReward
 from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.head import CaptionHead
 from tfcount.captioning.word_boxes import outline_loss
-from tfcount.formats.examples import Box, RegionCaption
-from tfcount.layers import joint_softmax, recurrence
+from tfcount.formats.examples import RegionCaption
+from tfcount.layers import geometry, joint_softmax, recurrence
 from tfcount.losses import self_critical
 from tfcount.text import coco_words
 from tfcount.text.vocabulary import END, UNKNOWN
+from tfcount.training.batching import in_memory
 from tfcount.types import CaptionRegions, Tensor
 
 _LONGEST_REFERENCE = 64
@@ -26,8 +28,8 @@ _MOST_NAMED = 3
 
 
 class Objective(Protocol):
-    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
-        """One image's arrays for a batch."""
+    def label(self, rows: Tensor, views: Views, captions: Tensor) -> dict[str, Tensor]:
+        """Is a `Labeller` for the examples that the objective was made with."""
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         """Values for each image."""
@@ -42,14 +44,25 @@ class Likelihood:
         # Shapes are no larger than the data needs.
         rows = min(config.captions_per_image, max(len(example.captions) for example in examples))
         lengths = [min(len(caption), config.max_words) + 1 for example in examples for caption in example.captions]
-        self._shape = rows, max(lengths)
         # Dividing each image by its own number of tokens would favour short captions.
         self._mean_tokens = np.mean(lengths) * np.mean([min(len(example.captions), rows) for example in examples])
-
-    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
         # A caption that is cut loses its END, so the model does not learn to stop in mid-sentence.
-        labels = {"token_ids": padded([[*self._head.vocabulary.encode(words), END] for words in captions], self._shape)}
-        return labels | _named_objects(captions[0][: self._shape[1]], objects) if self._box_weight else labels
+        token_ids = [[*head.vocabulary.encode(words), END] for example in examples for words in example.captions]
+        self._token_ids = _caption_table(token_ids, longest := max(lengths))
+        if self._box_weight:
+            named = [_named_objects(words[:longest], own.objects) for own in examples for words in own.captions]
+            self._places, self._boxes = (in_memory(column) for column in zip(*named, strict=True))
+
+    def label(self, rows: Tensor, views: Views, captions: Tensor) -> dict[str, Tensor]:
+        labels = {"token_ids": tf.gather(self._token_ids, captions + 1)}
+        if not self._box_weight:
+            return labels
+        boxes = views.of_boxes(tf.gather(self._boxes, captions[:, 0]))
+        is_seen = geometry.areas(boxes) > 0
+        return labels | {
+            "named_at": tf.where(is_seen, tf.gather(self._places, captions[:, 0]), -1),
+            "named_boxes": tf.where(is_seen[..., None], boxes, 0.0),
+        }
 
     def losses(self, regions: CaptionRegions, batch: CaptionBatch) -> dict[str, Tensor]:
         token_ids, is_real = tf.maximum(batch["token_ids"], 0), batch["token_ids"] >= 0
@@ -72,19 +85,20 @@ class Likelihood:
         return {"loss": loss + self._box_weight * box_loss, "cross_entropy": cross_entropy, "box_loss": box_loss}
 
 
-def _named_objects(words: Sequence[str], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
+def _named_objects(words: Sequence[str], objects: Sequence[RegionCaption]) -> tuple[np.ndarray, np.ndarray]:
     """Pairs each word that names a labelled class with its largest box, which is most likely the one that is meant."""
     places, boxes = np.full(_MOST_NAMED, -1, np.int32), np.zeros((_MOST_NAMED, 4), np.float32)
-    by_area = sorted((own for own in objects if _area(own.box) > 0), key=lambda own: _area(own.box))
+    by_area = sorted((own for own in objects if area(own) > 0), key=area)
     largest = {coco_words.classes_by_name().get(own.text): own.box for own in by_area}
     named = [mention for mention in coco_words.mentions(words) if mention.thing in largest]
     for slot, mention in enumerate(named[:_MOST_NAMED]):
         places[slot], boxes[slot] = mention.end - 1, largest[mention.thing]
-    return {"named_at": places, "named_boxes": boxes}
+    return places, boxes
 
 
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
+def _caption_table(token_ids: Sequence[Sequence[int]], length: int) -> Tensor:
+    """Its first row is all padding."""
+    return in_memory(padded([[], *token_ids], (1 + len(token_ids), length)))
 
 
 class SelfCritical:
@@ -99,16 +113,16 @@ class SelfCritical:
         self._all_words = head.vocabulary.extended((words for e in examples for words in e.captions), min_count=1)
         corpus = [self._encode(example.captions) for example in examples]
         longest = max(len(reference) for references in corpus for reference in references)
-        self._shape = min(config.captions_per_image, max(map(len, corpus))), min(longest, _LONGEST_REFERENCE)
+        self._references = _caption_table([own for each in corpus for own in each], min(longest, _LONGEST_REFERENCE))
         self._cider, self._absent = CiderReward(corpus), AbsentThings(head.vocabulary)
+        self._is_absent = in_memory([self._absent.label(own.captions, own.objects) for own in examples], bool)
         self._guessed = np.setdiff1d(head.vocabulary.encode(config.guessed_words), [UNKNOWN]).astype(np.int32)
 
     def _encode(self, captions: Sequence[Sequence[str]]) -> list[list[int]]:
         return [[*self._all_words.encode(words), END] for words in captions]
 
-    def label(self, captions: Sequence[Sequence[str]], objects: Sequence[RegionCaption]) -> dict[str, np.ndarray]:
-        labels = {"references": padded(self._encode(captions), self._shape)}
-        return labels | {"is_absent": self._absent.label(captions, objects)} if self._config.absent_weight else labels
+    def label(self, rows: Tensor, views: Views, captions: Tensor) -> dict[str, Tensor]:
+        return {"references": tf.gather(self._references, captions + 1), "is_absent": tf.gather(self._is_absent, rows)}
 
     def _reward(self, token_ids: Tensor, batch: CaptionBatch) -> Tensor:
         config, reward = self._config, self._cider(token_ids, batch["references"])

@@ -57,14 +57,14 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
             self._train = caption_batches.in_groups(self._train, config.captions_per_image)
         objective = SelfCritical if config.objective == "self_critical" else Likelihood
         self._objective: Objective = objective(model.head, config, self._train)
+        self._batches = caption_batches.Batches(self._train, config, self._objective.label, self._from_pixels)
         self._ensemble = Ensemble([model])
         if config.normalization == "standard" and not inputs.start:
             first = [self._regions(batch) for batch in self.batches(0).take(-(-_IMAGES_TO_ADAPT // config.batch_size))]
             model.head.adapt(tf.nest.map_structure(lambda *parts: np.concatenate(parts), *first))
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
-        label = self._objective.label
-        return caption_batches.batches(self._train, self.config, label, self._from_pixels, first_step, part)
+        return self._batches.shuffled(first_step, part)
 
     def losses(self, batch: CaptionBatch) -> dict[str, Tensor]:
         return self._objective.losses(self._regions(batch), batch)

@@ -23,6 +23,7 @@ from tfcount.formats.tables.columns import Columns
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import CheckedCaption
+from tfcount.saving import model_folder
 from tfcount.saving.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[
 
 
 def _load_captioner(ahead: ReadAhead) -> "LoadedCaptioner":
+    model_folder.preload_backbone(FLAGS.model, paths.optional(FLAGS.backbone_dir))
     configs = [ModelFolder.open(model, CaptionerConfig).config for model in (FLAGS.model, *FLAGS.ensemble)]
     if FLAGS.proposals and all(config.regions != "proposals" for config in configs):
         raise UsageError(f"--proposals: {FLAGS.model} does not attend to object proposals.")

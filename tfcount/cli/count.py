@@ -38,6 +38,7 @@ from tfcount.images.decode import is_named_like_an_image, read_image
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import NO_STEPS
+from tfcount.saving import model_folder
 from tfcount.saving.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -221,6 +222,7 @@ def _regions_in(files: FeatureFiles, image: str, width: int) -> dict[str, Any]:
 
 def _check_question(question: str, folder: Callable[[], ModelFolder[CounterConfig]]) -> None:
     """Refuses a question that the model would, before its backbone is loaded."""
+    model_folder.preload_backbone(FLAGS.model, paths.optional(FLAGS.backbone_dir))
     startup.import_tensorflow()
     from tfcount import graphs
     from tfcount.counting import readers

@@ -6,19 +6,23 @@ import functools
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 import keras
 import numpy as np
+import tensorflow as tf
 
 from tfcount.counting.data.question_records import QuestionRecord
 from tfcount.formats.examples import Question
 from tfcount.io import storage
+from tfcount.records.mapped import Table
 from tfcount.records.record_folder import RecordFolder
 from tfcount.training import hold_out
+from tfcount.training.batching import in_memory
+from tfcount.types import Tensor
 
 _DTYPES = "dtypes.json"
 
@@ -90,11 +94,12 @@ class Pool:
         rows = self.table[indices]
         return {name: rows[name] for name in rows.dtype.names or ()}
 
-    def thresholds(self, shares: Sequence[float]) -> np.ndarray:
-        """Searched with uniform numbers, these give each type of label its share, however many examples it has."""
-        labels = self.column("label")
+    def sampler(self, shares: Sequence[float]) -> Callable[[Tensor], dict[str, Tensor]]:
+        """Returns a function from uniform numbers to rows. Each type of label has its share, however many it has."""
+        labels, table, indices = self.column("label"), Table(self.table), in_memory(self.indices)
         chances = np.array(shares)[labels] / np.bincount(labels)[labels]
-        return np.asarray(np.cumsum(chances)[:-1] / chances.sum())
+        thresholds = in_memory(np.cumsum(chances)[:-1] / chances.sum())
+        return lambda draws: table.read(tf.gather(indices, tf.searchsorted(thresholds, draws)))
 
 
 def split(pools: Mapping[str, Pool], dev_share: float) -> tuple[dict[str, Pool], dict[str, Pool]]:

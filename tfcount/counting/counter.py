@@ -138,7 +138,7 @@ class Counter(StoredModel[_Config]):
             is_tuned = self.backbone and self.backbone.trainable_weights  # Small gradients would vanish in float16.
             return self.describe(self.backbone.encode(resized) if is_tuned else self.encode_image(resized))
         self.check_unpadded(given)
-        image = self.describe(given["features"], given["boxes"])
+        image = self.describe(given["features"], given.get("boxes"))
         return {**image, "region_mask": given.get("region_mask", image["region_mask"])}
 
     def check_unpadded(self, given: Mapping[str, Tensor]) -> None:

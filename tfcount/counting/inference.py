@@ -3,9 +3,11 @@
 import concurrent.futures
 import dataclasses
 import functools
+import itertools
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack, overload
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict, Unpack, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +23,7 @@ from tfcount.images.last_file import LastFile
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CountResult
 from tfcount.text import whole_question
-from tfcount.types import Regions, Tensor
+from tfcount.types import PathLike, Regions, Tensor
 
 _QUESTIONS_WARNED = 4096
 
@@ -156,6 +158,34 @@ class LoadedCounter:
             self._warn(result.question, result.subject, result.ignored)
         return results if is_list else results[0]
 
+    def count_each(
+        self, images: Iterable[ImageLike], question: str | None = None, **options: Unpack[_Options]
+    ) -> Iterator[CountResult]:
+        """Yields the answer to one question for each of many photographs, as `count` would give it.
+
+        Of files, the next are decoded meanwhile, and on a GPU they go through the backbone in batches. Only a few
+        are held at a time, so `images` may be a generator of any length. `options` are those of `count`.
+
+        Raises:
+            ImageError: An image cannot be read. All before it have been answered.
+            QuestionError: As in `count`.
+        """
+        if isinstance(images, str | bytes | os.PathLike):
+            raise TypeError("images must be a list of photographs. `count` takes one.")
+        return self._each(images, question, options)
+
+    def _each(self, images: Iterable[ImageLike], question: str | None, options: _Options) -> Iterator[CountResult]:
+        for are_files, run in itertools.groupby(images, lambda image: isinstance(image, str | os.PathLike)):
+            if not are_files:  # They are not taken ahead, since a video's reader may fill one array again and again.
+                yield from (self.count(image, question, **options) for image in run)
+                continue
+            coming, due = itertools.tee(cast(Iterator[PathLike], run))
+            self._stages.features.follow(ahead := ReadAhead(coming))
+            try:
+                yield from (self.count(ahead.read(file), question, **options) for file in due)
+            finally:
+                self._stages.features.follow(None)
+
     def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
 
@@ -182,10 +212,7 @@ class LoadedCounter:
             _log.warning('Ignored "%s": %s.', ignored, self.model.config.why_ignored(subject))
 
     def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
-        if not self._is_short_lived:
-            self._stages.rehearse(max_count)
-        for question in questions:
-            self._stages.expect(question)
+        self._stages.rehearse(questions, max_count, is_thorough=not self._is_short_lived)
 
     def _subject(self, question: str) -> str:
         """A list's regions are its first kind's."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -77,15 +78,14 @@ class Stages:
         """Computes all that does not depend on the question, from one image's `features`, or from its proposals."""
         return self._describe(*(tf.convert_to_tensor(v)[None] for v in (features, boxes) if v is not None))
 
-    def expect(self, question: str) -> None:
-        """Does all for a question that needs no photograph."""
-        self.subject_queries(self.understand(question)["reading"])
+    def rehearse(self, questions: Sequence[str], max_count: int | None, is_thorough: bool) -> None:
+        """Answers about a blank image, so that what these `questions` need after the backbone is ready for them.
 
-    def rehearse(self, max_count: int | None = None) -> None:
-        """Answers about a blank image, so that the stages after the backbone are traced before they are needed."""
+        If it `is_thorough`, so is what any others need.
+        """
         if self.model.config.needs_subject:
             blank = self.describe(self.model.blank_features())
-            for question in self._rehearsed:
+            for question in (*self._rehearsed * is_thorough, *questions):
                 self.answer(blank, question, max_count)
 
     def answer(

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
@@ -28,7 +29,7 @@ LABELS = {COUNTING: "questions", CAPTIONING: "captions"}
 _PRECISION_KEYS = ("int8", "precision")
 
 # Around each record, a TFRecord file has its length and two checksums.
-_HEADER_BYTES, _FOOTER_BYTES = 12, 4
+HEADER_BYTES, _FOOTER_BYTES = 12, 4
 
 _copying = threading.Lock()
 _log = logging.getLogger(__name__)
@@ -54,9 +55,9 @@ class Manifest(TypedDict):
     shards: list[ShardEntry]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Location:
-    """Where one record is."""
+    """Where one record is, or one array within it."""
 
     file: Path
     offset: int
@@ -64,9 +65,20 @@ class Location:
     version: str = ""  # Tells the shard from an earlier one of that name
 
     def read(self) -> bytes:
-        with _local_shard(self.file, self.version).open("rb") as file:
+        with self.local_file().open("rb") as file:
             file.seek(self.offset)
             return file.read(self.size)
+
+    def of(self, array: np.ndarray, record: bytes) -> "Location":
+        """Finds one of this record's arrays. Protocol buffers store raw bytes and lists of floats as they are."""
+        return dataclasses.replace(self, offset=self.offset + record.index(array.tobytes()), size=array.nbytes)
+
+    def local_file(self) -> Path:
+        """Copies a shard at a URL to this machine, once. A bucket would send up to 64 MiB for each single record."""
+        if not paths.is_url(self.file):
+            return self.file
+        with _copying:
+            return _copied(self.file, self.version)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,12 +148,12 @@ class RecordFolder:
 
     def shard_records(self, shard: ShardEntry) -> Iterator[tuple[Location, bytes]]:
         """The records of one of the manifest's shards, in order, with their checksums verified."""
-        file, offset = self.path / shard["file"], _HEADER_BYTES
+        file, offset = self.path / shard["file"], HEADER_BYTES
         with paths.os_errors(file):
             try:
                 for serialized in tf.data.TFRecordDataset(str(file)).prefetch(2).as_numpy_iterator():
                     yield Location(file, offset, len(serialized), self.manifest["fingerprint"]), serialized
-                    offset += len(serialized) + _FOOTER_BYTES + _HEADER_BYTES
+                    offset += len(serialized) + _FOOTER_BYTES + HEADER_BYTES
             except tf.errors.DataLossError as error:
                 raise TfcountError(f"{file}: this shard is damaged. Prepare the folder again.") from error
 
@@ -173,14 +185,6 @@ def precision_begun(path: Path) -> str | None:
         return precision_of(RecordFolder.open(path).features)
     job = partial_path(path) / JOB
     return storage.read_json(job, dict).get("precision", "float32") if job.is_file() else None
-
-
-def _local_shard(file: Path, version: str) -> Path:
-    """Copies a shard at a URL to this machine, once. A bucket would send up to 64 MiB for each single record."""
-    if not paths.is_url(file):
-        return file
-    with _copying:
-        return _copied(file, version)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import pkgutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Generic, NotRequired, TypedDict, TypeVar, cast
@@ -109,6 +110,15 @@ class ModelFolder(Generic[_Config]):
             for name in _FILES:
                 if (file := _file(self.path, name)).exists():
                     (folder / name).write_bytes(file.read_bytes())
+
+
+def preload_backbone(model: PathLike, backbone_dir: Path | None) -> None:
+    """Begins to read a shipped model's image tower. Call it before TensorFlow is imported."""
+    from tfcount.backbones import preload
+
+    if model in SHIPPED and "tensorflow" not in sys.modules:
+        config = storage.read_json(SHIPPED[str(model)] / DESCRIPTION)["config"]
+        preload.begin(config["backbone"], config["backbone_revision"], backbone_dir, "vision_model.")
 
 
 def class_of(config: Config) -> type["StoredModel[Any]"]:

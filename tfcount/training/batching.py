@@ -1,7 +1,10 @@
-"""A `tf.data` pipeline over a function from a batch's number to that batch."""
+"""The `tf.data` pipeline of every task: a step's number is mapped to its batch, in TensorFlow's own ops.
+
+Shuffling and augmentation draw from the seed and that number alone. So batches are made in parallel, a resumed run
+needs no iterator's state, and each replica reads only its own rows.
+"""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount.types import Tensor
+
+_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,18 +26,41 @@ class BatchPart:
     def rows(self, batch_size: int) -> range:
         return range(batch_size * self.index // self.count, batch_size * (self.index + 1) // self.count)
 
+    def of(self, values: Tensor) -> Tensor:
+        """This part of a whole batch's values."""
+        rows = self.rows(values.shape[0])
+        return values[rows.start : rows.stop]
+
 
 WHOLE = BatchPart()
 
 
-def shuffled_index(seed: int, size: int, position: int) -> int:
-    """Returns the example at `position` of an endless sequence, which has a new order in each epoch."""
-    return int(_order(seed, size, position // size)[position % size])
+def shuffled(seed: int, step: Tensor, batch_size: int, total: int) -> Tensor:
+    """Returns a step's examples, from an endless sequence of all `total` that has a new order in each epoch."""
+    positions = step * batch_size + tf.range(batch_size, dtype=tf.int64)
+    seeds = tf.stack([seed + 0 * positions, positions // total, 2 + 0 * positions], axis=1)
+    order = tf.raw_ops.RandomIndexShuffle(
+        index=positions % total, seed=seeds, max_index=tf.constant(total - 1, tf.int64), rounds=8
+    )
+    return tf.ensure_shape(order, (batch_size,))
 
 
-@functools.lru_cache(2)
-def _order(seed: int, size: int, epoch: int) -> np.ndarray:
-    return np.random.default_rng([seed, epoch, 2]).permutation(size)
+def uniforms(seed: int, step: Tensor, *shape: int) -> Tensor:
+    """Returns a step's random numbers. They are float64, so that they can choose among many millions of examples."""
+    return tf.random.stateless_uniform(shape, tf.stack([tf.constant(seed, tf.int64), step]), dtype=tf.float64)
+
+
+def first_at_random(draws: Tensor, is_real: Tensor, number: int) -> Tensor:
+    """Returns the indices of `number` real entries of each row, in the order of their `draws`, padded with -1."""
+    order = tf.argsort(tf.where(is_real, draws, 2), stable=True)
+    order = tf.where(tf.gather(is_real, order, batch_dims=order.shape.rank - 1), order, -1)[..., :number]
+    return tf.pad(order, [(0, 0)] * (order.shape.rank - 1) + [(0, number - order.shape[-1])], constant_values=-1)
+
+
+def in_memory(values: Any, dtype: Any = None) -> Tensor:
+    """Returns a table to gather from. A function captures it by reference, where it would copy an array."""
+    with tf.init_scope(), tf.device("CPU"):
+        return tf.constant(np.asarray(values, dtype))
 
 
 def in_batches(indices: np.ndarray, size: int) -> np.ndarray:
@@ -40,18 +68,6 @@ def in_batches(indices: np.ndarray, size: int) -> np.ndarray:
     return np.resize(indices, (-(-len(indices) // size), size))
 
 
-def dataset(numbers: range, make_batch: Callable[[int], Mapping[str, Any]]) -> tf.data.Dataset:
-    """Batches are made ahead, in the background. All must have the shapes and types of the first."""
-    like = make_batch(numbers.start) if numbers else {}
-    specs = {name: tf.TensorSpec(values.shape, values.dtype) for name, values in like.items()}
-
-    def arrays(number: np.ndarray) -> list[np.ndarray]:
-        batch = make_batch(int(number))
-        return [np.ascontiguousarray(batch[name]) for name in specs]
-
-    def tensors(number: Tensor) -> dict[str, Tensor]:
-        values = tf.numpy_function(arrays, [number], [spec.dtype for spec in specs.values()], stateful=False)
-        return {name: tf.ensure_shape(v, spec.shape) for v, (name, spec) in zip(values, specs.items(), strict=True)}
-
-    everything = tf.data.Dataset.range(numbers.start, numbers.stop)
-    return everything.map(tf.autograph.experimental.do_not_convert(tensors)).prefetch(2) if numbers else everything
+def dataset(steps: range, make_batch: Callable[[Tensor], Mapping[str, Tensor]]) -> tf.data.Dataset:
+    make_batch = tf.autograph.experimental.do_not_convert(make_batch)
+    return tf.data.Dataset.range(steps.start, steps.stop).map(make_batch, tf.data.AUTOTUNE, True).prefetch(_AHEAD)

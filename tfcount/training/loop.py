@@ -8,6 +8,7 @@ import logging
 import math
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +26,7 @@ from tfcount.training.workdir import Progress, Workdir
 from tfcount.wording import describe_figures
 
 _LOG_STEPS = 25
+_LOOP_SECONDS = 2  # Steps run in a graph until the next log, or for about this long, so that a signal is soon heeded.
 
 _log = logging.getLogger(__name__)
 
@@ -60,19 +62,20 @@ class Loop:
 
     def _train(self, progress: Progress, interrupted: threading.Event) -> None:
         config, recent = self._config, collections.defaultdict(list)
-        batches = self._replicas.batches(functools.partial(self._task.batches, progress.step))
+        take_steps = self._step.loop(self._replicas.feed(functools.partial(self._task.batches, progress.step)))
+        affordable = 1
         with tqdm(total=config.max_steps, initial=progress.step, desc="Training", unit="step", disable=None) as bar:
             while not self._is_done(progress):
-                values = self._step(next(batches), progress.step)
-                for name, value in values.items():
-                    recent[name].append(value)
-                    if not math.isfinite(value):
-                        raise TfcountError(
-                            f"The {name.replace('_', ' ')} is not finite at step {progress.step + 1}. The last "
-                            "checkpoint and the best model are kept. Try a lower --config.learning_rate."
-                        )
-                progress.step += 1
-                bar.update()
+                due = (period - progress.step % period for period in (_LOG_STEPS, config.checkpoint_steps))
+                number, began = min(affordable, *due, config.max_steps - progress.step), time.monotonic()
+                for values in take_steps(range(progress.step, progress.step + number)):
+                    progress.step += 1
+                    _check_finite(values, progress.step)
+                    for name, value in values.items():
+                        recent[name].append(value)
+                step_time = (time.monotonic() - began + 1e-3) / number
+                affordable = self._replicas.from_chief(int(_LOOP_SECONDS / step_time) or 1)
+                bar.update(number)
                 report("Training", progress.step / config.max_steps)
                 is_checkpoint = progress.step % config.checkpoint_steps == 0 or progress.step == config.max_steps
                 if is_checkpoint or progress.step % _LOG_STEPS == 0:
@@ -119,6 +122,14 @@ class Loop:
         return bool(progress.step >= self._config.max_steps or is_out_of_patience or not self._optimizers.variables)
 
 
+def _check_finite(values: dict[str, float], step: int) -> None:
+    if name := next((name for name, value in values.items() if not math.isfinite(value)), None):
+        raise TfcountError(
+            f"The {name.replace('_', ' ')} is not finite at step {step}. The last checkpoint and the best model are "
+            "kept. Try a lower --config.learning_rate."
+        )
+
+
 def _merit(figures: dict[str, float]) -> tuple[float, float]:
     """On a small dev set, scores often tie."""
     return figures["score"], -figures.get("rmse", 0.0)
@@ -126,7 +137,7 @@ def _merit(figures: dict[str, float]) -> tuple[float, float]:
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[threading.Event]:
-    """Turns Ctrl-C and SIGTERM into an event, so that the step in hand can finish and be saved."""
+    """Turns Ctrl-C and SIGTERM into an event, so that the steps in hand can finish and be saved."""
     received = threading.Event()
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     previous = {number: signal.signal(number, lambda *_: received.set()) for number in numbers}

@@ -33,10 +33,10 @@ class Replicas:
         own = self.count // num_workers
         self._parts = [BatchPart(index, self.count) for index in range(worker * own, (worker + 1) * own)]
 
-    def batches(self, batches_of: Callable[[BatchPart], Iterable[dict[str, Tensor]]]) -> Iterator[dict[str, Tensor]]:
-        """What `strategy.run` takes. This process reads only its own replicas' rows."""
-        for parts in zip(*map(batches_of, self._parts), strict=True):
-            yield self._one_each(parts)
+    def feed(self, batches_of: Callable[[BatchPart], tf.data.Dataset]) -> Callable[[], dict[str, Tensor]]:
+        """Returns a function for a graph, which gives what `strategy.run` takes. It reads only this process's rows."""
+        iterators = [iter(batches_of(part)) for part in self._parts]
+        return lambda: self._one_each([next(iterator) for iterator in iterators])
 
     def any(self, is_true: bool) -> bool:
         return is_true if self._is_alone else bool(self._sum(np.float32(is_true)))

@@ -33,13 +33,32 @@ class TrainStep:
         self._graph = tf.function(self._step)
 
     def __call__(self, batch: Mapping[str, Tensor], number: int) -> dict[str, float]:
-        # Randomness comes from the seed, the step and the replica, so a resumed run draws what an unbroken one would.
+        return _readable(self._graph(batch, self._seeds(number)))
+
+    def loop(self, next_batch: Callable[[], Mapping[str, Tensor]]) -> Callable[[range], list[dict[str, float]]]:
+        """Returns a function that takes some steps in one call of a graph, and only then reads their figures."""
+        names = list[str]()
+
+        @tf.function(input_signature=[tf.TensorSpec((None, *self._seeds(0).shape), tf.int64)], autograph=False)
+        def run(seeds: Tensor) -> Tensor:
+            def take(at: Tensor, rows: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
+                figures = self._step(next_batch(), seeds[at])
+                names[:] = figures
+                return at + 1, rows.write(at, tf.stack(list(figures.values())))
+
+            start = 0, tf.TensorArray(tf.float32, steps := tf.shape(seeds)[0])
+            return tf.while_loop(lambda at, _: at < steps, take, start, parallel_iterations=1)[1].stack()
+
+        def take_steps(numbers: range) -> list[dict[str, float]]:
+            rows = run(np.stack([self._seeds(number) for number in numbers])).numpy()
+            return [_readable(dict(zip(names, row, strict=True))) for row in rows]
+
+        return take_steps
+
+    def _seeds(self, number: int) -> np.ndarray:
+        """They come from the seed, the step and the replica, so a resumed run draws what an unbroken one would."""
         shape = (self._replicas.count, len(self._seed_states), 2)
-        seeds = np.random.default_rng([self._config.seed, number, 1]).integers(2**30, size=shape)
-        values = {name: float(value) for name, value in self._graph(batch, seeds).items()}
-        if values.get("loss_scale", 0) > 1 and not math.isfinite(values["gradient_norm"]):
-            del values["gradient_norm"]  # The update was left out, and a lower scale may still help.
-        return values
+        return np.random.default_rng([self._config.seed, number, 1]).integers(2**30, size=shape)
 
     def _step(self, batch: Mapping[str, Tensor], seeds: Tensor) -> dict[str, Tensor]:
         # XLA cannot compile the exchange between replicas, so it takes the parts before and after.
@@ -83,3 +102,10 @@ class TrainStep:
         else:
             self.optimizers.apply(gradients, means)
         return figures
+
+
+def _readable(figures: Mapping[str, Any]) -> dict[str, float]:
+    values = {name: float(value) for name, value in figures.items()}
+    if values.get("loss_scale", 0) > 1 and not math.isfinite(values["gradient_norm"]):
+        del values["gradient_norm"]  # The update was left out, and a lower scale may still help.
+    return values

@@ -1,6 +1,6 @@
 """Times tfcount beside PyTorch, for docs/results/speed.md. Run it on an idle Linux machine, from the root:
 
-    python -m benchmarks.performance.speed PHOTOGRAPHS [--many TABLE] [--parts PART...] [--python PYTHON]
+    python -m benchmarks.performance.speed PHOTOGRAPHS [--parts PART...] [FLAGS]
 
 PHOTOGRAPHS is a folder of at least 100. Without --python, the peers are installed into .venv-pytorch.
 """
@@ -55,7 +55,7 @@ def cells(row: rows.Row, rate: float) -> list[str]:
 
 
 def _quantity(value: float, unit: str) -> str:
-    return f"{1000 * value:.3g} ms" if unit == "s" and value < 0.2 else f"{value:.3g} {unit}"
+    return f"{1000 * value:.3g} ms" if unit == "s" and value < 0.2 else f"{float(f'{value:.3g}'):,g} {unit}"
 
 
 def main() -> None:
@@ -65,6 +65,8 @@ def main() -> None:
     parser.add_argument("--python", type=Path, help="a Python that has the peers' packages")
     parser.add_argument("--many", type=Path, help="a table of large photographs beside it, with questions and counts")
     parser.add_argument("--captioner", type=os.path.abspath, help="a captioner with the changelog's Flickr8k config")
+    parser.add_argument("--things", type=Path, help="a .jsonl table of many alike things beside it, with examples")
+    parser.add_argument("--release", type=Path, help="the installed `tfcount` folder of another release")
     arguments = parser.parse_args()
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
@@ -73,9 +75,8 @@ def main() -> None:
     print("| Work | tfcount | Beside it | Ratio | Share of the machine's GFLOP/s |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
         for part in arguments.parts:
-            bench = rows.Bench(
-                python, images, Path(folder), arguments.captioner, arguments.many and arguments.many.resolve()
-            )
+            given = (own and own.resolve() for own in (arguments.many, arguments.things, arguments.release))
+            bench = rows.Bench(python, images, Path(folder), arguments.captioner, *given)
             before, found = gflops(multiplier), list(rows.PARTS[part](bench))
             rate = (before + gflops(multiplier)) / 2
             for row in found:

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -19,8 +20,8 @@ def main(model: str, precision: str | None = None) -> None:
     else:
         counter = tfcount.load(model, precision=precision)
 
-        def count(image: str, question: str) -> int:
-            return counter.count(image, question).count
+        def count(image: str, question: str | None, **options: Any) -> int:
+            return counter.count(image, question, **options).count
 
     sides.serve({"count": count})
 

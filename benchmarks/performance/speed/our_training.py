@@ -12,36 +12,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.performance.speed import generated_records, sides
-from tfcount import configuration
-from tfcount.captioning.task import CaptionerTask
-from tfcount.counting.paper.question_task import QuestionTask
-from tfcount.counting.tiled.task import TiledTask
+from benchmarks.performance.speed import generated_tasks, sides
 from tfcount.io.weights import named_weights
 from tfcount.training.step import TrainStep
-from tfcount.training.task import Inputs
 
 
 def main(case: str, path: str, *changes: str) -> None:
     folder, overrides = Path(path), dict(change.split("=") for change in changes)
     keras.utils.set_random_seed(0)
-    if case == "irlc":
-        config = configuration.load("howmany_irlc_no_grounding", overrides)
-        records = [generated_records.proposals(folder / "records", config, width=2048, vocabulary_size=9000)]
-        task, mean_tokens = QuestionTask(Inputs(config, records, records)), None
-    elif case == "counter":
-        config = configuration.load("counter", overrides)
-        records = [generated_records.patches(folder / "records", config)]
-        task, mean_tokens = TiledTask(Inputs(config, records, records)), None
-        task.fill_cache(folder / "cache")
-    else:
-        config = configuration.load("coco_grid", {"pretrained": "False", "min_word_count": "1", **overrides})
-        shapes = {"feature_map": (14, 14, 512), "image_code": (4096,)}
-        records = [generated_records.captions(folder / "records", config, shapes, 9000 - 2)]
-        task = CaptionerTask(Inputs(config, records, records))
-        mean_tokens = task._objective._mean_tokens
+    config = (task := generated_tasks.make(case, folder, overrides)).config
+    mean_tokens = task._objective._mean_tokens if case == "full_captioner" else None
     head, batches, numbers = task.groups[0].layer, iter(task.batches(0)), itertools.count()
     in_memory, step = [next(batches) for _ in range(8)], TrainStep(task, config)
+    repeated = iter(task.batches(0).take(len(in_memory)).cache().repeat())
+    loops = {"records": step.loop(lambda: next(batches)), "memory": step.loop(lambda: next(repeated))}
     (folder / "config.json").write_text(json.dumps({**config.to_dict(), "mean_tokens": mean_tokens}))
     np.savez(folder / "weights.npz", **{name: weight.numpy() for name, weight in named_weights(head).items()})
     np.savez(folder / "batches.npz", **{name: np.stack([b[name] for b in in_memory]) for name in in_memory[0]})
@@ -69,11 +53,10 @@ def main(case: str, path: str, *changes: str) -> None:
         }
 
     def train(source: str, steps: int = 1) -> None:
-        for number in itertools.islice(numbers, steps):
-            step(next(batches) if source == "records" else in_memory[number % len(in_memory)], number)
+        loops[source](range(first := steps * next(numbers), first + steps))
 
     def gflop() -> float:
-        graph = step._graph._list_all_concrete_functions()[0].graph
+        graph = step._graph.get_concrete_function(in_memory[0], step._seeds(0)).graph
         return _product_flops([op for op in graph.get_operations() if op.type == "ResourceApplyAdam"]) / 1e9
 
     sides.serve({"check": check, "train": train, "gflop": gflop})

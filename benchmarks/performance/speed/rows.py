@@ -27,13 +27,15 @@ SAME = 2e-3  # The most that a loss or a gradient's length may differ, relativel
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """`python` has PyTorch, and `folder` is for scratch files. The other two are the command's flags."""
+    """`python` has PyTorch, and `folder` is for scratch files. The others are the command's flags."""
 
     python: Path
     images: list[Path]
     folder: Path
     captioner: Path | None = None
     many: Path | None = None
+    things: Path | None = None
+    release: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +112,42 @@ def many(bench: Bench) -> Iterator[Row]:
         )
 
 
+def things(bench: Bench) -> Iterator[Row]:
+    """Each side's time is the sum over the photographs, so that the slow ones weigh what they cost."""
+    if not (bench.things and bench.release):
+        print("Things at work are left out, since they need --things and --release.", file=sys.stderr)
+        return
+    rows, turns = [json.loads(line) for line in bench.things.read_text("utf-8").splitlines()], []
+    with Side(sys.executable, "our_counting", "counter") as ours, _release(bench, "our_counting", "counter") as old:
+        for side, key in ((ours, "question"), (ours, "examples"), (old, "question")):
+            asked = [
+                {"image": str(bench.things.parent / row["image"]), "question": None, key: row[key]} for row in rows
+            ]
+            turns.append([side.ask(do="count", **request)["seconds"] for request in (asked[-1], *asked)][1:])
+    by_name, from_examples, before = np.mean(turns, axis=1)
+    yield Row("Things at work, by name, beside the other release", [[by_name, before]])
+    yield Row("The same from examples", [[from_examples, before]])
+
+
+def training_input(bench: Bench) -> Iterator[Row]:
+    for case, name in (("irlc", "the paper's counter"), ("full_captioner", "the paper's captioner")):
+        with contextlib.ExitStack() as stack:
+            ours = stack.enter_context(Side(sys.executable, "our_input", case, bench.folder / f"input_{case}"))
+            asks = [(ours, "feed"), (ours, "read")]
+            if bench.release:
+                asks += [
+                    (stack.enter_context(_release(bench, "our_input", case, bench.folder / f"old_{case}")), "feed")
+                ]
+            turns = [[side.ask(do="take", source=own, batches=40) for side, own in asks] for _ in range(6)][1:]
+        rates = np.array([[reply["result"] / reply["seconds"] for reply in turn] for turn in turns])
+        yield Row(f"The input of {name}, beside merely reading its records", rates[:, :2], unit="examples/s")
+        if bench.release:
+            yield Row(
+                "A batch of it, beside the other release's",
+                [[turn[at]["seconds"] / 40 for at in (0, 2)] for turn in turns],
+            )
+
+
 def cold(bench: Bench) -> Iterator[Row]:
     image, question = bench.images[0], "How many people are there?"
     (questions := bench.folder / "one.jsonl").write_text(json.dumps({"image": str(image), "question": question}))
@@ -179,6 +217,14 @@ def search(bench: Bench) -> Iterator[Row]:
     yield Row("The same, at a batch size not seen before", [[unseen["seconds"], seconds[-1][1]]])
 
 
+def _release(bench: Bench, module: str, *arguments: object) -> Side:
+    """Runs this checkout's side on the other release's package."""
+    if not (root := bench.folder / "release").exists():
+        shutil.copytree(sides.ROOT / "benchmarks", root / "benchmarks")
+        (root / "tfcount").symlink_to(bench.release)
+    return Side(sys.executable, module, *arguments, root=root)
+
+
 def _peer(bench: Bench) -> Side:
     return Side(bench.python, "owlvit_threshold", "/dev/stdin", ".")
 
@@ -192,7 +238,9 @@ def _tower_gflop(image_size: int) -> float:
 PARTS = {
     "counting": counting,
     "many": many,
+    "things": things,
     "cold": cold,
+    "input": training_input,
     "saved_model": saved_model,
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),

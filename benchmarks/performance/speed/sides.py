@@ -18,11 +18,12 @@ _SETTLE_SECONDS = 0.05  # Idle thread pools spin for a moment, and would slow th
 class Side:
     """A process that answers each line of JSON with one."""
 
-    def __init__(self, python: str | Path, module: str, *arguments: object) -> None:
+    def __init__(self, python: str | Path, module: str, *arguments: object, root: Path = ROOT) -> None:
+        """`root` is where it runs, and so whose `tfcount` it imports first."""
         self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         command = [python, "-m", f"benchmarks.performance.speed.{module}", *map(str, arguments)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
-        self._process = subprocess.Popen(command, cwd=ROOT, text=True, **pipes)
+        self._process = subprocess.Popen(command, cwd=root, text=True, **pipes)
 
     def ask(self, **request: Any) -> Any:
         time.sleep(_SETTLE_SECONDS)

@@ -64,8 +64,9 @@ class QuestionTask(Task[QuestionConfig, QuestionBatch]):
         trained = (layer for layer in (self._head, self._grounding) if layer and layer.trainable_weights)
         self.groups = [Group(layer, config.learning_rate) for layer in trained]
         most = max(example.image.num_regions for example in (*self._train, *self._dev))
-        self._batches = question_batches.Batches(config, WordIds(vocabulary, config.max_words), most)
-        self._dev_batches = self._batches.in_order(self._dev)
+        word_ids = WordIds(vocabulary, config.max_words)
+        self._batches = question_batches.Batches(self._train, config, word_ids, most)
+        self._dev_batches = question_batches.Batches(self._dev, config, word_ids, most).in_order()
         self._predict = tf.function(lambda batch: self._head(batch)["count"], jit_compile=config.xla)
 
     def _start_weights(self, start: ModelFolder[QuestionConfig] | None, num_known: int) -> None:
@@ -88,7 +89,7 @@ class QuestionTask(Task[QuestionConfig, QuestionBatch]):
             start.restore(self._model, may_grow=[self._head.embed.embeddings])
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
-        return self._batches.shuffled(self._train, first_step, part, self._grounding is not None)
+        return self._batches.shuffled(first_step, part)
 
     def losses(self, batch: QuestionBatch) -> dict[str, Tensor]:
         outputs = self._head(batch, training=True)

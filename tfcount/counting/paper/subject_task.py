@@ -92,14 +92,12 @@ class SubjectTask(Task[SubjectConfig, Mapping[str, Tensor]]):
             _log.warning('Left out %s with nothing to count, such as "%s".', questions, min(left_out))
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
-        config, pool = self.config, self.train
-        thresholds = pool.thresholds([config.share_counts, config.share_boxes, config.share_absent])
-
-        def make(step: int) -> dict[str, np.ndarray]:
-            uniforms = np.random.default_rng([config.seed, step]).random(config.batch_size)
-            return pool.rows(pool.indices[np.searchsorted(thresholds, uniforms[part.rows(config.batch_size)])])
-
-        return batching.dataset(range(first_step, config.max_steps), make)
+        config = self.config
+        sample = self.train.sampler([config.share_counts, config.share_boxes, config.share_absent])
+        steps = range(first_step, config.max_steps)
+        return batching.dataset(
+            steps, lambda at: sample(part.of(batching.uniforms(config.seed, at, config.batch_size)))
+        )
 
     def losses(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         labels = Labels(count=batch["count"], boxes=batch["true_boxes"], is_located=batch["label"] != _Label.COUNTS)

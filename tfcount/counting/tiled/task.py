@@ -17,6 +17,7 @@ from tfcount.counting.tiled.tile_head import WHOLE_IMAGE
 from tfcount.counting.tiled.training_examples import ALL, FEW, IMAGES, LabelKind
 from tfcount.errors import TfcountError
 from tfcount.measures import count_errors
+from tfcount.records.mapped import Table
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving import model_folder
 from tfcount.training import batching
@@ -56,20 +57,20 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
         TiledCounter.region_maker(inputs.config).check_all([*inputs.train, *inputs.dev], inputs.start)
 
     def fill_cache(self, folder: Path) -> None:
-        self.train, self._train_features = self._cached(self.inputs.train, folder, "--train")
+        self.train, self._train_images = self._cached(self.inputs.train, folder, "--train")
         self._subjects = question_records.subjects(self.inputs.train)
         if self.inputs.dev:
-            self.dev, self._dev_features = self._cached(self.inputs.dev, folder, "--dev")
+            self.dev, self._dev_images = self._cached(self.inputs.dev, folder, "--dev")
         else:
             self.train, self.dev = cache.split(self.train, self.config.dev_share)
-            self._dev_features = self._train_features
+            self._dev_images = self._train_images
 
     def _cached(self, records: Sequence[RecordFolder], folder: Path, flag: str) -> tuple[dict[str, Pool], np.ndarray]:
         settings = [self.config.patch_features(), *(self.config[key] for key in _SETTINGS)]
         tables = cache.tables(folder, self.model, records, settings, training_examples.rows(self.model, records))
         if not (pools := {name: Pool.of(tables[name]) for name in (FEW, ALL) if name in tables}):
             raise TfcountError(f"{flag}: none of the questions names one kind of thing to count.")
-        return pools, tables[IMAGES]["features"]
+        return pools, tables[IMAGES]
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
         config, pools = self.config, self.train
@@ -81,20 +82,23 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
         has_all = ALL in pools and (number or config.share_many)
         number = min(max(number, part.count), config.batch_size) if has_all else 0
         sizes = {FEW: config.batch_size - number, ALL: number}
-        thresholds = {name: pool.thresholds(shares[name]) for name, pool in pools.items() if sizes[name]}
+        samplers = {name: pool.sampler(shares[name]) for name, pool in pools.items() if sizes[name]}
         # The embedding of a word that few questions have would learn their answers by heart, so it is left as it is.
         ids = np.concatenate([pool.column(name).ravel() for pool in pools.values() for name in _WORDS])
-        is_common = np.bincount(ids, minlength=config.word_buckets + 1) >= _COMMON_WORD
+        is_common = batching.in_memory(np.bincount(ids, minlength=config.word_buckets + 1) >= _COMMON_WORD)
+        images = Table(self._train_images)
 
-        def make(step: int) -> dict[str, np.ndarray]:
-            batch, random = dict[str, np.ndarray](), np.random.default_rng([config.seed, step])
-            for table, own_thresholds in thresholds.items():
-                pool, rows = pools[table], part.rows(sizes[table])
-                chosen = np.searchsorted(own_thresholds, random.random(sizes[table])[rows])
-                own = _batch(pool, pool.indices[chosen], self._train_features)
-                own |= {name: own[name] * is_common[own[name]] for name in _WORDS}
-                is_named = random.random(sizes[table])[rows] < _NAMED_OF_MANY
-                own["noun_words"] *= (is_named | (own["label"] != LabelKind.MANY))[:, None]
+        def make(step: Tensor) -> dict[str, Tensor]:
+            batch, draws = dict[str, Tensor](), batching.uniforms(config.seed, step, 2 * config.batch_size)
+            for (table, sample), both in zip(
+                samplers.items(), tf.split(draws, [2 * sizes[own] for own in samplers]), strict=True
+            ):
+                of_rows, of_names = map(part.of, tf.split(both, 2))
+                own = sample(of_rows)
+                own["features"] = images.read_within(own["image"], own["indices"])
+                own |= {name: tf.where(tf.gather(is_common, own[name]), own[name], 0) for name in _WORDS}
+                is_named = (of_names < _NAMED_OF_MANY) | (own["label"] != int(LabelKind.MANY))
+                own["noun_words"] = tf.where(is_named[:, None], own["noun_words"], 0)
                 batch |= {f"{table}/{name}": values for name, values in own.items()}
             return batch
 
@@ -125,7 +129,7 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
         for table, pool in self.dev.items():
             size, counts, kept = max(1, self.config.batch_size // (1 if table == FEW else 4)), [], []
             for rows in batching.in_batches(pool.indices, size):
-                outputs = self._predict(_batch(pool, rows, self._dev_features))
+                outputs = self._predict(_batch(pool, rows, self._dev_images))
                 counts.append(head.answer(outputs)["count"])
                 kept += [outputs] if table == FEW else []
             predicted.append(np.concatenate(counts)[: len(pool.indices)])
@@ -141,9 +145,9 @@ class TiledTask(Task[TiledConfig, Mapping[str, Tensor]]):
         model_folder.save(self.model, path, self._subjects)
 
 
-def _batch(pool: Pool, indices: np.ndarray, features: np.ndarray) -> dict[str, np.ndarray]:
+def _batch(pool: Pool, indices: np.ndarray, images: np.ndarray) -> dict[str, np.ndarray]:
     rows = pool.rows(indices)
-    return rows | {"features": features[rows["image"][:, None], rows["indices"]]}
+    return rows | {"features": images["features"][rows["image"][:, None], rows["indices"]]}
 
 
 def _figures(predicted: np.ndarray, true: np.ndarray, labels: np.ndarray) -> dict[str, float]:

@@ -46,10 +46,6 @@ class TileStages(Stages):
         )
         self.kind_query = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
 
-    def expect(self, question: str) -> None:
-        for kind in self.understand(question)["reading"].split(BETWEEN_KINDS):
-            self.kind_query(kind.encode())
-
     def answer(
         self, described: Any, question: str, max_count: int | None = None, tiles: TileSource | None = None
     ) -> Answer:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy import special
 
 from tfcount.counting.tiled.evidence_v1.network import RULED_OUT, Order, margins_when_picked
 from tfcount.layers import geometry
@@ -73,7 +72,7 @@ class Residuals(keras.layers.Layer):
         the right number of those.
         """
         features, logits = np.array(some.features, np.float32), some.evidence[..., 0]
-        ratio = special.expit(some.prior).sum(axis=1).mean() / objects_per_tile
+        ratio = tf.sigmoid(some.prior).numpy().sum(axis=1).mean() / objects_per_tile
         for variable, value in (
             (self.feature_mean, features.mean(axis=(0, 1))),
             (self.feature_scale, features.std(axis=(0, 1)) + 1e-3),

@@ -21,6 +21,7 @@ from tfcount.counting.tiled.evidence_v1 import pick_losses, region_features
 from tfcount.counting.tiled.model import TiledCounter
 from tfcount.errors import TfcountError, UsageError
 from tfcount.io import paths, storage
+from tfcount.records.mapped import Table
 from tfcount.saving import model_folder
 from tfcount.training import batching
 from tfcount.training.batching import WHOLE, BatchPart
@@ -90,15 +91,16 @@ class LessonsTask(Task[LessonsConfig, Mapping[str, Tensor]]):
             }
             for group in self._groups
         ]
+        labels, tables = tf.nest.map_structure(batching.in_memory, labels), list(map(Table, self._tables))
 
-        def make(step: int) -> dict[str, np.ndarray]:
-            batch = dict[str, np.ndarray]()
-            for at, (zoom, table, own) in enumerate(zip(self._zooms, self._tables, labels, strict=True)):
-                size, total = max(config.batch_size // zoom**2, 2, part.count), len(own["count"])
-                rows = [batching.shuffled_index(config.seed, total, step * size + row) for row in part.rows(size)]
-                arrays = {name: table[name] for name in _BATCHED} | own
-                batch |= {f"{at}/{name}": values[rows] for name, values in arrays.items()}
-                batch[f"{at}/weight"] = np.full(len(rows), config.batch_size / size, np.float32)
+        def make(step: Tensor) -> dict[str, Tensor]:
+            batch = dict[str, Tensor]()
+            for at, (zoom, table, own) in enumerate(zip(self._zooms, tables, labels, strict=True)):
+                size = max(config.batch_size // zoom**2, 2, part.count)
+                rows = part.of(batching.shuffled(config.seed, step, size, len(own["count"])))
+                arrays = table.read(rows, _BATCHED) | {name: tf.gather(values, rows) for name, values in own.items()}
+                arrays["weight"] = tf.fill(rows.shape, config.batch_size / size)
+                batch |= {f"{at}/{name}": values for name, values in arrays.items()}
             return batch
 
         return batching.dataset(range(first_step, config.max_steps), make)

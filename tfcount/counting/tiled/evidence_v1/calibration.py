@@ -1,7 +1,7 @@
 """Fits how sure a counter says it is to how often it is right, on questions that it was not trained on."""
 
 import numpy as np
-from scipy import special
+import tensorflow as tf
 
 from tfcount.counting.tiled.evidence_v1 import stop_rule
 
@@ -14,7 +14,7 @@ def fit(count_logits: np.ndarray, margins: np.ndarray, true: np.ndarray, counted
     """Returns `stop_rule.decide`'s temperature and mass. Neither changes which count is likeliest."""
 
     def nll(temperature: float) -> float:
-        confidence = special.softmax(count_logits / temperature, axis=1)[np.arange(len(true)), counted]
+        confidence = tf.nn.softmax(count_logits / temperature).numpy()[np.arange(len(true)), counted]
         return float(-np.log(np.where(counted == true, confidence, 1 - confidence) + 1e-6).mean())
 
     temperature = min(np.geomspace(0.5, 3, 37).tolist(), key=nll)

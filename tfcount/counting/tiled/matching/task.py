@@ -20,7 +20,7 @@ from tfcount.counting.tiled.model import TiledCounter
 from tfcount.errors import TfcountError, UsageError
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving import model_folder
-from tfcount.training import batching, hold_out
+from tfcount.training import hold_out
 from tfcount.training.batching import WHOLE, BatchPart
 from tfcount.training.task import Group, Inputs, Task
 from tfcount.types import Tensor
@@ -67,6 +67,9 @@ class MatcherTask(Task[MatcherConfig, Mapping[str, Tensor]]):
             tables, classes = self.train.tables, self.train.classes
             sides = hold_out.split(range(len(classes)), classes["split_hash"].tolist(), self.config.dev_share)
             self.train, self.dev = (Episodes(tables, classes[rows]) for rows in sides)
+        size = self.config.batch_size
+        numbers = range(min(-(-2 * len(self.dev.classes) // size), _MOST_DEV_BATCHES))
+        self._dev_batches = self.dev.dataset(0, numbers, range(size))
 
     def _cached(self, records: Sequence[RecordFolder], folder: Path, flag: str) -> Episodes:
         describe = tf.function(self.head.describe, autograph=False)
@@ -77,9 +80,8 @@ class MatcherTask(Task[MatcherConfig, Mapping[str, Tensor]]):
         return Episodes(tables, classes)
 
     def batches(self, first_step: int, part: BatchPart = WHOLE) -> tf.data.Dataset:
-        config, rows = self.config, part.rows(self.config.batch_size)
-        steps = range(first_step, config.max_steps)
-        return batching.dataset(steps, lambda step: self.train.batch([config.seed, step, row] for row in rows))
+        config = self.config
+        return self.train.dataset(config.seed, range(first_step, config.max_steps), part.rows(config.batch_size))
 
     def losses(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         config = self.config
@@ -90,10 +92,7 @@ class MatcherTask(Task[MatcherConfig, Mapping[str, Tensor]]):
 
     def evaluate(self) -> dict[str, float]:
         """The score is the F1 of the picks in dev episodes. The error is that of their counts, in percent."""
-        size = self.config.batch_size
-        numbers = range(min(-(-2 * len(self.dev.classes) // size), _MOST_DEV_BATCHES))
-        each = [self._score(self.dev.batch([number, row] for row in range(size))) for number in numbers]
-        right, counted, true = np.concatenate(each, axis=1)
+        right, counted, true = np.concatenate(list(map(self._score, self._dev_batches)), axis=1)
         scale = 1 / (true + 2)
         return {
             "score": float(200 * (right @ scale) / max((counted + true) @ scale, 1e-6)),

@@ -153,7 +153,7 @@ class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
         for step in tqdm(range(self.config.max_steps), STAGE, leave=False, disable=None):
             progress.report(STAGE, next(self._shares))
             rows = [_episode(tiles[at], random) for at in random.integers(len(tiles), size=self.config.batch_size)]
-            self._step(fixed | {name: tf.constant(np.stack([own[name] for own in rows])) for name in rows[0]}, step)
+            self._step(fixed | {name: tf.stack([own[name] for own in rows]) for name in rows[0]}, step)
         return cast(Exemplars, exemplars)
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
@@ -164,8 +164,13 @@ class _Tuner(Task[MatcherConfig, Mapping[str, Tensor]]):
         return head_losses.of_tiles(centres, picks, batch, self.config.pick_weight, 0.0)
 
 
-def _episode(tile: LabelledTile, random: np.random.Generator) -> dict[str, np.ndarray]:
-    turn, side = int(random.integers(8)), float(tile.side * np.exp(random.normal(0, 0.1)))
-    maps = {"features": episodes.turned(tile.features, turn), "pixels": episodes.turned(tile.pixels, turn)}
-    labels = episodes.labels(episodes.turned_boxes(tile.boxes, turn), side, CELLS * len(tile.features))
-    return {**maps, **labels, "side": np.array(side, np.float32)}
+def _episode(tile: LabelledTile, random: np.random.Generator) -> dict[str, Tensor]:
+    turn, side = random.integers(8), tile.side * np.exp(random.normal(0, 0.1))
+    given = tile.features, tile.pixels, np.asarray(tile.boxes, "f"), np.array(turn, "i"), np.array(side, "f")
+    return _turned(*map(tf.constant, given))
+
+
+@tf.function(autograph=False, reduce_retracing=True)
+def _turned(features: Tensor, pixels: Tensor, boxes: Tensor, turn: Tensor, side: Tensor) -> dict[str, Tensor]:
+    maps = {"features": episodes.turned(features, turn), "pixels": episodes.turned(pixels, turn)}
+    return maps | episodes.labels(episodes.turned_boxes(boxes, turn), side, CELLS * features.shape[0]) | {"side": side}
