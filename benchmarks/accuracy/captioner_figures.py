@@ -64,9 +64,8 @@ def things(rows_file: str, names_file: str) -> None:
     right = {Path(row["image"]).name: [f" {own} " for own in row["names"]] for row in names}
     is_named = np.array([any(own in f" {row['caption']} " for own in right[Path(row["image"]).name]) for row in rows])
     is_unsure = np.array([row.get("unsure", False) for row in rows])
-    print(
-        f"Of {len(rows)}: named {is_named.mean():.1%}, unsure {is_unsure.mean():.1%}, neither {np.mean(~is_named & ~is_unsure):.1%}"
-    )
+    shares = (np.mean(own) for own in (is_named, is_unsure, ~is_named & ~is_unsure))
+    print("Of {}: named {:.1%}, unsure {:.1%}, neither {:.1%}".format(len(rows), *shares))
 
 
 if __name__ == "__main__":

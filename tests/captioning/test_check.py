@@ -61,6 +61,7 @@ def test_the_counter_understands_every_name():
     ("caption", "seen"),
     [
         ("a dog", {"dog": DOUBT}),
+        ("a tripod", {"tripod": (0, 0.8, 0)}),
         ("a desk", {"desk": NONE}),  # It finds a dining table, which is that word's class.
         ("two dogs", {"dogs": (1, 0.4, 1)}),
         ("two dogs", {"dogs": (3, 0.4, 2)}),

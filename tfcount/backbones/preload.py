@@ -46,6 +46,6 @@ def _read(path: Path, tower: str) -> dict[str, np.ndarray]:
         arrays = {name: aligned(own["shape"]) for name, own in entries.items() if own["dtype"] == "F32"}
         for name, array in arrays.items():
             file.seek(8 + length + entries[name]["data_offsets"][0])
-            if file.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:
+            if file.readinto(array.data) != array.nbytes:
                 raise EOFError(name)
     return arrays

@@ -14,6 +14,8 @@ from tfcount.text.vocabulary import UNKNOWN, Vocabulary
 
 # On the counter's confidence and scores. docs/results/captioner.md says how they were chosen.
 ABSENT_ABOVE, EXACT_ABOVE, OUTLINED_ABOVE = 0.5, 0.5, 0.5
+# It often misses what is no COCO class, such as a building or teeth. To doubt a mere name costs nothing.
+OTHER_ABSENT_ABOVE = 0.9
 
 _SEARCHES = 3
 _WIDEST = 2  # "About" needs a range that ends within this many times its start.
@@ -83,7 +85,8 @@ class Check:
             name = " ".join(words[mention.start : mention.end])
             counted, low = self._verify(name), self._verify(name).low or 0
             answers = map(self._verify, (name, mention.thing))
-            if all(not own.count and (own.confidence or 0) > ABSENT_ABOVE for own in answers):
+            least = ABSENT_ABOVE if row.get("is_named") or name in coco_words.classes_by_name() else OTHER_ABSENT_ABOVE
+            if all(not own.count and (own.confidence or 0) > least for own in answers):
                 found.append(Objection(mention, name, 0))
             elif mention.number and counted.count not in (0, mention.number):
                 is_exact = (counted.confidence or 0) > EXACT_ABOVE

@@ -28,7 +28,7 @@ def draw_words(
     """Each word has `outlines` in pixels, and in `attention (T, N)` a probability for `region_boxes (N, 4)` in 0-1."""
     photograph, aspect = Image.fromarray(pixels), float(np.clip(pixels.shape[0] / pixels.shape[1], 0.25, 2))
     # The photograph itself takes two rows and two columns of the sheet.
-    columns = min(range(4, 9), key=lambda n: abs(math.ceil((len(words) + 4) / n) * (aspect + 0.15) / n - 0.6))
+    columns = min(range(3, 9), key=lambda n: abs(math.ceil((len(words) + 4) / n) * (aspect + 0.15) / n - 0.6))
     rows = max(math.ceil((len(words) + 4) / columns), 2)
     width = (_SHEET_WIDTH - _GAP) // columns - _GAP
     height = round(width * aspect)

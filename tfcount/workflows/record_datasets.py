@@ -13,7 +13,7 @@ from tfcount.errors import TfcountError
 from tfcount.formats.guides import NOT_FOR_TRAINING
 from tfcount.io import paths
 from tfcount.records.mapped import Field, Shards
-from tfcount.records.record_folder import RecordFolder, read_all
+from tfcount.records.record_folder import Location, RecordFolder, read_all
 from tfcount.text.vocabulary import END, Vocabulary
 from tfcount.training.batching import in_memory
 from tfcount.types import PathLike, Tensor
@@ -36,7 +36,7 @@ def question_dataset(
     Raises:
         TfcountError: A folder cannot be used.
     """
-    features, boxes, shapes, questions, images = [], [], [], [], list[int]()
+    features, boxes, shapes, questions, images = list[Location](), [], [], [], list[int]()
     for location, serialized in read_all(_folders(records, COUNTING), "Reading questions"):
         regions = (record := question_records.parse(serialized)).regions
         images += [len(features)] * len(record.questions)
