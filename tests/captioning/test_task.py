@@ -112,10 +112,10 @@ def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, 
     config = configuration.load("captioner", small_captioner | {"regions": "proposals", "batch_size": 12, "flip": True})
     examples = caption_batches.index([RecordFolder.open(scene_records)])
     features, pixels = (
-        next(iter(caption_batches.Batches(examples, config, lambda *labels: {}, from_pixels).shuffled(0)))
+        next(iter(caption_batches.CaptionBatches(examples, config, lambda *labels: {}, from_pixels).shuffled(0)))
         for from_pixels in (False, True)
     )
-    assert not runs_python(caption_batches.Batches(examples, config, lambda *labels: {}, False).shuffled(0))
+    assert not runs_python(caption_batches.CaptionBatches(examples, config, lambda *labels: {}, False).shuffled(0))
     computed = tfcount.load(tiny_captioner).model.pretrained.encoder(pixels["pixels"])["feature_map"]
     np.testing.assert_allclose(computed, features["feature_map"], atol=0.02)
     assert len(np.unique(pixels["pixels"], axis=0)) > len(SCENES)

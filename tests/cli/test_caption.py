@@ -22,7 +22,7 @@ def test_one_row_per_input_and_a_bad_one_holds_up_nothing(cli, tiny_captioner, s
     assert run.status == 1
     assert run.rows[0] == {"image": str(tmp_path / "=empty.jpg"), "error": f"{tmp_path}/=empty.jpg: the file is empty."}
     assert [row["caption"] for row in run.rows[1:]] == [SCENES[name] for name in sorted(SCENES)]
-    assert [*run.rows[1], *run.rows[1]["words"][0]] == ["image", "caption", "score", "words", "word", "box", "weight"]
+    assert [*run.rows[1], *run.rows[1]["words"][0]] == "image caption score words unsure word box weight".split()
     assert sorted(path.stem for path in (tmp_path / "drawings").iterdir()) == sorted(SCENES)
     with open(tmp_path / "out.csv", encoding="utf-8-sig") as file:
         assert json.loads(list(csv.DictReader(file))[1]["words"]) == run.rows[1]["words"]

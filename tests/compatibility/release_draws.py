@@ -32,7 +32,7 @@ def _ranks(random, number, width):
 
 def use(monkeypatch):
     feeds = []
-    for owner in (caption_batches.Batches, question_batches.Batches):
+    for owner in (caption_batches.CaptionBatches, question_batches.Batches):
 
         def noting(feed, *arguments, shuffled=owner.shuffled):
             feeds.append(feed)
@@ -58,7 +58,7 @@ def use(monkeypatch):
                 draws[row] = turn / size, *_ranks(random, numbers[row], width - 1)
             return draws
 
-        if isinstance(feed, caption_batches.Batches):
+        if isinstance(feed, caption_batches.CaptionBatches):
             return _in_graph(of_captioner, [step, tf.gather(feed._numbers, rows)], tf.float64, shape)
         images = tf.gather(feed._images, rows)
         return _in_graph(of_grounding, [step, images, tf.gather(feed._num_captions, images)], tf.float64, shape)

@@ -76,9 +76,9 @@ def test_a_lesson_serves_places_and_lists(taught, pictures):
     whole, left, right, listed = taught.count(
         pictures[0] / "new/4.png", ["spots", "spots on the left", "spots on the right", "spots and dogs"]
     )
-    assert (
-        all(box in whole.boxes for box in left.boxes + right.boxes) and left.count + right.count >= whole.count - 1 > 0
-    )
+    # A count is the rounded sum of its boxes' chances, so a half may take in one doubtful box that the whole did not.
+    assert sum(box not in whole.boxes for box in left.boxes + right.boxes) <= 1
+    assert abs(left.count + right.count - whole.count) <= 1 < whole.count
     assert all(x0 + x1 < spots.SIDE for x0, _, x1, _ in left.boxes) and "spot" in listed.labels
 
 

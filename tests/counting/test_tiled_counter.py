@@ -83,7 +83,7 @@ def test_fit_and_train_have_one_loss_which_takes_boxes(many_model, many_config_f
     task.fill_cache(tmp_path)
     pool, counter = task.train["few"], tfcount.load(many_model)
     row = np.flatnonzero((pool.column("image") == 2) & (pool.column("count") == 2))[:1]
-    batch = {f"few/{name}": tf.constant(own) for name, own in _batch(pool, row, task._train_features).items()}
+    batch = {f"few/{name}": tf.constant(own) for name, own in _batch(pool, row, task._train_images).items()}
     trained = task.losses(batch)
 
     inputs = counter.regions(photos / "2.png"), tf.constant(["dogs"])

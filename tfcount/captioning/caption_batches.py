@@ -78,7 +78,7 @@ def feature_fields(examples: Sequence[CaptionExample], shards: Shards) -> dict[s
     }
 
 
-class Batches:
+class CaptionBatches:
     """Makes `CaptionBatch`es, in a new order in each epoch. `label` gets some of each image's captions."""
 
     def __init__(

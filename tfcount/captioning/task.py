@@ -57,7 +57,7 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
             self._train = caption_batches.in_groups(self._train, config.captions_per_image)
         objective = SelfCritical if config.objective == "self_critical" else Likelihood
         self._objective: Objective = objective(model.head, config, self._train)
-        self._batches = caption_batches.Batches(self._train, config, self._objective.label, self._from_pixels)
+        self._batches = caption_batches.CaptionBatches(self._train, config, self._objective.label, self._from_pixels)
         self._ensemble = Ensemble([model])
         if config.normalization == "standard" and not inputs.start:
             first = [self._regions(batch) for batch in self.batches(0).take(-(-_IMAGES_TO_ADAPT // config.batch_size))]

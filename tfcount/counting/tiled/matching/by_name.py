@@ -31,18 +31,18 @@ class Look(NamedTuple):
     closer: Callable[[Tensor], seeds.Sighting]  # Takes a window.
 
 
-class Outcome(NamedTuple):
+class NameMatch(NamedTuple):
     is_settled: Tensor  # Otherwise the detector counts in tiles.
     found: Found
     is_unseen: Tensor  # The name check sees none either, so the detector's 0 stands however unsure it is.
 
 
-def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networks: Networks) -> Outcome:
+def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networks: Networks) -> NameMatch:
     rule, first, query, config = matcher.rule, look.first.seen, look.plan.query, matcher.config
     is_opposed, no = tf.size(marks.signs) > 0, tf.constant(False)
-    left_to_tiles = Outcome(no, totals.nothing(), no)
+    left_to_tiles = NameMatch(no, totals.nothing(), no)
 
-    def checked() -> Outcome:
+    def checked() -> NameMatch:
         is_any = _is_among(look.kind, config.any_nouns)
 
         def fit(window: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         is_inside = zones.holds(marks.zone, tiling.in_photograph(view.seen["boxes"], tf.cast(window, tf.float32)))
         return view._replace(seen={**view.seen, "scores": tf.where(is_inside, view.seen["scores"], 0.0)})
 
-    def seeded(fit_of: Callable[[Tensor], Tensor], of_whole: Tensor) -> Outcome:
+    def seeded(fit_of: Callable[[Tensor], Tensor], of_whole: Tensor) -> NameMatch:
         whole = in_zone(look.first, photograph.window)
         found = seeds.find(whole, photograph.size, lambda window: in_zone(look.closer(window), window), rule)
         crop = name_check.around(found.boxes[0], _CROP_SIDES, photograph.size)
@@ -75,7 +75,7 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         is_left = (is_narrowed | is_weak) & ~is_opposed
         return tf.cond(
             is_right < 0.5,
-            lambda: Outcome(~no, wrong_name(is_right), no),
+            lambda: NameMatch(~no, wrong_name(is_right), no),
             lambda: tf.cond(is_left, lambda: left_to_tiles, lambda: matched(found, whole, is_right)),
         )
 
@@ -84,13 +84,13 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         seen = tf.where(is_right > rule.wrong_name_doubt, tf.maximum(tf.reduce_sum(first["presence"]), 1), 0.0)
         return totals.nothing()._replace(confidence=_SUREST_ZERO * (1 - 2 * is_right), doubts=tf.stack([0, seen**2]))
 
-    def matched(found: seeds.Seeds, whole: seeds.Sighting, is_right: Tensor) -> Outcome:
+    def matched(found: seeds.Seeds, whole: seeds.Sighting, is_right: Tensor) -> NameMatch:
         detected = (first["boxes"] * photograph.scale, whole.seen["scores"])
         matches = matcher.passes(photograph, marks).from_seeds(found.boxes, *detected)
         own = ranges.found(matches, photograph, marks, query, rule, rule.by_name)
         own = ranges.by_name(own, tf.where(is_opposed | (tf.size(marks.zone) > 0), 0, first["count"]), rule)
         is_many = tf.math.count_nonzero(matches.is_picked, dtype=tf.float32) >= rule.least_matches
-        return Outcome(is_many | is_opposed, own._replace(trust=is_right * look.plan.trust), no)
+        return NameMatch(is_many | is_opposed, own._replace(trust=is_right * look.plan.trust), no)
 
     is_tray = _is_tray(look.kind, look.plan.zoom, query["flags"][0], look.first, rule, tuple(config.crowd_nouns))
     return tf.cond(is_tray | is_opposed, checked, lambda: left_to_tiles)

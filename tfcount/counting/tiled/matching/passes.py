@@ -146,10 +146,14 @@ class Passes(NamedTuple):
         return self.marks.boxes[:number] - tf.tile(self.marks.corner, [2]), self.marks.signs[:number]
 
     def _with_marks(self, found: Matches) -> Matches:
-        """The examples themselves are counted, and the counter-examples are not. Each replaces its nearest pick."""
+        """The examples themselves are counted, and the counter-examples are not, nor any part of one.
+
+        Each replaces its nearest pick.
+        """
         marked, signs = self._own_marks()
         gaps = search.gaps(found.boxes, marked) + tf.where(found.is_picked, 0.0, SAME / 2)[:, None]
         is_replaced = tf.reduce_any((gaps < SAME) & (gaps == tf.reduce_min(gaps, axis=0)), axis=1)
+        is_replaced |= tf.reduce_any((geometry.overlaps(found.boxes, marked)[1] > _MOSTLY) & (signs < 0), axis=1)
         own = tf.boolean_mask(marked, signs > 0)
         own = tf.gather(own, tf.image.non_max_suppression(own, tf.ones_like(own[:, 0]), tf.shape(own)[0], 0.7))
         given = Matches(own, tf.fill(tf.shape(own)[:1], _GIVEN_MARGIN), tf.ones_like(own[:, 0], tf.bool), found.is_full)
