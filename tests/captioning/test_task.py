@@ -15,8 +15,14 @@ from tfcount.captioning.evaluation import caption_scores
 from tfcount.captioning.task import CaptionerTask
 from tfcount.records.record_folder import RecordFolder
 
-# Other tests cover what these add: augmentation and fine-tuning.
-REPEATS = ("coco_augmented", "coco_augmented_110k", "coco_baseline_finetune", "coco_transformer_finetune")
+# Other tests cover what these add: spatial transformers, augmentation and fine-tuning.
+REPEATS = (
+    "coco_transformer",
+    "coco_augmented",
+    "coco_augmented_110k",
+    "coco_baseline_finetune",
+    "coco_transformer_finetune",
+)
 PAPER = [
     pytest.param(name, marks=[pytest.mark.slow] * (name in REPEATS))
     for name in configuration.names()
@@ -121,6 +127,7 @@ def test_stored_features_are_those_of_the_pixels_mirrored_or_not(scene_records, 
     assert len(np.unique(pixels["pixels"], axis=0)) > len(SCENES)
 
 
+@pytest.mark.slow
 def test_new_captions_bring_new_words_and_leave_the_old_ones(tiny_captioner, small_captioner, scenes, cli, tmp_path):
     (tmp_path / "new.csv").write_text("image,caption\n" + "".join(f"{name}.png,{name} thing\n" for name in SCENES))
     flags = [

@@ -16,7 +16,7 @@ def distance(first, second, names):
     return np.sqrt(sum(np.sum(np.square(first[name].astype(float) - second[name])) for name in names))
 
 
-@cases("workdirs", quick=("tuned", "subject", "grid"))
+@cases("workdirs", quick=("subject", "grid"))
 def test_an_interrupted_run_reaches_the_same_result(cli, release, name, frozen, monkeypatch):
     release_draws.use(monkeypatch)
     workdir = f"workdirs/{name}"
