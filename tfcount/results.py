@@ -96,7 +96,7 @@ class CountResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes that the model gave, as values that JSON can hold."""
-        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        return _given(self)
 
     def _repr_png_(self) -> bytes:
         return _png(self.draw())
@@ -149,7 +149,7 @@ class CaptionResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes that the model gave, as values that JSON can hold."""
-        return {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        return _given(self)
 
     def _repr_png_(self) -> bytes:
         return _png(self.draw())
@@ -177,6 +177,10 @@ class CheckedCaption(CaptionResult):
 
     unchecked: str
     changes: list[str]
+
+
+def _given(result: CountResult | CaptionResult) -> dict[str, Any]:
+    return {name: value for name, value in dataclasses.asdict(result).items() if value is not None}
 
 
 def _png(image: Image.Image) -> bytes:

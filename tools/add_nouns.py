@@ -91,13 +91,12 @@ def main(start: str, nouns_file: str, output: str, *record_folders: str) -> None
     things = {form: coco_words.classes_by_name().get(one) or one for one, many in forms for form in (one, many)}
     ensemble, seen, rights = Ensemble([plain]), [], []
     for own in records:
-        remaining = iter(own)
-        for images, found in evaluator.search_records(ensemble, own, len(own), from_pixels=False):
-            code = np.float32([next(remaining).views["image_code"][0] for _ in images])
+        for batch, found in evaluator.search_records(ensemble, own, len(own), from_pixels=False):
+            code = np.float32([record.views["image_code"][0] for record in batch])
             seen.append(namer.evidence(found, code))
-            for image, caption, name in zip(images, found["caption"].numpy(), seen[-1].name, strict=True):
+            for (image, caption), name in zip(evaluator.captions_of([(batch, found)]), seen[-1].name, strict=True):
                 true = {thing for text in image.captions for thing in things_in(ptb.words(text), things)}
-                subject = things_in(caption.decode().split(), things)[:1]
+                subject = things_in(caption.split(), things)[:1]
                 rights.append((bool(true & set(subject)), things[forms[name][1]] in true))
     for weights, field, is_right in zip(
         (namer.of_written, namer.of_named), ("written", "named"), np.transpose(rights), strict=True

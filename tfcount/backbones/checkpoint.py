@@ -48,9 +48,10 @@ class Checkpoint:
 
     def array(self, *names: str) -> np.ndarray:
         """The named tensors, end to end."""
-        first, *rest = map(self._read, names)
-        shape = (sum(map(len, (first, *rest))), *first.shape[1:]) if rest else first.shape
-        return np.concatenate([first, *rest], out=preload.aligned(shape)) if rest else first
+        if len(names) == 1:
+            return self._read(names[0])
+        parts = [self._read(name) for name in names]
+        return np.concatenate(parts, out=preload.aligned((sum(map(len, parts)), *parts[0].shape[1:])))
 
     def _open(self) -> Any:
         """It is opened for each tensor. While it is mapped, all that was read counts against the process's memory."""

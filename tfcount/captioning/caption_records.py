@@ -36,8 +36,8 @@ class CaptionRecord:
     proposals: np.ndarray
     objects: Sequence[RegionCaption] | None = None
 
-    def encoding(self, is_mirrored: bool = False) -> dict[str, np.ndarray]:
-        return {name: values[int(is_mirrored)] for name, values in self.views.items()}
+    def encoding(self) -> dict[str, np.ndarray]:
+        return {name: values[0] for name, values in self.views.items()}
 
 
 def serialize(record: CaptionRecord) -> bytes:

@@ -16,6 +16,7 @@ from tfcount.captioning.model import Captioner
 from tfcount.captioning.namer import score_per_word
 from tfcount.captioning.objectives import Likelihood, Objective, SelfCritical
 from tfcount.errors import TfcountError
+from tfcount.formats.examples import Captioned
 from tfcount.records.record_folder import RecordFolder
 from tfcount.saving import model_folder
 from tfcount.text.vocabulary import Vocabulary
@@ -76,12 +77,12 @@ class CaptionerTask(Task[CaptionerConfig, CaptionBatch]):
     def evaluate(self) -> dict[str, float]:
         """The score is CIDEr-D, with the config's beam. It also fits the score below which a caption is unsure."""
         records = (caption_records.parse(example.location.read()) for example in self._dev)
-        pairs, per_word = list[tuple[str, Sequence[str]]](), []
-        for images, found in evaluator.search_records(self._ensemble, records, len(self._dev), self._dev_from_pixels):
-            pairs += zip(map(bytes.decode, found["caption"].numpy()), (own.captions for own in images), strict=True)
+        written, per_word = list[tuple[Captioned, str]](), []
+        for batch, found in evaluator.search_records(self._ensemble, records, len(self._dev), self._dev_from_pixels):
+            written += evaluator.captions_of([(batch, found)])
             per_word.append(score_per_word(found))
         self.model.least_score = float(np.quantile(np.concatenate(per_word), _UNSURE_SHARE))
-        scores = caption_scores.score(pairs)
+        scores = caption_scores.score([(caption, image.captions) for image, caption in written])
         return {"score": scores["cider"], **{name: scores[name] for name in ("bleu_4", "rouge_l", "mean_words")}}
 
     def save_model(self, path: Path) -> None:

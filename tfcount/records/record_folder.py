@@ -19,6 +19,7 @@ from tqdm import tqdm
 from tfcount import progress
 from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.errors import TfcountError
+from tfcount.formats.guides import NOT_FOR_TRAINING
 from tfcount.io import paths, storage
 from tfcount.types import PathLike
 
@@ -137,6 +138,10 @@ class RecordFolder:
     def check_features(self, features: Mapping[str, Any]) -> None:
         if mismatch := self.mismatch(features):
             raise TfcountError(f"{self.path}: {mismatch}. Prepare it again with this config.")
+
+    def check_trainable(self) -> None:
+        if "guided" in self.manifest:
+            raise TfcountError(f"{self.path}: {NOT_FOR_TRAINING}")
 
     def mention_precision(self, wanted: str | None) -> None:
         """Warns if a certain precision is wanted, and the features have another."""

@@ -69,5 +69,10 @@ def in_batches(indices: np.ndarray, size: int) -> np.ndarray:
 
 
 def dataset(steps: range, make_batch: Callable[[Tensor], Mapping[str, Tensor]]) -> tf.data.Dataset:
+    return made_ahead(tf.data.Dataset.range(steps.start, steps.stop), make_batch)
+
+
+def made_ahead(keys: tf.data.Dataset, make_batch: Callable[[Tensor], Any]) -> tf.data.Dataset:
+    """Makes several batches at a time, and gives them in the order of their `keys`."""
     make_batch = tf.autograph.experimental.do_not_convert(make_batch)
-    return tf.data.Dataset.range(steps.start, steps.stop).map(make_batch, tf.data.AUTOTUNE, True).prefetch(_AHEAD)
+    return keys.map(make_batch, tf.data.AUTOTUNE, deterministic=True).prefetch(_AHEAD)

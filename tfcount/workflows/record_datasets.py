@@ -9,13 +9,11 @@ import tensorflow as tf
 from tfcount.captioning import caption_batches
 from tfcount.configuration.schema import CAPTIONING, COUNTING
 from tfcount.counting.data import question_records
-from tfcount.errors import TfcountError
-from tfcount.formats.guides import NOT_FOR_TRAINING
 from tfcount.io import paths
 from tfcount.records.mapped import Field, Shards
 from tfcount.records.record_folder import Location, RecordFolder, read_all
 from tfcount.text.vocabulary import END, Vocabulary
-from tfcount.training.batching import in_memory
+from tfcount.training.batching import in_memory, made_ahead
 from tfcount.types import PathLike, Tensor
 
 
@@ -112,8 +110,7 @@ def _folders(records: PathLike | Sequence[PathLike], task: str) -> list[RecordFo
     if not (folders := [RecordFolder.open(own, task) for own in paths.one_or_more(records)]):
         raise ValueError("records must name a record folder.")
     for folder in folders:
-        if "guided" in folder.manifest:
-            raise TfcountError(f"{folder.path}: {NOT_FOR_TRAINING}")
+        folder.check_trainable()
         folder.check_features(folders[0].features)
     return folders
 
@@ -123,5 +120,4 @@ def _epoch(total: int, batch: Callable[[Tensor], Any], size: int, shuffle: bool,
     if size < 1:
         raise ValueError(f"batch_size must be at least 1, not {size}.")
     rows = tf.data.Dataset.range(total)
-    batches = (rows.shuffle(total, seed) if shuffle else rows).batch(size)
-    return batches.map(tf.autograph.experimental.do_not_convert(batch), tf.data.AUTOTUNE, True).prefetch(2)
+    return made_ahead((rows.shuffle(total, seed) if shuffle else rows).batch(size), batch)

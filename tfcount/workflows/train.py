@@ -13,7 +13,6 @@ from typing import Any
 from tfcount import configuration, startup
 from tfcount.configuration.schema import Config
 from tfcount.errors import TfcountError, UsageError
-from tfcount.formats.guides import NOT_FOR_TRAINING
 from tfcount.io import paths, storage
 from tfcount.saving import model_folder
 from tfcount.saving.model_folder import ModelFolder
@@ -75,8 +74,8 @@ def train(
     folders = [[RecordFolder.open(own, loaded.task) for own in paths.one_or_more(group)] for group in (train, dev)]
     if not folders[0]:
         raise UsageError("give --train.")
-    if guided := [own.path for group in folders for own in group if "guided" in own.manifest]:
-        raise TfcountError(f"{guided[0]}: {NOT_FOR_TRAINING}")
+    for records in (*folders[0], *folders[1]):
+        records.check_trainable()
     kept_start = _kept_start(Workdir(path), run, init_from)
     start = _starting_model(name, loaded) if (name := kept_start or init_from) else None
     is_own = kept_start == Workdir(path).model

@@ -47,8 +47,8 @@ def try_on_dev(name: str, seed: int, work: Path) -> str:
         records = RecordFolder.open(work / "records/dev")
         members = [last_model(design.workdir(work, run, seed), trial.num_regions) for run in trial.runs]
         from_pixels, total = not evaluator.can_use_features(members, [records]), records.manifest["num_images"]
-        written = evaluator.write_captions(Ensemble(members), caption_records.read(records), total, from_pixels)
-        found = {"captions": [caption for _, caption in written], "nats": None}
+        searched = evaluator.search_records(Ensemble(members), caption_records.read(records), total, from_pixels)
+        found = {"captions": [caption for _, caption in evaluator.captions_of(searched)], "nats": None}
         if name in RUNS and not RUNS[name].start:
             found["nats"] = nats_per_token(members[0], list(caption_records.read(records)))
         output.parent.mkdir(exist_ok=True)

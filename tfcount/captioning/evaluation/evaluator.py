@@ -25,6 +25,8 @@ from tfcount.types import CaptionOutputs
 
 BATCH_SIZE = 16
 
+Searched = tuple[list[CaptionRecord], CaptionOutputs]  # A batch of records, and what the search found
+
 
 def evaluate(
     models: Sequence[str],
@@ -55,7 +57,9 @@ def evaluate(
         if not from_pixels:
             records.mention_precision(precision or folders[0].config.wanted_precision)
         joined = Ensemble(members, precision)
-        written = list(write_captions(joined, caption_records.read(records), total, from_pixels, beam, length_penalty))
+        written = captions_of(
+            search_records(joined, caption_records.read(records), total, from_pixels, beam, length_penalty)
+        )
         if predictions:
             caption_files.write(predictions, written)
         scores = caption_scores.score([(caption, image.captions) for image, caption in written], with_meteor=True)
@@ -81,17 +85,13 @@ def can_use_features(models: Sequence[Captioner], folders: Sequence[RecordFolder
     return not any(model.tuned_backbone or folder.mismatch(model.config.features()) for model, folder in pairs)
 
 
-def write_captions(
-    ensemble: Ensemble,
-    records: Iterable[CaptionRecord],
-    total: int,
-    from_pixels: bool,
-    beam: int | None = None,
-    length_penalty: float | None = None,
-) -> Iterator[tuple[Captioned, str]]:
+def captions_of(searched: Iterable[Searched]) -> list[tuple[Captioned, str]]:
     """Each image with the caption written for it."""
-    for batch, found in search_records(ensemble, records, total, from_pixels, beam, length_penalty):
-        yield from zip(batch, map(bytes.decode, found["caption"].numpy()), strict=True)
+    return [
+        (record.captioned, caption.decode())
+        for batch, found in searched
+        for record, caption in zip(batch, found["caption"].numpy(), strict=True)
+    ]
 
 
 def search_records(
@@ -101,7 +101,7 @@ def search_records(
     from_pixels: bool,
     beam: int | None = None,
     length_penalty: float | None = None,
-) -> Iterator[tuple[list[Captioned], CaptionOutputs]]:
+) -> Iterator[Searched]:
     remaining = iter(tqdm(records, "Captioning", total, False, unit="image", disable=None))
     number = ensemble.num_proposals
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
@@ -111,4 +111,4 @@ def search_records(
             rows = [[{name: views[:1] for name, views in r.views.items()}] * len(ensemble.members) for r in batch]
             encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)
         boxes = np.stack([edge_boxes.pad(record.proposals, number) for record in batch]) if number else None
-        yield [record.captioned for record in batch], ensemble.search(encodings, boxes, beam, length_penalty)
+        yield batch, ensemble.search(encodings, boxes, beam, length_penalty)
