@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from tfcount.export import signature_parts
-from tfcount.export.graph_decode import decode_batch
+from tfcount.export.sent_photograph import SentPhotograph
 from tfcount.export.signature_parts import Outputs, Signature
 
 from tfcount.captioning.caption_search import search
@@ -41,7 +41,7 @@ class CaptionerSignatures:
         return {"serving_default": Signature(self.from_images, [signature_parts.strings("image_bytes")]), **signatures}
 
     def from_images(self, image_bytes: Tensor) -> Outputs:
-        images = decode_batch(image_bytes, self._model.config.input_size)
+        images = _read_each(image_bytes, self._model.config.input_size)
 
         def compute(indices: Tensor) -> Outputs:
             outputs = self._search(self._model.head.regions(self._encode(tf.gather(images["resized"], indices))))
@@ -71,3 +71,20 @@ class CaptionerSignatures:
     def _search(self, regions: CaptionRegions) -> Outputs:
         written = search([self._model.head], [regions], self._beam, self._model.config.length_penalty)
         return self._model.judge(written, regions)
+
+
+def _read_each(contents: Tensor, side: int) -> Outputs:
+    """Files `(B,)` to `resized (B, side, side, 3)`, `error (B,)`, and `scale (B, 4)`, which takes boxes to pixels."""
+
+    def read(content: Tensor) -> Outputs:
+        photograph, error = SentPhotograph.read(content)
+        scale = tf.cast(tf.tile(photograph.size, [2]), tf.float32)
+        return {"resized": photograph.whole(side), "error": error, "scale": scale}
+
+    outputs = {
+        "resized": tf.TensorSpec((side, side, 3), tf.uint8),
+        "error": tf.TensorSpec((), tf.string),
+        "scale": tf.TensorSpec((4,)),
+    }
+    # One at a time, so that only one photograph is in memory at its full size.
+    return tf.map_fn(read, contents, fn_output_signature=outputs, parallel_iterations=1)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from tfcount.export import drawn, graph_decode, signature_parts
+from tfcount.export import drawn, sent_photograph, signature_parts
+from tfcount.export.sent_photograph import SentPhotograph
 from tfcount.export.signature_parts import Outputs, Signature, strings, where_no_error
 
 from tfcount.counting.counter import Counter, Drawn
 from tfcount.counting.detections import PER_BOX
 from tfcount.formats import guides
-from tfcount.images.resize import resize_one
 from tfcount.text import whole_question
 from tfcount.types import Detections, Tensor
 
@@ -35,14 +35,14 @@ class CounterSignatures:
         self._specs = {name: tf.TensorSpec.from_tensor(tf.constant(blank)) for name, blank in self._blanks.items()}
         example = model.describe(tf.zeros((1, 2, model.feature_width)), tf.zeros((1, 2, 4)))
         whole = tf.nest.map_structure(lambda own: tf.TensorSpec((1, None, *own.shape[2:]), own.dtype), example)
-        reading, pixels = tf.TensorSpec((), tf.string), tf.TensorSpec((None, None, 3), tf.uint8)
+        reading = tf.TensorSpec((), tf.string)
         boxes, signs, zone = map(tf.TensorSpec, ((None, 4), (None,), (None, 2)))
-        marks = Drawn(boxes, signs, zone, pixels, tf.TensorSpec((), tf.bool))
+        marks = Drawn(boxes, signs, zone, sent_photograph.SPEC, tf.TensorSpec((), tf.bool))
 
-        def answer(reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor, marks: Drawn) -> Detections:
-            return model.answer_one(reading, whole, pixels, zoom, compiled, max_count, marks)
+        def answer(reading: Tensor, whole: Any, photograph: SentPhotograph, zoom: Tensor, marks: Drawn) -> Detections:
+            return model.answer_one(reading, whole, photograph, zoom, compiled, max_count, marks)
 
-        inputs = [reading, whole, pixels, tf.TensorSpec((), tf.int32), marks]
+        inputs = [reading, whole, sent_photograph.SPEC, tf.TensorSpec((), tf.int32), marks]
         self._answer_one = model.answer_graph(answer, inputs)
 
     def all(self) -> dict[str, Signature]:
@@ -61,7 +61,7 @@ class CounterSignatures:
         return from_photographs | from_regions if self._model.takes_photographs else from_regions
 
     def one_question(self, image_bytes: Tensor, question: Tensor) -> Outputs:
-        """Rows that have the same photograph share its decoding and its encoding."""
+        """Rows that have the same photograph share its decoding, and the encoding of all its views."""
         with tf.control_dependencies([_same_length(image_bytes, question)]):
             distinct, images = tf.unique(tf.identity(image_bytes))
         is_same = tf.cast(images[:, None] == images, tf.int32)
@@ -77,14 +77,14 @@ class CounterSignatures:
 
         def about_image(row: tuple[Tensor, Tensor, Tensor]) -> Outputs:
             content, readings, errors = row
-            pixels, error = graph_decode.decode(content)
+            photograph, error = SentPhotograph.read(content)
 
             def count(indices: Tensor) -> Outputs:
-                whole, nothing = self._whole(pixels), Drawn.nothing()
+                whole, nothing = self._whole(photograph), Drawn.nothing(photograph)
                 found = self._each(
-                    lambda at: self._answer_one(readings[at], whole, pixels, self._zoom, nothing), indices
+                    lambda at: self._answer_one(readings[at], whole, photograph, self._zoom, nothing), indices
                 )
-                return _in_pixels(found, pixels)
+                return _in_pixels(found, photograph)
 
             return where_no_error(tf.where(error == "", errors, error), count, self._blanks)
 
@@ -110,8 +110,8 @@ class CounterSignatures:
 
         def about_image(row: tuple[Tensor, ...]) -> Outputs:
             content, reading, error, boxes, opposed, source, corners = row
-            pixels, of_image = graph_decode.decode(content)
-            marked, of_marks = drawn.read(pixels, boxes, opposed, tf.where(source == content, "", source), corners)
+            photograph, of_image = SentPhotograph.read(content)
+            marked, of_marks = drawn.read(photograph, boxes, opposed, tf.where(source == content, "", source), corners)
             is_list = tf.strings.regex_full_match(reading, f".*{whole_question.BETWEEN_KINDS}.*")
             refusal = tf.where(is_list, whole_question.LIST_WITH_EXAMPLES, "") if model.matcher else model.NO_MATCHER
             for cause in (of_marks, tf.where(tf.size(marked.signs) > 0, refusal, "")):
@@ -120,10 +120,10 @@ class CounterSignatures:
             def count(_: Tensor) -> Outputs:
                 is_needed = (tf.size(marked.zone) == 0) & ~tf.reduce_any(marked.signs > 0)
                 whole = tf.cond(
-                    is_needed, lambda: self._whole(pixels), lambda: model.describe(model.blank_features()[None])
+                    is_needed, lambda: self._whole(photograph), lambda: model.describe(model.blank_features()[None])
                 )
-                found = self._answer_one(reading, whole, pixels, self._zoom, marked)
-                return _in_pixels({name: values[None] for name, values in dict[str, Tensor](found).items()}, pixels)
+                found = self._answer_one(reading, whole, photograph, self._zoom, marked)
+                return _in_pixels({name: values[None] for name, values in dict[str, Tensor](found).items()}, photograph)
 
             answered = where_no_error(tf.where(of_image == "", error, of_image)[None], count, self._blanks)
             return {name: values[0] for name, values in answered.items()}
@@ -143,14 +143,13 @@ class CounterSignatures:
         def count(at: Tensor) -> Outputs:
             """A region's features compare it with all the others, so padding is taken out first."""
             whole = self._model.describe(*(tf.boolean_mask(own[at], is_real[at])[None] for own in (features, boxes)))
-            return self._answer_one(
-                readings[at], whole, tf.zeros((self._side, self._side, 3), tf.uint8), 1, Drawn.nothing()
-            )
+            blank = SentPhotograph.blank(self._side)
+            return self._answer_one(readings[at], whole, blank, 1, Drawn.nothing(blank))
 
         return self._trimmed({**parts, **where_no_error(error, functools.partial(self._each, count), self._blanks)})
 
-    def _whole(self, pixels: Tensor) -> Any:
-        return self._model.describe(self._encode(resize_one(pixels, self._side)[None]))
+    def _whole(self, photograph: SentPhotograph) -> Any:
+        return self._model.describe(self._encode(photograph.whole(self._side)[None]))
 
     def _each(self, count: Callable[[Tensor], Outputs], indices: Tensor) -> Outputs:
         return tf.map_fn(count, indices, fn_output_signature=self._specs, parallel_iterations=1)
@@ -162,8 +161,8 @@ class CounterSignatures:
         return {**outputs, **{name: outputs[name][(*[slice(None)] * rows, slice(width))] for name in trimmed}}
 
 
-def _in_pixels(found: Outputs, pixels: Tensor) -> Outputs:
-    return {**found, "boxes": found["boxes"] * tf.cast(tf.gather(tf.shape(pixels), [1, 0, 1, 0]), tf.float32)}
+def _in_pixels(found: Outputs, photograph: SentPhotograph) -> Outputs:
+    return {**found, "boxes": found["boxes"] * tf.cast(tf.tile(photograph.size, [2]), tf.float32)}
 
 
 def _same_length(images: Tensor, questions: Tensor) -> tf.Operation:

@@ -1,7 +1,7 @@
 """Reads a request's examples and zone in a graph, as `Guides` does in Python."""
 
 import tensorflow as tf
-from tfcount.export import graph_decode
+from tfcount.export.sent_photograph import SentPhotograph
 
 from tfcount.counting import zones
 from tfcount.counting.counter import Drawn
@@ -12,30 +12,30 @@ _NUMBER = r"-?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:[eE]-\d{1,2})?"
 
 
 def read(
-    pixels: Tensor, examples: Tensor, counter_examples: Tensor, source: Tensor, zone: Tensor
+    photograph: SentPhotograph, examples: Tensor, counter_examples: Tensor, source: Tensor, zone: Tensor
 ) -> tuple[Drawn, Tensor]:
     """Takes one row of each input. Also returns its error, or ""."""
     is_own = source == ""
-    other, error = tf.cond(
-        is_own, lambda: (tf.zeros((1, 1, 3), tf.uint8), tf.constant("")), lambda: graph_decode.decode(source)
-    )
+    other, error = SentPhotograph.read(source, "source", photograph.table)
+    other = SentPhotograph._make([*tf.cond(is_own, lambda: photograph[:-1], lambda: other[:-1]), photograph.table])
+    size = tf.cast(photograph.size, tf.float32)
     given = tf.concat([examples, counter_examples], axis=0)
     signs = tf.concat([tf.ones_like(examples[:, 0]), -tf.ones_like(counter_examples[:, 0])], axis=0)
     is_real = tf.reduce_any(given != given[:, :1], axis=1)  # Padding, the server's too, is one repeated value.
     given, signs = tf.boolean_mask(given, is_real), tf.boolean_mask(signs, is_real)
-    limits = tf.tile(tf.where(is_own, _size(pixels), _size(other)), [2])
+    limits = tf.cast(tf.tile(other.size, [2]), tf.float32)
     boxes = given * tf.where(tf.reduce_max(given) <= 1, limits, 1.0)
     clipped = tf.clip_by_value(boxes, 0.0, limits)
 
     words = tf.strings.split(tf.strings.regex_replace(zone, r"[\[\](),;]", " "))
     is_readable = tf.reduce_all(tf.strings.regex_full_match(words, _NUMBER)) & (tf.size(words) % 2 == 0)
     corners = tf.reshape(tf.strings.to_number(words[: tf.where(is_readable, tf.size(words), 0)]), (-1, 2))
-    corners = zones.polygon(corners * tf.where(tf.reduce_max(corners) <= 1, _size(pixels), 1.0))
+    corners = zones.polygon(corners * tf.where(tf.reduce_max(corners) <= 1, size, 1.0))
     x, y = tf.unstack(corners - corners[:1], 2, axis=1)
     has_zone, is_too_long = tf.size(corners) > 0, tf.size(x) > guides.MOST_CORNERS
     is_flat = tf.reduce_all(x[: guides.MOST_CORNERS, None] * y == y[: guides.MOST_CORNERS, None] * x)
-    is_outside = tf.reduce_any((tf.reduce_min(corners, 0) >= _size(pixels)) | (tf.reduce_max(corners, 0) <= 0))
-    error = tf.where(error == "", "", "examples_from: " + error)
+    is_outside = tf.reduce_any((tf.reduce_min(corners, 0) >= size) | (tf.reduce_max(corners, 0) <= 0))
+    error = tf.where(is_own | (error == ""), "", "examples_from: " + error)
     of_each = [tf.boolean_mask(given, own) for own in (signs > 0, signs < 0)]
     problems = {
         f"there are more than {guides.MOST_BOXES} boxes of one kind.": tf.maximum(
@@ -56,7 +56,3 @@ def read(
     for message, is_so in problems.items():
         error = tf.where((error == "") & is_so, message, error)
     return Drawn(clipped, signs, corners, other, is_own), error
-
-
-def _size(pixels: Tensor) -> Tensor:
-    return tf.cast(tf.gather(tf.shape(pixels), [1, 0]), tf.float32)

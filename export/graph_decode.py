@@ -1,19 +1,20 @@
 """Reads images in stock TensorFlow ops, for exported models. It gives the pixels that `decode.read_image` does."""
 
+import functools
+
 import tensorflow as tf
 from tfcount.export import image_headers
 
 from tfcount.images import levels
-from tfcount.images.resize import resize_one
+from tfcount.images.photograph import REDUCTIONS
 from tfcount.types import Tensor
 
 
-def decode(content: Tensor) -> tuple[Tensor, Tensor]:
-    """One file to upright uint8 RGB `(height, width, 3)` and "", or to a single pixel and an error."""
-    header = image_headers.read_header(content)
+def decode(content: Tensor, header: image_headers.Header, reduction: Tensor) -> Tensor:
+    """One file to upright uint8 RGB `(height, width, 3)`, or a single pixel if it has an error. A JPEG is reduced."""
     cut = tf.strings.substr(content, tf.constant(0, tf.int64), tf.maximum(header.length, 0))
     decoders = [
-        lambda: tf.io.decode_jpeg(content, 3, dct_method="INTEGER_ACCURATE"),  # The default differs from Pillow's.
+        lambda: jpeg(content, reduction),
         lambda: tf.io.decode_png(content, 3),  # Asked for 4 channels, it makes a PNG of few bits nearly transparent.
         lambda: tf.io.decode_image(cut + ";", 3, expand_animations=False),
         lambda: tf.io.decode_bmp(cut, 3),
@@ -24,24 +25,14 @@ def decode(content: Tensor) -> tuple[Tensor, Tensor]:
         lambda: _deep_transparent(content),
     ]
     pixels = tf.switch_case(tf.where(header.error == "", header.kind, image_headers.UNKNOWN), decoders)
-    return _upright(tf.ensure_shape(pixels, (None, None, 3)), header.orientation), header.error
+    return upright(tf.ensure_shape(pixels, (None, None, 3)), header.orientation)
 
 
-def decode_batch(contents: Tensor, size: int) -> dict[str, Tensor]:
-    """Files `(B,)` to `resized (B, size, size, 3)`, `error (B,)`, and `scale (B, 4)`, which takes boxes to pixels."""
-
-    def read(content: Tensor) -> dict[str, Tensor]:
-        pixels, error = decode(content)
-        scale = tf.cast(tf.gather(tf.shape(pixels), [1, 0, 1, 0]), tf.float32)
-        return {"resized": resize_one(pixels, size), "error": error, "scale": scale}
-
-    outputs = {
-        "resized": tf.TensorSpec((size, size, 3), tf.uint8),
-        "error": tf.TensorSpec((), tf.string),
-        "scale": tf.TensorSpec((4,)),
-    }
-    # One at a time, so that only one photograph is in memory at its full size.
-    return tf.map_fn(read, contents, fn_output_signature=outputs, parallel_iterations=1)
+def jpeg(content: Tensor, reduction: Tensor) -> Tensor:
+    """Each side is divided by one of the `REDUCTIONS`. The default method would differ from Pillow's."""
+    decode = functools.partial(tf.io.decode_jpeg, content, 3, dct_method="INTEGER_ACCURATE")
+    decoders = [functools.partial(decode, ratio=ratio) for ratio in REDUCTIONS]
+    return tf.switch_case(tf.argmax(reduction == REDUCTIONS, output_type=tf.int32), decoders)
 
 
 def _on_white(pixels: Tensor) -> Tensor:
@@ -68,7 +59,7 @@ def _to_uint8(deep: Tensor) -> Tensor:
     return tf.gather(tf.cast(table, tf.uint8), values)
 
 
-def _upright(pixels: Tensor, orientation: Tensor) -> Tensor:
+def upright(pixels: Tensor, orientation: Tensor) -> Tensor:
     pixels = tf.cond(orientation > 4, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
     is_reversed = tf.gather([[False, False], [False, True], [True, True], [True, False]], (orientation - 1) % 4)
     axes = tf.cast(tf.where(is_reversed)[:, 0], tf.int32)

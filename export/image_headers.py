@@ -26,6 +26,7 @@ class Header(NamedTuple):
     """`error` is "" for a file that can be decoded, as far as its structure shows."""
 
     kind: Tensor
+    size: Tensor  # int32 (2,): the width and height, as stored
     length: Tensor  # Where the pixels of a BMP, or a GIF's first frame, end
     orientation: Tensor  # EXIF's 1 to 8
     error: Tensor
@@ -75,7 +76,13 @@ def read_header(content: Tensor) -> Header:
     is_deep, colour_type = (kind == PNG) & file.has(24, b"\x10"), file.number(25, 1)
     deep = tf.where(colour_type == 0, DEEP_GREY_PNG, tf.where(colour_type == 2, DEEP_COLOUR_PNG, DEEP_TRANSPARENT_PNG))
     kind = tf.where(is_deep, deep, tf.where(facts.is_transparent, TRANSPARENT_PNG, kind))
-    return Header(kind, facts.length, _orientation(file, facts.exif_at), error)
+    return Header(
+        kind,
+        tf.cast(tf.stack([facts.width, facts.height]), tf.int32),
+        facts.length,
+        _orientation(file, facts.exif_at),
+        error,
+    )
 
 
 def _jpeg(file: _Bytes) -> _Facts:

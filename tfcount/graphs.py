@@ -1,5 +1,6 @@
 """Graphs that a command traces only once it has run them often enough for that to pay."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,11 +25,14 @@ def graph(
 ) -> Callable[..., Any]:
     """Returns a `tf.function` without AutoGraph, whose first calls are eager after `trace_late`."""
     traced, calls = tf.function(function, input_signature, autograph=False, **options), itertools.count()
+    # A `tf.function` looks at its arguments' types for longer than a small graph runs.
+    concrete = functools.cache(traced.get_concrete_function) if input_signature else lambda: traced
 
     def call(*arguments: Any) -> Any:
-        if not (_is_late and tf.executing_eagerly() and next(calls) < _EAGER_CALLS):
+        if not tf.executing_eagerly():
             return traced(*arguments)
-        return function(*(map(_converted, arguments, input_signature) if input_signature else arguments))
+        run = function if _is_late and next(calls) < _EAGER_CALLS else concrete()
+        return run(*(map(_converted, arguments, input_signature) if input_signature else arguments))
 
     return call
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from tfcount.drawing.numbered_boxes import draw_boxes
@@ -46,7 +47,7 @@ class CountResult:
     boxes: list[list[float]]
     scores: list[float]
     capped: bool
-    _image: dataclasses.InitVar[np.ndarray]
+    _image: dataclasses.InitVar[ArrayLike]
     _is_weighted: dataclasses.InitVar[bool] = False
     _steps: dataclasses.InitVar[Steps | None] = None
     confidence: float | None = None
@@ -56,7 +57,7 @@ class CountResult:
     _zone: dataclasses.InitVar[Sequence[Sequence[float]]] = ()
 
     def __post_init__(
-        self, _image: np.ndarray, _is_weighted: bool, _steps: Steps | None, _zone: Sequence[Sequence[float]]
+        self, _image: ArrayLike, _is_weighted: bool, _steps: Steps | None, _zone: Sequence[Sequence[float]]
     ) -> None:
         # Kept for drawing, and not as fields, so that `dataclasses.asdict` gives values that JSON can hold.
         self.__dict__.update(_image=_image, _is_weighted=_is_weighted, _steps=_steps, _zone=_zone)
@@ -80,19 +81,19 @@ class CountResult:
         It is higher than the photograph where the text would cover an object. A head that picks none shades them.
         """
         if self.__dict__["_is_weighted"]:
-            return draw_weights(self.__dict__["_image"], self.boxes, self.scores, str(self))
+            return draw_weights(_pixels(self), self.boxes, self.scores, str(self))
         notes = [self.question, *([f'Ignored "{self.ignored}"'] if self.ignored else [])]
         if self.confidence is not None and self.confidence >= _SURE and self.low != self.high:
             notes.append(f"{self.confidence:.0%} sure; very likely {self.low} to {self.high}")
         scores = () if self.confidence is None else self.scores  # Other models' are not probabilities.
         of_objects = (self._kinds(), self.labels or (), scores, self.__dict__["_zone"])
-        return draw_boxes(self.__dict__["_image"], self.boxes, self._total(), notes, *of_objects)
+        return draw_boxes(_pixels(self), self.boxes, self._total(), notes, *of_objects)
 
     def draw_steps(self) -> Image.Image:
         """For IRLC, a panel for each step: counted boxes in blue, and the others in pink by their probability."""
         if self.__dict__["_steps"] is None:
             raise TfcountError(NO_STEPS)
-        return draw_steps(self.__dict__["_image"], self.__dict__["_steps"], str(self))
+        return draw_steps(_pixels(self), self.__dict__["_steps"], str(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes that the model gave, as values that JSON can hold."""
@@ -131,11 +132,11 @@ class CaptionResult:
     caption: str
     score: float
     words: list[CaptionWord]
-    _image: dataclasses.InitVar[np.ndarray]
+    _image: dataclasses.InitVar[ArrayLike]
     _attention: dataclasses.InitVar[tuple[np.ndarray, np.ndarray]]
     unsure: bool | None = dataclasses.field(default=None, kw_only=True)
 
-    def __post_init__(self, _image: np.ndarray, _attention: tuple[np.ndarray, np.ndarray]) -> None:
+    def __post_init__(self, _image: ArrayLike, _attention: tuple[np.ndarray, np.ndarray]) -> None:
         self.__dict__.update(_image=_image, _attention=_attention)
 
     def __str__(self) -> str:
@@ -145,7 +146,7 @@ class CaptionResult:
         """A sheet with the photograph, and for each word a copy that is lit where the word came from."""
         outlines = [getattr(word, "boxes", None) or [word.box] for word in self.words]
         texts = [word.word for word in self.words]
-        return draw_words(self.__dict__["_image"], str(self), texts, outlines, *self.__dict__["_attention"])
+        return draw_words(_pixels(self), str(self), texts, outlines, *self.__dict__["_attention"])
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes that the model gave, as values that JSON can hold."""
@@ -177,6 +178,11 @@ class CheckedCaption(CaptionResult):
 
     unchecked: str
     changes: list[str]
+
+
+def _pixels(result: CountResult | CaptionResult) -> np.ndarray:
+    """A large JPEG is not decoded in full until now."""
+    return np.asarray(result.__dict__["_image"])
 
 
 def _given(result: CountResult | CaptionResult) -> dict[str, Any]:

@@ -1,21 +1,64 @@
 """Starts the command line, and TensorFlow: late, quickly, and without its messages unless `TF_CPP_MIN_LOG_LEVEL=0`."""
 
+import atexit
 import gc
 import importlib
+import importlib.machinery
+import importlib.util
 import logging
 import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from typing import Any
 
 USAGE_STATUS = 2
 INTERRUPTED_STATUS = 128 + signal.SIGINT
 
 # Keras imports these if they are there, for features that no verb uses. That takes from one second to several.
-_UNUSED_BY_KERAS = ("matplotlib", "pandas", "scipy", "sklearn")
+_UNUSED_BY_KERAS = ("cv2", "matplotlib", "pandas", "scipy", "sklearn")
+# Parts of TensorFlow's API that answering does not use. They are a seventh of its modules.
+_RARELY_USED = {
+    f"tensorflow._api.v2.{name}"
+    for name in ("compat.v1", "compat.v2", "lite", "feature_column", "__internal__.feature_column")
+}
 
 is_command_line = False  # A program that uses tfcount as a library keeps its messages.
 owns_tensorflow = False  # Whether the command line imported it, so that its settings concern nobody else
+
+
+class _LateImports:
+    """An import finder that puts off loading a module of `_RARELY_USED` until something is taken from it."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in _RARELY_USED else None
+        if spec and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+        return spec
+
+
+def run_briefly(command: Callable[[], object]) -> None:
+    """Runs a command that may give one answer and exit, so that starting and ending are much of its time."""
+    statuses: list[int] = []
+
+    def exit_at_once() -> None:
+        """Runs after the command's own exit handlers. All that is left is to take TensorFlow apart."""
+        if owns_tensorflow and statuses:
+            logging.shutdown()
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(statuses[0])
+
+    atexit.register(exit_at_once)
+    sys.meta_path.insert(0, finder := _LateImports())
+    try:
+        command()
+    except SystemExit as end:
+        statuses += [end.code] if isinstance(end.code, int) else []
+        raise
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def exit_on_ctrl_c() -> None:

@@ -17,7 +17,7 @@ from tfcount.backbones import owlvit
 from tfcount.counting.paper.model import PaperCounter
 from tfcount.counting.stages import Stages
 from tfcount.formats.questions import read_questions
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.layers import geometry
 from tfcount.measures import count_errors
 
@@ -28,7 +28,7 @@ def main(table: str, image_dir: str, image_size: str = "768") -> None:
     config = configuration.load("counter_heads", {"image_size": image_size, "backbone_precision": "float32"})
     stages, questions, counts = Stages(PaperCounter(config)), read_questions(Path(table)), []
     for question in tqdm(questions, disable=None):
-        patches = stages.describe(stages.features(read_image(Path(image_dir, question.image))))
+        patches = stages.describe(stages.features(Photograph.read(Path(image_dir, question.image))))
         logits = owlvit.class_logits(patches, stages.subject_queries(stages.understand(question.text)["reading"]))
         is_small = geometry.areas(patches["boxes"][0]) <= LARGEST_AREA
         boxes, logits = patches["boxes"][0][is_small], logits[0, :, 0][is_small]

@@ -20,7 +20,7 @@ def batch_sizes(monkeypatch):
     sizes, each = [], batches.BatchedEncoder.each
     monkeypatch.setattr(hardware, "batch_size", lambda: 4)
     monkeypatch.setattr(
-        batches.BatchedEncoder, "each", lambda self, views: sizes.append(len(views)) or each(self, views)
+        batches.BatchedEncoder, "each", lambda self, views, *rest: sizes.append(len(views)) or each(self, views, *rest)
     )
     return sizes
 

@@ -42,9 +42,11 @@ def count(objects, question="things", size=(1200, 900), zoom=tiling.AUTO, max_co
         doubt = int(sure < 1)
         seen = (boxes, scores, scores, number, sure, max(number - doubt, 0), number + 2 * doubt, len(shown))
         names = "boxes scores presence count confidence low high crowding".split()
-        return {name: tf.constant(own, tiling._DETECTIONS[name].dtype) for name, own in zip(names, seen, strict=True)}
+        return {name: tf.constant(own, tiling.DETECTIONS[name].dtype) for name, own in zip(names, seen, strict=True)}
 
-    limits = tiling.Limits(*map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)), RULE)
+    limits = tiling.Limits(
+        *map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)), tf.constant(RULE, tf.float32)
+    )
     answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), count_kind, None, limits)
     return {name: values.numpy() for name, values in answer.items()}, windows
 

@@ -9,12 +9,17 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from tfcount.export import graph_decode
+from tfcount.export.sent_photograph import SentPhotograph
 
 from tfcount.images.decode import read_image
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(256, size=(13, 22, 4), dtype=np.uint8))
-graph = tf.function(graph_decode.decode, input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
+
+
+@tf.function(input_signature=[tf.TensorSpec((), tf.string)], autograph=False)
+def graph(content):
+    photograph, error = SentPhotograph.read(content)
+    return photograph.smallest, error
 
 
 def encoded(kind, mode="RGB", image=NOISE, **options):

@@ -27,9 +27,9 @@ def test_only_small_photographs_are_decoded_ahead_and_each_once(photos, monkeypa
 
     def read(file):
         in_turn.setdefault(file.stem, []).append(threading.current_thread() is threading.main_thread())
-        return read_image(file)
+        return read_ahead.Photograph(read_image(file))
 
-    monkeypatch.setattr(read_ahead, "read_image", read)
+    monkeypatch.setattr(read_ahead.Photograph, "read", read)
     monkeypatch.setattr(read_ahead, "_MOST_PIXELS", 40 * 65)
     ahead = ReadAhead(files := [photos / f"{number}.png" for number in (0, 0, 1, 9, 9, 5)])
     for file in files:

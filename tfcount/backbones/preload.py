@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import contextlib
+import functools
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from tfcount.errors import TfcountError
 WEIGHTS = "model.safetensors"
 ALIGNMENT = 64  # TensorFlow's, in bytes
 
-_begun = dict[Path, concurrent.futures.Future[dict[str, np.ndarray]]]()
+_begun = dict[Path, concurrent.futures.Future[dict[str, np.ndarray | None]]]()
 
 
 def begin(backbone: str, revision: str, folder: Path | None, tower: str) -> None:
@@ -22,14 +24,15 @@ def begin(backbone: str, revision: str, folder: Path | None, tower: str) -> None
     with contextlib.suppress(TfcountError):  # The model says what is wrong, once it needs the file.
         if (found := hub.at_hand(backbone, revision, [WEIGHTS], folder)) and found not in _begun:
             pool = concurrent.futures.ThreadPoolExecutor(1)
-            _begun[found] = pool.submit(_read, found / WEIGHTS, tower)
+            _begun[found] = pool.submit(_read_all, found / WEIGHTS, tower)
             pool.shutdown(wait=False)
 
 
 def take(folder: Path, name: str) -> np.ndarray | None:
-    """Hands a tensor over, once. Returns None for one that was not read."""
+    """Hands a tensor over, and reads it now if that has not been done. Returns None as `_read` does."""
     reading = _begun.get(folder)
-    return None if reading is None or reading.exception() else reading.result().pop(name, None)
+    ready = None if reading is None or reading.exception() else reading.result().pop(name, None)
+    return _read(folder / WEIGHTS, name) if ready is None else ready
 
 
 def aligned(shape: tuple[int, ...]) -> np.ndarray:
@@ -38,14 +41,26 @@ def aligned(shape: tuple[int, ...]) -> np.ndarray:
     return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(np.float32).reshape(shape)
 
 
-def _read(path: Path, tower: str) -> dict[str, np.ndarray]:
-    """The safetensors library would hold the interpreter's lock while it copies, and so hold up the import."""
+def _read(path: Path, name: str) -> np.ndarray | None:
+    """Reads a tensor into `aligned` memory. Returns None unless the file has it in float32.
+
+    The safetensors library would make a second copy, and hold the interpreter's lock meanwhile.
+    """
+    start, entries = _header(path, path.stat().st_mtime_ns)
+    if (entry := entries.get(name, {})).get("dtype") != "F32":
+        return None
+    with path.open("rb") as file:
+        file.seek(start + entry["data_offsets"][0])
+        array = aligned(entry["shape"])
+        return array if file.readinto(array.reshape(-1).data) == array.nbytes else None
+
+
+@functools.lru_cache(8)
+def _header(path: Path, version: int) -> tuple[int, dict[str, Any]]:
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
-        entries = {name: own for name, own in json.loads(file.read(length)).items() if tower in name}
-        arrays = {name: aligned(own["shape"]) for name, own in entries.items() if own["dtype"] == "F32"}
-        for name, array in arrays.items():
-            file.seek(8 + length + entries[name]["data_offsets"][0])
-            if file.readinto(array.data) != array.nbytes:
-                raise EOFError(name)
-    return arrays
+        return 8 + length, json.loads(file.read(length))
+
+
+def _read_all(path: Path, tower: str) -> dict[str, np.ndarray | None]:
+    return {name: _read(path, name) for name in _header(path, path.stat().st_mtime_ns)[1] if tower in name}

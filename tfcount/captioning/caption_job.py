@@ -18,8 +18,8 @@ from tfcount.captioning.image_encoder import ImageEncoder, precision_for
 from tfcount.configuration.schema import CAPTIONING
 from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.formats.proposal_files import ProposalFile
-from tfcount.images.decode import read_image
 from tfcount.images.edge_boxes import EdgeBoxes
+from tfcount.images.photograph import Photograph
 from tfcount.images.resize import resize_array
 from tfcount.records.record_folder import RecordFolder, noting, precision_of
 from tfcount.records.sources import EarlierRecords, Source
@@ -81,25 +81,25 @@ class CaptionJob:
     def serialize(self, image: str) -> bytes:
         found = self.source(image)
         if isinstance(found, CaptionRecord):
-            pixels = read_image(found.encoded) if self._edge_boxes or self._is_rescaled else None
+            photograph = Photograph.read(found.encoded) if self._edge_boxes or self._is_rescaled else None
             encoded, size = found.encoded, found.size
             views = {name: values[: 1 + self.features["mirrored"]] for name, values in found.views.items()}
-            if self._is_rescaled and pixels is not None:
-                views = self._views(pixels)
+            if self._is_rescaled and photograph:
+                views = self._views(photograph)
         else:
-            pixels = read_image(found, name=f"{self.source.path}/{image}")
-            encoded = found if len(found) <= _LARGEST_FILE_KEPT else _shrunk(pixels)
-            size, views = (pixels.shape[1], pixels.shape[0]), self._views(pixels)
+            photograph = Photograph.read(found, name=f"{self.source.path}/{image}")
+            encoded = found if len(found) <= _LARGEST_FILE_KEPT else _shrunk(np.asarray(photograph))
+            size, views = (photograph.size[0], photograph.size[1]), self._views(photograph)
         proposals = np.zeros((0, 4), np.float32)
         if self._proposal_file:
             proposals = self._proposal_file.boxes(image, *size)[: self._num_proposals]
-        elif self._edge_boxes and pixels is not None:
-            proposals = self._edge_boxes(pixels, self._num_proposals)
+        elif self._edge_boxes and photograph:
+            proposals = self._edge_boxes(np.asarray(photograph), self._num_proposals)
         objects = self._objects.get(image, found.objects if isinstance(found, CaptionRecord) else None)
         return caption_records.serialize(CaptionRecord(self._images[image], encoded, size, views, proposals, objects))
 
-    def _views(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
-        resized = resize_array(pixels, self._config.input_size)
+    def _views(self, photograph: Photograph) -> dict[str, np.ndarray]:
+        resized = resize_array(photograph.whole(self._config.input_size), self._config.input_size)
         views = tf.stack([resized, resized[:, ::-1]] if self.features["mirrored"] else [resized])
         return {name: values.numpy() for name, values in self._encode(views).items()}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfcount.images.photograph import Photograph
 from tfcount.results import CountResult
 from tfcount.text import coco_words
 from tfcount.text.coco_words import Mention
@@ -22,7 +23,7 @@ _WIDEST = 2  # "About" needs a range that ends within this many times its start.
 _NUMBER_WORDS = {1: "a"} | {number: word for word, number in coco_words.NUMBERS.items() if number <= 5}
 
 Row = dict[str, Any]  # One image's `CaptionOutputs`, as arrays
-Verifier = Callable[[np.ndarray, str], CountResult]  # A counter, which takes a photograph and a noun
+Verifier = Callable[[Photograph, str], CountResult]  # A counter, which takes a photograph and a noun
 Verify = Callable[[str], CountResult]  # The same for one photograph
 
 

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 
-import numpy as np
 import tensorflow as tf
 
 from tfcount.backbones.batches import BatchedEncoder
@@ -12,6 +11,7 @@ from tfcount.captioning.config import CaptionerConfig
 from tfcount.captioning.image_encoder import precision_for
 from tfcount.captioning.model import Captioner
 from tfcount.errors import TfcountError
+from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.types import CaptionOutputs, Encoding, PathLike, Tensor
@@ -49,10 +49,12 @@ class Ensemble:
         self._search = _graph(self._search_encodings, input_signature=inputs)
         self._redirected_search = _graph(self._search_encodings, [*inputs, tf.TensorSpec([None], tf.int32)])
 
-    def encode(self, *photographs: np.ndarray) -> list[Encoding]:
-        """Turns upright pixels, each `(height, width, 3)`, into a batch of each member's backbone features."""
+    def encode(self, *photographs: Photograph) -> list[Encoding]:
+        """Turns photographs into a batch of each member's backbone features."""
         encodings = {
-            index: encode.each(photographs) if len(photographs) > 1 else [encode(*photographs)]
+            index: encode.each([own.whole(encode.image_size) for own in photographs])
+            if len(photographs) > 1
+            else [encode(photographs[0])]
             for index, encode in self._encoders.items()
         }
         return [tf.nest.map_structure(lambda *rows: tf.stack(rows), *encodings[index]) for index in self._encoder_of]

@@ -13,7 +13,8 @@ from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.model import Captioner
 from tfcount.errors import ImageError, TfcountError
 from tfcount.images import edge_boxes
-from tfcount.images.decode import ImageLike, read_image
+from tfcount.images.decode import ImageLike
+from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CaptionResult, CaptionWord, CheckedCaption, CheckedWord
 from tfcount.text.noun_forms import CountableNouns
@@ -43,7 +44,7 @@ class LoadedCaptioner:
 
     def caption(
         self,
-        image: ImageLike,
+        image: ImageLike | Photograph,
         *,
         beam: int | None = None,
         length_penalty: float | None = None,
@@ -65,9 +66,9 @@ class LoadedCaptioner:
             ImageError: The image cannot be read, or the proposals do not fit it.
         """
         check_search(beam, length_penalty)
-        pixels = read_image(image)
-        boxes = self._proposals(pixels, proposals)
-        encodings, size = self._ensemble.encode(pixels), np.tile(pixels.shape[1::-1], 2)
+        photograph = Photograph.read(image)
+        boxes = self._proposals(photograph, proposals)
+        encodings, size = self._ensemble.encode(photograph), np.tile(photograph.size, 2)
 
         def search(redirects: np.ndarray | None = None) -> counter_check.Row:
             found = self._ensemble.search(encodings, boxes, beam and int(beam), length_penalty, redirects)
@@ -77,14 +78,14 @@ class LoadedCaptioner:
         if check:
             if not (load_counter := self._load_counter):
                 raise TfcountError("check=True needs a captioner from tfcount.load, which brings the counter.")
-            verify = functools.cache(lambda noun: load_counter()(pixels, noun))
+            verify = functools.cache(lambda noun: load_counter()(photograph, noun))
             checker = counter_check.Check(verify, self.model.head.vocabulary, self._nouns)
             row, answered = checker.corrected(first, search)
         texts, weights = counter_check.words_of(row), row["weights"].astype(float).round(4).tolist()
         columns = list(zip(texts, (row["boxes"].astype(float) * size).round(2).tolist(), weights, strict=False))
         caption, score = " ".join(texts), round(float(row["score"]), 4)
         unsure = bool(row["unsure"]) if "unsure" in row else None
-        shown = pixels, (row["region_boxes"], row["attention"][: len(texts)])
+        shown = photograph, (row["region_boxes"], row["attention"][: len(texts)])
         if not check:
             return CaptionResult(caption, score, [CaptionWord(*values) for values in columns], *shown, unsure=unsure)
         counted = checker.boxes_by_place(texts)
@@ -101,20 +102,20 @@ class LoadedCaptioner:
             region_mask: `(1, N)`.
             image_code: `(1, K)`, the backbone's summary of the image or the mean of the regions, as the config says.
         """
-        pixels = read_image(image)
-        encoding, boxes = self._ensemble.encode(pixels)[0], self._proposals(pixels, proposals)
+        photograph = Photograph.read(image)
+        encoding, boxes = self._ensemble.encode(photograph)[0], self._proposals(photograph, proposals)
         boxes = None if boxes is None else boxes[:, : self.model.config.num_regions]
         return {name: np.asarray(v) for name, v in self.model.head.regions({**encoding, "proposals": boxes}).items()}
 
-    def _proposals(self, pixels: np.ndarray, given: ArrayLike | None) -> np.ndarray | None:
+    def _proposals(self, photograph: Photograph, given: ArrayLike | None) -> np.ndarray | None:
         if not (number := self._ensemble.num_proposals):
             if given is not None:
                 raise ValueError(f"This model's regions are not proposals but a {self.model.config.regions}.")
             return None
         if given is None:
-            return edge_boxes.pad(self._edge_boxes(pixels, number), number)[None]
+            return edge_boxes.pad(self._edge_boxes(np.asarray(photograph), number), number)[None]
         try:
-            return edge_boxes.pad(edge_boxes.from_pixels(given, pixels.shape[1], pixels.shape[0]), number)[None]
+            return edge_boxes.pad(edge_boxes.from_pixels(given, *photograph.size), number)[None]
         except ValueError as error:
             raise ImageError(str(error)) from None
 

@@ -69,11 +69,10 @@ def _answers(images: Sequence[str], proposals: ProposalFile | None) -> Iterator[
     captioner = functools.cache(lambda: _load_captioner(ahead))
     for image in images:
         try:
-            pixels = ahead.read(image)
-            size = pixels.shape[1::-1]
+            size = (photograph := ahead.read(image)).size
             boxes = proposals.boxes(image, *size) * (size * 2) if proposals else None
             options = {name: FLAGS[name].value for name in ("beam", "length_penalty", "check")}
-            result = captioner().caption(pixels, proposals=boxes, **options)
+            result = captioner().caption(photograph, proposals=boxes, **options)
             text = f"{image}: {result}" if len(images) > 1 else str(result)
             if isinstance(result, CheckedCaption) and result.changes:
                 text += f" (changed {'; '.join(result.changes)})"

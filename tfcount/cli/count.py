@@ -19,7 +19,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from tqdm import tqdm
 
 from tfcount import startup
@@ -34,7 +33,8 @@ from tfcount.formats.coco_dataset import CountedDataset
 from tfcount.formats.feature_files import FeatureFiles
 from tfcount.formats.guides import LIKE_THESE, Guides
 from tfcount.formats.questions import Request, read_requests
-from tfcount.images.decode import is_named_like_an_image, read_image
+from tfcount.images.decode import is_named_like_an_image
+from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.io import destinations, paths
 from tfcount.results import NO_STEPS
@@ -83,15 +83,15 @@ def main(arguments: command.Arguments) -> int:
     destinations.check([*filter(None, [table]), *drawing_paths], inputs)
     ahead, model = ReadAhead(folder / request.image for request in requests), functools.cache(_model_folder)
     columns = count_tables.columns((name for request in requests for name in request.others), bool(draw))
-    read, reads_lists = lambda image: ahead.read(folder / image), lambda: model().config.is_tiled
+    size_of, reads_lists = lambda image: ahead.read(folder / image).size, lambda: model().config.is_tiled
     if output.is_dataset(table) and table:
         if annotations:
             raise UsageError("--annotations gives the ids for COCO results. A .coco.json data set has its own.")
         named = Path(arguments.positional[0]) if arguments.positional else folder
-        dataset = CountedDataset(folder, named if named.is_dir() else named.parent, read)
+        dataset = CountedDataset(folder, named if named.is_dir() else named.parent, size_of)
         writer = output.coco_writer(table, dataset, "counted")
     elif output.is_coco(table, annotations) and table:
-        writer = output.coco_writer(table, coco_results.Boxes(requests, annotations, read, reads_lists), "counted")
+        writer = output.coco_writer(table, coco_results.Boxes(requests, annotations, size_of, reads_lists), "counted")
     else:
         writer = output.row_writer(table, columns, "counted")
     lines = (
@@ -151,19 +151,19 @@ def _answers(
     """Nothing slow is loaded until an input turns out to need it."""
     counter = functools.cache(lambda: _load_counter(folder(), ahead))
     files = _feature_files(paths.parse(FLAGS.features), requests) if FLAGS.features else None
-    read_source = functools.lru_cache(1)(read_image)
+    read_source = functools.lru_cache(1)(Photograph.read)
     names_image, has_hinted = len({request.image for request in requests}) > 1, False
     for request in requests:
         try:
             if request.error:
                 raise QuestionError(request.error)
-            pixels = ahead.read(images / request.image)
-            guides = vars(request.guides) | {"examples_from": _checked_source(request, pixels, images, read_source)}
+            photograph = ahead.read(images / request.image)
+            guides = vars(request.guides) | {"examples_from": _checked_source(request, photograph, images, read_source)}
             _check_question(request.question, folder)
             regions = _regions_in(files, request.image, counter().model.feature_width) if files else None
             options = {"max_count": FLAGS.max_count, "regions": regions, "zoom": FLAGS.zoom}
             with _tiles_bar(request.image) as on_progress:
-                result = counter().count(pixels, request.question, **options, **guides, on_progress=on_progress)
+                result = counter().count(photograph, request.question, **options, **guides, on_progress=on_progress)
         except (ImageError, QuestionError) as error:
             message = f"{request.where}: {error}" if request.where else str(error)
             yield Line({"image": request.image, "question": request.question, "error": message})
@@ -182,11 +182,11 @@ def _source_path(request: Request, images: Path) -> Path | None:
     return images / source if isinstance(source, str) else source
 
 
-def _checked_source(request: Request, pixels: np.ndarray, images: Path, read: Callable[[Path], np.ndarray]) -> Any:
+def _checked_source(request: Request, photograph: Photograph, images: Path, read: Callable[[Path], Photograph]) -> Any:
     """Returns the examples' photograph, if they have their own. A bad box is refused before any model is loaded."""
     source = read(path) if (path := _source_path(request, images)) else None
-    request.guides.zone_in(pixels.shape[1::-1], request.image)
-    request.guides.boxes_in((pixels if source is None else source).shape[1::-1], str(path or request.image))
+    request.guides.zone_in(photograph.size, request.image)
+    request.guides.boxes_in((source or photograph).size, str(path or request.image))
     return source
 
 

@@ -32,7 +32,11 @@ def main() -> None:
         verb, arguments = arguments[0], ["--help"]
     if verb in _VERBS:
         startup.exit_on_ctrl_c()
-        importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
+
+        def run() -> None:
+            importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
+
+        startup.run_briefly(run) if verb in ("count", "caption") else run()
     elif verb in ("-h", "--help", "help"):
         print(__doc__, end="")
     elif verb == "--version":

@@ -12,6 +12,7 @@ from tfcount.backbones.detector import Detector
 from tfcount.counting import detections, readers
 from tfcount.counting.config import CounterConfig
 from tfcount.counting.data.region_sources import PatchMaker
+from tfcount.images.graph_photograph import GraphPhotograph
 from tfcount.images.resize import check_pixels, resize
 from tfcount.metrics import CountAccuracy, CountRMSE
 from tfcount.saving.stored_model import StoredModel
@@ -30,12 +31,12 @@ class Drawn(NamedTuple):
     boxes: Tensor  # (E, 4)
     signs: Tensor  # (E,): 1 for an example, and -1 for a counter-example
     zone: Tensor  # (corners, 2)
-    source: Tensor  # uint8 (height, width, 3): the photograph that the boxes are in,
-    is_own: Tensor  # unless this says that it is the one to count in
+    source: GraphPhotograph  # The photograph that the boxes are in
+    is_own: Tensor  # bool: it is the one to count in.
 
     @classmethod
-    def nothing(cls) -> "Drawn":
-        return cls(tf.zeros((0, 4)), tf.zeros(0), tf.zeros((0, 2)), tf.zeros((1, 1, 3), tf.uint8), tf.constant(True))
+    def nothing(cls, photograph: GraphPhotograph) -> "Drawn":
+        return cls(tf.zeros((0, 4)), tf.zeros(0), tf.zeros((0, 2)), photograph, tf.constant(True))
 
 
 class Counter(StoredModel[_Config]):
@@ -103,13 +104,13 @@ class Counter(StoredModel[_Config]):
         self,
         reading: Tensor,
         whole: Any,
-        pixels: Tensor,
+        photograph: GraphPhotograph,
         zoom: Tensor,
         compiled: Compiler,
         max_count: int | None = None,
         drawn: Drawn | None = None,
     ) -> Detections:
-        """Answers one question about `pixels`, which `whole` describes. The result has `blank_answer`'s shapes."""
+        """Answers one question about a photograph, which `whole` describes. The result has `blank_answer`'s shapes."""
         raise NotImplementedError
 
     def answer_graph(self, answer: Callable[..., Detections], inputs: Any = None) -> Callable[..., Detections]:

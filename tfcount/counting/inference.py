@@ -1,6 +1,5 @@
 """Answers questions about photographs with a loaded counter."""
 
-import concurrent.futures
 import dataclasses
 import functools
 import itertools
@@ -20,12 +19,14 @@ from tfcount.errors import QuestionError, TfcountError
 from tfcount.formats.guides import LIKE_THESE, Guides
 from tfcount.images.decode import ImageLike
 from tfcount.images.last_file import LastFile
+from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.results import CountResult
 from tfcount.text import whole_question
-from tfcount.types import PathLike, Regions, Tensor
+from tfcount.types import PathLike, Regions
 
 _QUESTIONS_WARNED = 4096
+_Image = ImageLike | Photograph
 
 _log = logging.getLogger(__name__)
 
@@ -45,16 +46,17 @@ class _Options(TypedDict, total=False):
 class _Seen:
     """A photograph, with what the backbones have made of it so far."""
 
-    pixels: np.ndarray
+    photograph: Photograph
     whole: Any = None
     encoded: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
     @staticmethod
-    def of(pixels: np.ndarray, last: "_Seen | None") -> "_Seen":
-        return last if last and (last.pixels is pixels or np.array_equal(last.pixels, pixels)) else _Seen(pixels)
+    def of(photograph: Photograph, last: "_Seen | None") -> "_Seen":
+        is_alike = last and last.photograph.is_reduced == photograph.is_reduced
+        return last if last and is_alike and last.photograph.has_pixels_of(photograph) else _Seen(photograph)
 
     def tiles(self, zoom: int = 0, on_progress: Callable[[int, int], object] | None = None) -> TileSource:
-        return TileSource(self.pixels.shape[1::-1], lambda: self.pixels, zoom, on_progress, self.encoded)
+        return TileSource(self.photograph.size, lambda: self.photograph, zoom, on_progress, self.encoded)
 
 
 class LoadedCounter:
@@ -91,12 +93,12 @@ class LoadedCounter:
         self._warn = functools.lru_cache(_QUESTIONS_WARNED)(self._warn_of_wording)  # Once for each question
 
     @overload
-    def count(self, image: ImageLike, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
+    def count(self, image: _Image, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
     @overload
-    def count(self, image: ImageLike, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
+    def count(self, image: _Image, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
     def count(
         self,
-        image: ImageLike,
+        image: _Image,
         question: str | Sequence[str] | None = None,
         *,
         max_count: int | None = None,
@@ -141,19 +143,19 @@ class LoadedCounter:
         if regions is not None:
             if guides:
                 raise QuestionError("Examples and a zone need the photograph's own features. Leave out regions.")
-            pixels, described = self._reader.read(image), self._given(regions)
+            photograph, described = self._reader.read(image), self._given(regions)
             answers = [self._stages.answer(described, text, limit) for text in questions]
         elif guides:
-            pixels, source = (seen := self._see(image)).pixels, self._source(examples_from)
+            photograph, source = (seen := self._see(image)).photograph, self._source(examples_from)
             tiles = seen.tiles(parts, on_progress)
-            source_tiles = source.tiles() if source and not np.array_equal(source.pixels, pixels) else None
+            source_tiles = source.tiles() if source and not source.photograph.has_pixels_of(photograph) else None
             answers = [self._stages.guided(seen.whole, text, limit, tiles, guides, source_tiles) for text in questions]
         else:
-            pixels = (seen := self._encode(image, lambda: self._rehearse(questions[:1], limit))).pixels
+            photograph = (seen := self._encode(image, lambda: self._prepare(questions, limit))).photograph
             answers = [
                 self._stages.answer(seen.whole, text, limit, seen.tiles(parts, on_progress)) for text in questions
             ]
-        results = [result_of(*pair, pixels, guides) for pair in zip(questions, answers, strict=True)]
+        results = [result_of(*pair, photograph, guides) for pair in zip(questions, answers, strict=True)]
         for result in results:
             self._warn(result.question, result.subject, result.ignored)
         return results if is_list else results[0]
@@ -186,7 +188,7 @@ class LoadedCounter:
             finally:
                 self._stages.features.follow(None)
 
-    def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
+    def regions(self, image: _Image, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
 
         Without a question, they are all of the image's patches, with `features`, `boxes` and `region_mask` alone.
@@ -211,14 +213,17 @@ class LoadedCounter:
         elif ignored:
             _log.warning('Ignored "%s": %s.', ignored, self.model.config.why_ignored(subject))
 
-    def _rehearse(self, questions: Sequence[str], max_count: int | None) -> None:
-        self._stages.rehearse(questions, max_count, is_thorough=not self._is_short_lived)
+    def _prepare(self, questions: Sequence[str], max_count: int | None) -> None:
+        for question in questions:
+            self._stages.prepare(question)
+        if not self._is_short_lived:
+            self._stages.rehearse(max_count)
 
     def _subject(self, question: str) -> str:
         """A list's regions are its first kind's."""
         return self._understand(question)["subject"].partition(", ")[0]
 
-    def _see(self, image: ImageLike) -> _Seen:
+    def _see(self, image: _Image) -> _Seen:
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         if self.model.backbone and self.model.backbone.version != self._backbone_version:
@@ -227,19 +232,16 @@ class LoadedCounter:
         self._last_image = _Seen.of(self._reader.read(image), self._last_image)
         return self._last_image
 
-    def _source(self, image: ImageLike | None) -> _Seen | None:
+    def _source(self, image: _Image | None) -> _Seen | None:
         """The examples' photograph is kept apart, since it serves many others."""
         self._last_source = None if image is None else _Seen.of(self._source_reader.read(image), self._last_source)
         return self._last_source
 
-    def _encode(self, image: ImageLike, first_time: Callable[[], None] = lambda: None) -> _Seen:
+    def _encode(self, image: _Image, first_time: Callable[[], None] | None = None) -> _Seen:
         """The first image waits for a compiler, which leaves Python free for `first_time`."""
         is_first = self._last_image is None
         if (seen := self._see(image)).whole is None:
-            encode = self._stages.features
-            seen.whole = self._stages.describe(
-                _beside(first_time, encode, seen.pixels) if is_first else encode(seen.pixels)
-            )
+            seen.whole = self._stages.describe(self._stages.features(seen.photograph, first_time if is_first else None))
         return seen
 
     def _given(self, regions: Mapping[str, ArrayLike]) -> Regions:
@@ -265,17 +267,10 @@ class LoadedCounter:
         return self._stages.understand(question)
 
 
-def _beside(other_work: Callable[[], None], work: Callable[[np.ndarray], Tensor], pixels: np.ndarray) -> Tensor:
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        result = pool.submit(work, pixels)
-        other_work()
-    return result.result()
-
-
-def result_of(question: str, answer: Answer, pixels: np.ndarray, guides: Guides | None = None) -> CountResult:
-    boxes = (answer.boxes.astype(float) * np.tile(pixels.shape[1::-1], 2)).round(2).tolist()
+def result_of(question: str, answer: Answer, photograph: Photograph, guides: Guides | None = None) -> CountResult:
+    boxes = (answer.boxes.astype(float) * np.tile(photograph.size, 2)).round(2).tolist()
     scores = answer.scores.astype(float).round(4).tolist()
     values = (question, answer.subject, answer.ignored, answer.count, boxes, scores, answer.capped)
     certainty = (answer.confidence and round(answer.confidence, 4), answer.low, answer.high)
-    zone = guides.zone_in(pixels.shape[1::-1]).tolist() if guides else []
-    return CountResult(*values, pixels, not answer.is_picked, answer.steps, *certainty, answer.labels, zone)
+    zone = guides.zone_in(photograph.size).tolist() if guides else []
+    return CountResult(*values, photograph, not answer.is_picked, answer.steps, *certainty, answer.labels, zone)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,14 +77,15 @@ class Stages:
         """Computes all that does not depend on the question, from one image's `features`, or from its proposals."""
         return self._describe(*(tf.convert_to_tensor(v)[None] for v in (features, boxes) if v is not None))
 
-    def rehearse(self, questions: Sequence[str], max_count: int | None, is_thorough: bool) -> None:
-        """Answers about a blank image, so that what these `questions` need after the backbone is ready for them.
+    def prepare(self, question: str) -> None:
+        """Does the part of an answer that needs no photograph."""
+        self.subject_queries(self.understand(question)["reading"])
 
-        If it `is_thorough`, so is what any others need.
-        """
+    def rehearse(self, max_count: int | None) -> None:
+        """Answers about a blank image, so that every graph after the backbone has been traced."""
         if self.model.config.needs_subject:
             blank = self.describe(self.model.blank_features())
-            for question in (*self._rehearsed * is_thorough, *questions):
+            for question in self._rehearsed:
                 self.answer(blank, question, max_count)
 
     def answer(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfcount.backbones.batches import BatchedEncoder
+from tfcount.images.photograph import Photograph
 
 Window = tuple[int, ...]  # x0, y0, x1, y1 in pixels
 _TILES_KEPT = 400
@@ -19,14 +20,14 @@ class TileSource:
 
     Attributes:
         size: The photograph's width and height.
-        pixels: Returns it upright. It is only called if a tile is needed.
+        read: Returns it. It is only called if a tile is needed.
         zoom: What `config.parse_zoom` gives.
         on_progress: Is told how many tiles are done, and how many are known to be needed.
         encoded: The tiles' features, which further questions about the photograph can share.
     """
 
     size: tuple[int, ...]
-    pixels: Callable[[], np.ndarray]
+    read: Callable[[], Photograph]
     zoom: int = 0
     on_progress: Callable[[int, int], object] | None = None
     encoded: dict[Any, Any] = dataclasses.field(default_factory=dict)
@@ -46,7 +47,7 @@ class TileSource:
         if (encoder, window) not in self.encoded:
             new = (own for own in later if own != window and (encoder, own) not in self.encoded)
             batch = [window, *itertools.islice(new, encoder.batch_size - 1)]
-            tiles = [prepare(self.pixels()[own[1] : own[3], own[0] : own[2]], own) for own in batch]
+            tiles = [prepare(self.read().cut(own, encoder.image_size), own) for own in batch]
             self.encoded.update(zip(((encoder, own) for own in batch), encoder.each(tiles), strict=True))
             for surplus in list(self.encoded)[_TILES_KEPT : -len(batch)]:
                 del self.encoded[surplus]

@@ -6,7 +6,8 @@ from tfcount.graphs import graph_of
 from tfcount.types import Tensor
 
 _MARGIN = 0.1  # What is seen around a zone, as a share of its sides, so that the objects on its edge are whole
-_LEAST_PIXELS, _ZONE = 32, tf.TensorSpec((None, 2))
+_LEAST_PIXELS = 32
+ZONE = tf.TensorSpec((None, 2))
 
 
 def polygon(corners: Tensor) -> Tensor:
@@ -16,7 +17,7 @@ def polygon(corners: Tensor) -> Tensor:
     return tf.cond(is_rectangle, lambda: tf.gather(two, [[0, 1], [2, 1], [2, 3], [0, 3]]), lambda: corners)
 
 
-@graph_of(_ZONE, tf.TensorSpec((2,), tf.int32))
+@graph_of(ZONE, tf.TensorSpec((2,), tf.int32))
 def window(zone: Tensor, size: Tensor) -> Tensor:
     """Returns the part of a photograph that is looked at, int32 `(4,)`. `zone` and `size` are in pixels."""
     size = tf.cast(size, tf.float32)
@@ -26,7 +27,7 @@ def window(zone: Tensor, size: Tensor) -> Tensor:
     return tf.cast(tf.concat([tf.maximum(low - margin, 0), tf.math.ceil(tf.minimum(high + margin, size))], 0), tf.int32)
 
 
-@graph_of(_ZONE, tf.TensorSpec((None, 4)))
+@graph_of(ZONE, tf.TensorSpec((None, 4)))
 def holds(zone: Tensor, boxes: Tensor) -> Tensor:
     """Says which of `boxes (N, 4)` have their centre in the zone, by the even-odd rule."""
     x, y = tf.unstack((boxes[:, None, :2] + boxes[:, None, 2:]) / 2, 2, axis=-1)

@@ -25,7 +25,7 @@ from tfcount.counting.tiled.tile_stages import TileStages
 from tfcount.demo.corrections import Count, Edit, Mark, Sketch
 from tfcount.demo.learnings import Start
 from tfcount.demo.teacher import PHOTOGRAPHS_KEPT
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.saving import model_folder
 from tfcount.saving.model_folder import ModelFolder
 from tfcount.text import whole_question
@@ -120,8 +120,8 @@ class ModelCalls:
     def _kept(self, model: str, file: Path, count: Count, progress: Progress) -> LookAlikes:
         key = (file, count.found, count.sketch.zone)
         if not (kept := self._look_alikes.pop(key, None)):
-            size = (pixels := read_image(file)).shape[1::-1]
-            source = TileSource(size, lambda: pixels, on_progress=lambda done, of: progress("", done / of))
+            size = (photograph := Photograph.read(file)).size
+            source = TileSource(size, lambda: photograph, on_progress=lambda done, of: progress("", done / of))
             boxes, zone = _boxes([mark.box for mark in count.marks]), np.reshape(count.zone, (-1, 2))
             kept = LookAlikes(self._matching(model), source, boxes, zone)
         self._look_alikes = dict([*self._look_alikes.items(), (key, kept)][-PHOTOGRAPHS_KEPT:])

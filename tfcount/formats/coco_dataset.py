@@ -48,8 +48,8 @@ class CocoDataset:
 class CountedDataset:
     """Makes one of the rows of `count`. Their images are relative to `start`, and its file names to `folder`."""
 
-    def __init__(self, start: Path, folder: Path, read: Callable[[str], Any]) -> None:
-        self._start, self._folder, self._read, self._dataset = start, folder, read, CocoDataset()
+    def __init__(self, start: Path, folder: Path, size_of: Callable[[str], Any]) -> None:
+        self._start, self._folder, self._size_of, self._dataset = start, folder, size_of, CocoDataset()
         self.text = self._dataset.text
 
     def add(self, row: dict[str, Any]) -> None:
@@ -60,4 +60,4 @@ class CountedDataset:
         names = whole_question.class_names(row["question"]) if "labels" in row else {row["subject"]: row["subject"]}
         labels = [names[label] for label in row.get("labels") or [row["subject"]] * row["count"]]
         name = Path(os.path.relpath(self._start / row["image"], self._folder)).as_posix()
-        self._dataset.add(name, self._read(row["image"]).shape[1::-1], list(names.values()), row | {"labels": labels})
+        self._dataset.add(name, self._size_of(row["image"]), list(names.values()), row | {"labels": labels})

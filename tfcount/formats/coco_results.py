@@ -26,14 +26,14 @@ class _Results:
 class Boxes(_Results):
     """Makes an entry for each counted box. It finds every id at once, so that a misfit is refused before any work.
 
-    `read` gives an image's pixels, and `reads_lists` says whether the counter counts each kind in "cats and dogs".
+    `size_of` gives an image's size, and `reads_lists` says whether the counter counts each kind in "cats and dogs".
     """
 
     def __init__(
         self,
         requests: Sequence[Request],
         annotations: Path | None,
-        read: Callable[[str], Any],
+        size_of: Callable[[str], Any],
         reads_lists: Callable[[], bool],
     ) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class Boxes(_Results):
             if len(kinds := subject.split(whole_question.BETWEEN_SUBJECTS)) > 1 and reads_lists():
                 questions |= dict.fromkeys(kinds, where)
         self._categories = ids.categories(questions)
-        self._read, self._written, self._has_scaled = read, set[tuple[Id, Id]](), False
+        self._size_of, self._written, self._has_scaled = size_of, set[tuple[Id, Id]](), False
 
     def add(self, row: dict[str, Any]) -> None:
         found = list(zip(row["boxes"], row["scores"], row.get("labels") or itertools.repeat(""), strict=False))
@@ -84,7 +84,7 @@ class Boxes(_Results):
 
     def _scale(self, image: str) -> tuple[float, float]:
         """Returns the factors from the photograph's pixels to the annotations' frame, as `prepare boxes` has them."""
-        height, width, _ = self._read(image).shape
+        width, height = self._size_of(image)
         frame = self._images[image].size or (width, height)
         if frame != (width, height) and not self._has_scaled:
             self._has_scaled = True

@@ -8,15 +8,16 @@ import io
 import logging
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from tfcount.errors import ImageError, ImageMemoryError, first_line
-from tfcount.images import file_kinds, levels, tiff
+from tfcount.images import file_kinds, headers, levels, tiff
 from tfcount.io import paths
 from tfcount.types import PathLike
 
@@ -31,6 +32,18 @@ _LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
 _log = logging.getLogger(__name__)
 
 pillow_heif.register_heif_opener()
+
+
+class Jpeg(NamedTuple):
+    """A file that was decoded smaller than it is."""
+
+    content: bytes
+    name: str
+    size: tuple[int, int]  # Upright, and in full
+
+
+_Reduction: TypeAlias = Callable[[tuple[int, int]], int]
+_Read: TypeAlias = tuple[np.ndarray, Jpeg | None]
 
 
 def is_named_like_an_image(path: PathLike) -> bool:
@@ -53,13 +66,18 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
     Raises:
         ImageError: The image is missing, empty, damaged, of an unknown format, or larger than `MAX_PIXELS`.
     """
+    return read(image, name, lambda size: 1)[0]
+
+
+def read(image: ImageLike, name: str, reduction: _Reduction) -> _Read:
+    """Is `read_image`, but divides a JPEG's sides by the `reduction` for its size: 1, 2, 4 or 8."""
     if isinstance(image, paths.RemotePath):
         image, name = read_file(paths.parse(image)), str(image)
     elif paths.is_url(image):
         raise ImageError(f"{image!s}: a local file is needed here, not a URL.")
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else name
     try:
-        return _read(image, name)
+        return _read(image, name, reduction)
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
     except MemoryError:
@@ -80,20 +98,20 @@ def read_image(image: ImageLike, name: str = "image") -> np.ndarray:
         raise ImageError(f"{name}: the image is truncated or damaged ({first_line(error)}).") from error
 
 
-def _read(image: ImageLike, name: str) -> np.ndarray:
+def _read(image: ImageLike, name: str, reduction: _Reduction) -> _Read:
     if isinstance(image, Image.Image):
-        return _upright_rgb(image)
+        return _upright_rgb(image), None
     if isinstance(image, bytes | bytearray):
-        return _decode(io.BytesIO(image), name)
+        return _decode(io.BytesIO(image), name, reduction)
     if hasattr(image, "read"):
-        return _decode(io.BytesIO(image.read()), str(getattr(image, "name", name)))
+        return _decode(io.BytesIO(image.read()), str(getattr(image, "name", name)), reduction)
     if isinstance(image, str | os.PathLike):
         with open(paths.as_stored(Path(image)), "rb") as file:
-            return _decode(file if file.seekable() else io.BytesIO(file.read()), name)
+            return _decode(file if file.seekable() else io.BytesIO(file.read()), name, reduction)
     if isinstance(image, np.ndarray) and _is_read_already(image):
-        return image
+        return image, None
     if hasattr(image, "__array__"):
-        return _upright_rgb(_from_array(np.asarray(image)))
+        return _upright_rgb(_from_array(np.asarray(image))), None
     raise ImageError(f"expected a path, bytes, a file, a Pillow image or an array, not {type(image).__name__}.")
 
 
@@ -103,26 +121,34 @@ def _is_read_already(array: np.ndarray) -> bool:
     return is_rgb and array.flags.owndata and not array.flags.writeable
 
 
-def _decode(file: BinaryIO, name: str) -> np.ndarray:
+def _decode(file: BinaryIO, name: str, reduction: _Reduction) -> _Read:
     if not (head := file.read(file_kinds.HEAD_BYTES)):
         raise ImageError("the file is empty.")
     if cause := file_kinds.why_unread(name, head):
         raise ImageError(cause)
     file.seek(0)
-    if head.startswith(tiff.SIGNATURES) and (read := tiff.read(file, MAX_PIXELS)):
-        return _upright_rgb(read)
+    if head.startswith(tiff.SIGNATURES) and (raster := tiff.read(file, MAX_PIXELS)):
+        return _upright_rgb(raster), None
     file.seek(0)
     Image.init()
     with Image.open(file, formats=[kind for kind in _FORMATS if kind in Image.OPEN]) as image:
-        deep = _deep_colour(image, file) if image.width * image.height <= MAX_PIXELS else None
+        is_allowed = image.width * image.height <= MAX_PIXELS
+        if is_allowed and image.format in ("JPEG", "MPO") and (divisor := reduction(size := image.size)) > 1:
+            image.draft(None, (image.width // divisor, image.height // divisor))
+            image.load()
+            upright = _upright(image)
+            is_turned = upright is not image and headers.is_turned(image)
+            file.seek(0)
+            return _rgb(upright), Jpeg(file.read(), name, size[::-1] if is_turned else size)
+        deep = _deep_colour(image, file) if is_allowed else None
         if deep is None:
-            return _upright_rgb(image)
+            return _upright_rgb(image), None
         colours = 1 if deep.shape[-1] == 2 else 3
         alpha = deep[..., colours:]  # JPEG 2000's may have 12 bits.
         alpha = levels.scaled(alpha, 0, 65535 if image.format == "PNG" else float(alpha.max(initial=1)))
         scaled = Image.fromarray(np.concatenate([levels.to_uint8(deep[..., :colours]), alpha], axis=-1))
         scaled.info["exif"] = image.getexif().tobytes()
-        return _upright_rgb(scaled)
+        return _upright_rgb(scaled), None
 
 
 def _deep_colour(image: ImageFile.ImageFile, file: BinaryIO) -> np.ndarray | None:
@@ -155,13 +181,21 @@ def _upright_rgb(image: Image.Image) -> np.ndarray:
     if not image.width * image.height:
         raise ImageError("the image has no pixels.")
     image.load()
+    return _rgb(_upright(image))
+
+
+def _upright(image: Image.Image) -> Image.Image:
     try:
         if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It would copy an upright image too.
-            image = ImageOps.exif_transpose(image)
+            return ImageOps.exif_transpose(image)
     except MemoryError:
         raise
     except Exception:  # Damaged EXIF does not spoil the pixels.
         _log.debug("An image's EXIF is damaged, so it is taken to be upright.")
+    return image
+
+
+def _rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these to white.
         image = Image.fromarray(levels.to_uint8(np.asarray(image)))
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):

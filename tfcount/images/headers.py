@@ -20,6 +20,11 @@ def upright_sizes(files: Sequence[Path]) -> list[tuple[int, int] | None]:
         return list(each(_upright_size, files))
 
 
+def is_turned(image: Image.Image) -> bool:
+    """Says whether its EXIF swaps its sides. A PNG's own `getexif` would decode it."""
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+
+
 def _upright_size(path: Path) -> tuple[int, int] | None:
     try:
         with path.open("rb") as file:
@@ -27,9 +32,8 @@ def _upright_size(path: Path) -> tuple[int, int] | None:
             file.seek(0)
             if is_tiff:
                 return tiff.upright_size(file)
-            with Image.open(file) as image:  # A PNG's own `getexif` would decode it.
-                is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-                return (image.height, image.width) if is_turned else image.size
+            with Image.open(file) as image:
+                return (image.height, image.width) if is_turned(image) else image.size
     except paths.FileSystemError:
         raise
     except Exception:  # Decoding the photograph reports the cause.

@@ -3,31 +3,30 @@
 import contextlib
 import os
 
-import numpy as np
-
-from tfcount.images.decode import ImageLike, read_image
+from tfcount.images.decode import ImageLike
+from tfcount.images.photograph import Photograph
 
 _MAX_BYTES = 64 * 2**20
 
 
 class LastFile:
-    """`read_image`, which keeps the last file's pixels. Files are told apart by content, as one may be rewritten."""
+    """`Photograph.read`, which keeps the last file. Files are told apart by content, as one may be rewritten."""
 
     def __init__(self) -> None:
-        self._last: tuple[bytes, np.ndarray] | None = None
+        self._last: tuple[bytes, Photograph] | None = None
 
-    def read(self, image: ImageLike) -> np.ndarray:
+    def read(self, image: ImageLike | Photograph) -> Photograph:
         content, last = _content(image), self._last
         if content is None:
-            return read_image(image)
+            return Photograph.read(image)
         if last is None or last[0] != content:
             name = os.fspath(image) if isinstance(image, str | os.PathLike) else "image"
-            last = self._last = content, read_image(content, name)
+            last = self._last = content, Photograph.read(content, name)
         return last[1]
 
 
-def _content(image: ImageLike) -> bytes | None:
-    """None for what is not a plain file of a usual size. `read_image` then reads it, or says what is wrong."""
+def _content(image: object) -> bytes | None:
+    """None for what is not a plain file of a usual size. `Photograph.read` then reads it, or says what is wrong."""
     if isinstance(image, bytes):
         return image
     if isinstance(image, str | os.PathLike) and os.path.isfile(image):

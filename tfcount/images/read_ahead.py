@@ -9,10 +9,8 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from tfcount.images import headers
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.io import paths
 from tfcount.types import PathLike
 
@@ -25,22 +23,22 @@ class _Reader(threading.Thread):
     def __init__(self, file: PathLike) -> None:
         super().__init__()
         self.file = file
-        self._pixels: np.ndarray | None = None
+        self._photograph: Photograph | None = None
         self.start()
 
     def run(self) -> None:
         with contextlib.suppress(Exception):  # Whatever is wrong with a file is reported in its turn.
             if not paths.is_url(self.file) and os.path.isfile(self.file):  # A pipe could be read only once.
                 (size,) = headers.upright_sizes([Path(self.file)])
-                self._pixels = read_image(self.file) if size and math.prod(size) <= _MOST_PIXELS else None
+                self._photograph = Photograph.read(self.file) if size and math.prod(size) <= _MOST_PIXELS else None
 
-    def result(self) -> np.ndarray | None:
+    def result(self) -> Photograph | None:
         self.join()
-        return self._pixels
+        return self._photograph
 
 
 class ReadAhead:
-    """`read` is `read_image` for the `files`, in their order. The caller may repeat one, or leave some out.
+    """`read` is `Photograph.read` for the `files`, in their order. The caller may repeat one, or leave some out.
 
     Attributes:
         depth: How many are decoded ahead.
@@ -50,22 +48,22 @@ class ReadAhead:
         self.depth, self._files = depth, (file for file, _ in itertools.groupby(files))
         self._started = collections.deque[_Reader]()
         self._file: PathLike | None = None
-        self._pixels: np.ndarray | None = None
+        self._photograph: Photograph | None = None
 
-    def read(self, file: PathLike) -> np.ndarray:
+    def read(self, file: PathLike) -> Photograph:
         if file != self._file:
-            self._file, self._pixels = file, self._take(file)
+            self._file, self._photograph = file, self._take(file)
             self._start()
-        if self._pixels is None:
-            self._pixels = read_image(file)
-        return self._pixels
+        if self._photograph is None:
+            self._photograph = Photograph.read(file)
+        return self._photograph
 
-    def upcoming(self) -> list[np.ndarray]:
+    def upcoming(self) -> list[Photograph]:
         """Waits for those that are being decoded."""
         self._start()
-        return [pixels for reader in self._started if (pixels := reader.result()) is not None]
+        return [own for reader in self._started if (own := reader.result())]
 
-    def _take(self, file: PathLike) -> np.ndarray | None:
+    def _take(self, file: PathLike) -> Photograph | None:
         while self._started:
             if (reader := self._started.popleft()).file == file:
                 return reader.result()

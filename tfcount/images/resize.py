@@ -3,9 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
+from tfcount.graphs import graph_of
 from tfcount.types import Tensor
 
 _STRIP_PIXELS = 1_000_000
+_PIXELS_AND_SIDE = tf.TensorSpec((None, None, 3), tf.uint8), tf.TensorSpec((), tf.int32)
 
 
 def resize(pixels: Tensor, size: int) -> Tensor:
@@ -32,9 +34,21 @@ def resize_one(pixels: Tensor, size: int) -> Tensor:
 
 def resize_array(pixels: np.ndarray, size: int) -> Tensor:
     """Is `resize_one` outside a graph, which would need its own copy of a whole large array."""
-    rows = max(_STRIP_PIXELS // pixels.shape[1], 1)
-    strips = [_narrowed(pixels[top : top + rows], size) for top in range(0, len(pixels), rows)]
-    return tf.reshape(_to_rows(tf.concat(strips, axis=0), size), (size, size, 3))
+    if pixels.shape[:2] == (size, size):
+        return tf.convert_to_tensor(pixels)
+    rows, side = max(_STRIP_PIXELS // pixels.shape[1], 1), tf.constant(size)
+    strips = [_narrowed_strip(pixels[top : top + rows], side) for top in range(0, len(pixels), rows)]
+    return _squared(tf.concat(strips, axis=0), side)
+
+
+@graph_of(*_PIXELS_AND_SIDE)
+def _narrowed_strip(strip: Tensor, width: Tensor) -> Tensor:
+    return _narrowed(strip, width)
+
+
+@graph_of(*_PIXELS_AND_SIDE)
+def _squared(narrowed: Tensor, side: Tensor) -> Tensor:
+    return tf.reshape(_to_rows(narrowed, side), (side, side, 3))
 
 
 def _narrowed(strip: Tensor, width: int) -> Tensor:

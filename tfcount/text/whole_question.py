@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfcount.graphs import graph
+from tfcount.graphs import graph, graph_of
 from tfcount.text import english as en
 from tfcount.text import lists, qualifiers, spelling, subject
 from tfcount.text import qualifier_words as qw
@@ -115,7 +115,12 @@ def kinds_of_qualifier(questions: Sequence[str]) -> dict[str, list[bool]]:
 
 def looks_foreign(question: str) -> bool:
     """Says whether a question seems not to be English. A lone noun in plain Latin letters passes for English."""
-    return bool(_is_foreign(subject.to_words(subject.readable(tf.constant([question.encode(errors="replace")]))))[0])
+    return bool(_looks_foreign([question.encode(errors="replace")]))
+
+
+@graph_of(tf.TensorSpec((1,), tf.string))
+def _looks_foreign(question: Tensor) -> Tensor:
+    return _is_foreign(subject.to_words(subject.readable(question)))[0]
 
 
 def _is_foreign(words: Tensor) -> Tensor:

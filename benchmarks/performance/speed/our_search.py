@@ -13,8 +13,8 @@ import tfcount
 from benchmarks.performance.speed import sides
 from tfcount.captioning.ensemble import Ensemble
 from tfcount.captioning.evaluation.evaluator import BATCH_SIZE
-from tfcount.images.decode import read_image
 from tfcount.images.listing import list_images
+from tfcount.images.photograph import Photograph
 from tfcount.io.weights import named_weights
 
 IMAGES = 100
@@ -23,7 +23,7 @@ IMAGES = 100
 def main(images: str, path: str, captioner: str) -> None:
     model, folder = tfcount.load(captioner).model, Path(path)
     ensemble = Ensemble([model])
-    rows = [ensemble.encode(read_image(image))[0] for image in list_images(Path(images))[:IMAGES]]
+    rows = [ensemble.encode(Photograph.read(image))[0] for image in list_images(Path(images))[:IMAGES]]
     features = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
     (folder / "config.json").write_text(json.dumps(model.config.to_dict()))
     np.savez(folder / "weights.npz", **{name: weight.numpy() for name, weight in named_weights(model.head).items()})

@@ -18,7 +18,7 @@ from tfcount.errors import TfcountError
 from tfcount.formats import labelled_objects
 from tfcount.formats.examples import Captioned, RegionCaption
 from tfcount.images import edge_boxes
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.measures import statistics
 from tfcount.records.record_folder import RecordFolder
 from tfcount.types import CaptionOutputs
@@ -106,7 +106,7 @@ def search_records(
     number = ensemble.num_proposals
     while batch := list(itertools.islice(remaining, BATCH_SIZE)):
         if from_pixels:
-            encodings = ensemble.encode(*(read_image(record.encoded) for record in batch))
+            encodings = ensemble.encode(*(Photograph.read(record.encoded) for record in batch))
         else:
             rows = [[{name: views[:1] for name, views in r.views.items()}] * len(ensemble.members) for r in batch]
             encodings = tf.nest.map_structure(lambda *values: np.concatenate(values), *rows)

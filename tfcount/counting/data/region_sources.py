@@ -15,7 +15,7 @@ from tfcount.counting.config import CounterConfig
 from tfcount.counting.data import question_records
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import ImageRegions, Skipped
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.records import record_folder
 from tfcount.records.record_folder import RecordFolder
@@ -82,7 +82,7 @@ class PatchMaker(Generic[_Config]):
         return folder.features
 
     def from_photographs(self, images: Path) -> RegionSource:
-        folder = ImageFolder(images, self._from_photograph, self._expect)
+        folder = ImageFolder(images, self._from_file, self._expect)
         return RegionSource(folder, self.description(), str(images.resolve()))
 
     def from_features(self, path: Path) -> RegionSource:
@@ -96,14 +96,14 @@ class PatchMaker(Generic[_Config]):
             EarlierRecords(folder, self._from_record), self.description_from(folder), folder.photographs
         )
 
-    def from_pixels(self, pixels: np.ndarray) -> ImageRegions:
-        return self.refine(ImageRegions(np.asarray(self._tower(pixels), np.float16), size=pixels.shape[1::-1]))
+    def from_photograph(self, photograph: Photograph) -> ImageRegions:
+        return self.refine(ImageRegions(np.asarray(self._tower(photograph), np.float16), size=photograph.size))
 
     def _expect(self, paths: Iterable[Path]) -> None:
         self._ahead = ReadAhead(paths)
 
-    def _from_photograph(self, path: Path) -> ImageRegions:
-        return self.from_pixels(self._ahead.read(path) if self._ahead else read_image(path))
+    def _from_file(self, path: Path) -> ImageRegions:
+        return self.from_photograph(self._ahead.read(path) if self._ahead else Photograph.read(path))
 
     def _from_record(self, serialized: bytes) -> ImageRegions:
         return self.refine(question_records.parse_regions(serialized))

@@ -4,14 +4,12 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from tfcount.counting.data.question_records import QuestionRecord
 from tfcount.counting.stages import Answer, Stages
 from tfcount.counting.tile_source import TileSource
 from tfcount.errors import ImageError, QuestionError, TfcountError
 from tfcount.formats.examples import Question
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.types import Regions
 
 
@@ -58,15 +56,15 @@ class RecordedPhotographs:
         except (ImageError, QuestionError) as error:
             raise TfcountError(f'{record.image}, "{question.text}": {error}') from error
 
-    def _read(self, record: QuestionRecord) -> np.ndarray:
+    def _read(self, record: QuestionRecord) -> Photograph:
         if self._folder is None:
             raise ImageError(f"{record.image}: the records do not say where it is.")
-        pixels = read_image(self._folder / record.image)
-        if pixels.shape[1::-1] != record.regions.size:
+        photograph = Photograph.read(self._folder / record.image)
+        if photograph.size != record.regions.size:
             raise ImageError(f"{self._folder / record.image}: it has another size than the records' photograph.")
-        return pixels
+        return photograph
 
 
 def _tiles_of_file(path: Path) -> TileSource:
-    pixels = read_image(path)
-    return TileSource(pixels.shape[1::-1], lambda: pixels)
+    photograph = Photograph.read(path)
+    return TileSource(photograph.size, lambda: photograph)

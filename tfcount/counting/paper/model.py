@@ -16,6 +16,7 @@ from tfcount.counting.paper import own_heads, proposals
 from tfcount.counting.paper.config import PaperConfig, QuestionConfig, SubjectConfig
 from tfcount.counting.paper.front_ends import QuestionFrontEnd, SubjectFrontEnd
 from tfcount.errors import TfcountError
+from tfcount.images.graph_photograph import GraphPhotograph
 from tfcount.io.weights import named_weights
 from tfcount.losses import IRLCLoss
 from tfcount.types import Detections, HeadOutputs, Labels, Tensor
@@ -111,7 +112,7 @@ class PaperCounter(Counter[Any]):
         self,
         reading: Tensor,
         whole: Any,
-        pixels: Tensor,
+        photograph: GraphPhotograph,
         zoom: Tensor,
         compiled: Compiler,
         max_count: int | None = None,

@@ -4,6 +4,7 @@ The steps are TensorFlow's control flow. Python runs them eagerly and an export 
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
@@ -13,8 +14,10 @@ from tfcount.counting.tiled import lesson_index, tiling, totals, zeros
 from tfcount.counting.tiled.matching import by_name, ranges, seeds, sorting
 from tfcount.counting.tiled.queries import Wording
 from tfcount.counting.tiled.tile_head import WHOLE_IMAGE
+from tfcount.counting.tiled.tiling import INTEGER, LIMITS, NUMBER, TRUTH
 from tfcount.counting.tiled.totals import Found, Plan, Total
 from tfcount.counting.tiled.views import Marks, Networks, Viewer
+from tfcount.graphs import graph_of
 from tfcount.types import Detections, Tensor
 
 if TYPE_CHECKING:
@@ -32,12 +35,23 @@ def answer(
 ) -> Detections:
     """`drawn` starts as `Marks` does, with the zone in the `given` photograph. The result has no padding."""
     boxes, signs, zone, source, is_own = drawn
-    window = zones.window(zone, given.size)
-    corner, photograph = tf.cast(window[:2], tf.float32), given.within(window, tf.size(zone) == 0)
-    marks = Marks(boxes, signs, zone - corner, source, is_own, given.size, corner)
+    photograph, marks, in_given = _framed(given, Marks(boxes, signs, zone, source, is_own, given.size, tf.zeros(2)))
     kinds = _Kinds(model, photograph, networks, model.limits(photograph.size, zoom, max_count), marks)
     total = totals.count(reading, kinds.count, kinds.tell_apart, kinds.limits)
-    return {**total, "boxes": tiling.in_photograph(total["boxes"], tf.cast(window, tf.float32) / given.scale)}
+    return {**total, "boxes": in_given(total["boxes"])}
+
+
+def _framed(given: Viewer, marks: Marks) -> tuple[Viewer, Marks, Callable[[Tensor], Tensor]]:
+    """Returns the part around the zone, the marks in that, and what takes its boxes back to the `given` photograph."""
+    if marks.zone.shape[0] == 0:
+        return given, marks, lambda boxes: boxes
+    window = zones.window(marks.zone, given.size)
+    corner, share = tf.cast(window[:2], tf.float32), tf.cast(window, tf.float32) / given.scale
+    return (
+        given.within(window, tf.size(marks.zone) == 0),
+        marks._replace(zone=marks.zone - corner, corner=corner),
+        lambda boxes: tiling.in_photograph(boxes, share),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,31 +115,41 @@ class _Kinds:
         return seeds.Sighting(patches, self.networks.detect(patches, plan.query, in_fractions))
 
     def _in_tiles(self, plan: Plan, first: Detections) -> Found:
-        has_zone = tf.size(self.marks.zone) > 0
-        # A lesson's tiles keep about their size in a zone, and objects outside it do not use up the caller's limit.
-        is_refitted = has_zone & (plan.zoom != self.limits.zoom)
-        share = tf.reduce_mean(tf.cast(self.photograph.size / self.marks.size, tf.float32))
-        fitted = tf.maximum(
-            tf.cast(tf.round(share * tf.cast(plan.zoom, tf.float32)), tf.int32), tf.minimum(plan.zoom, 2)
-        )
-        most = tf.where(has_zone, tf.maximum(self.model.answer_width(), self.limits.max_count), self.limits.max_count)
-        limits = self.limits._replace(zoom=tf.where(is_refitted, fitted, plan.zoom), max_count=most)
+        zone, widest = self.marks.zone, self.model.answer_width()
+        limits, is_refitted = _fitted(self.limits, plan.zoom, zone, self.marks.size, widest)
 
         def detect(state: tiling.Search) -> Detections:
             def tile() -> Detections:
-                self.photograph.expect(state.tiles, lambda: tiling.windows(state, limits))
+                self.photograph.expect(state.tiles, lambda: tiling.windows(state.cells, limits))
                 return self._view(plan, state.window).seen
 
             return tf.cond(state.tiles == 0, lambda: first, tile)
 
         done = tiling.search(detect, limits)
-        is_inside = zones.holds(self.marks.zone, done.boxes * self.photograph.scale)
-        boxes, scores = (tf.boolean_mask(own, is_inside) for own in (done.boxes, done.scores))
-        doubts = done.doubts * tf.cast((tf.size(scores) + 1) / (tf.size(is_inside) + 1), tf.float32)
-        doubts += tf.square(lesson_index.beyond(tf.size(scores), plan.most))
-        trust = plan.trust * tf.where(
-            is_refitted | (tf.cast(tf.size(scores), tf.float32) > plan.most), lesson_index.UNTESTED, 1.0
-        )
-        return Found(
-            boxes, scores, doubts, done.confidence, done.tiles, done.capped, plan.spread, trust, tf.constant(False)
-        )
+        return _in_zone(done, zone, limits.size, is_refitted, plan.spread, plan.trust, plan.most)
+
+
+@graph_of(LIMITS, INTEGER, zones.ZONE, LIMITS.size, INTEGER)
+def _fitted(
+    limits: tiling.Limits, zoom: Tensor, zone: Tensor, given_size: Tensor, widest: Tensor
+) -> tuple[tiling.Limits, Tensor]:
+    """A lesson's tiles keep about their size in a zone, and objects outside it do not use up the caller's limit."""
+    has_zone = tf.size(zone) > 0
+    is_refitted = has_zone & (zoom != limits.zoom)
+    share = tf.reduce_mean(tf.cast(limits.size / given_size, tf.float32))
+    fitted = tf.maximum(tf.cast(tf.round(share * tf.cast(zoom, tf.float32)), tf.int32), tf.minimum(zoom, 2))
+    most = tf.where(has_zone, tf.maximum(widest, limits.max_count), limits.max_count)
+    return limits._replace(zoom=tf.where(is_refitted, fitted, zoom), max_count=most), is_refitted
+
+
+@graph_of(tiling.SEARCH, zones.ZONE, LIMITS.size, TRUTH, NUMBER, NUMBER, NUMBER)
+def _in_zone(
+    done: tiling.Search, zone: Tensor, size: Tensor, is_refitted: Tensor, spread: Tensor, trust: Tensor, most: Tensor
+) -> Found:
+    """The last three are the `Plan`'s."""
+    is_inside = zones.holds(zone, done.boxes * tf.cast(tf.tile(size, [2]), tf.float32))
+    boxes, scores = (tf.boolean_mask(own, is_inside) for own in (done.boxes, done.scores))
+    doubts = done.doubts * tf.cast((tf.size(scores) + 1) / (tf.size(is_inside) + 1), tf.float32)
+    doubts += tf.square(lesson_index.beyond(tf.size(scores), most))
+    trust *= tf.where(is_refitted | (tf.cast(tf.size(scores), tf.float32) > most), lesson_index.UNTESTED, 1.0)
+    return Found(boxes, scores, doubts, done.confidence, done.tiles, done.capped, spread, trust, tf.constant(False))

@@ -26,6 +26,7 @@ from tfcount.counting.tiled.tile_stages import TileStages
 from tfcount.counting.tiled.views import Networks, Viewer
 from tfcount.errors import TfcountError
 from tfcount.formats.examples import Question
+from tfcount.images.graph_photograph import GraphPhotograph, Pixels
 from tfcount.images.resize import check_pixels, resize_one
 from tfcount.saving import unoptimized
 from tfcount.text import whole_question
@@ -112,10 +113,9 @@ class TiledCounter(Counter[TiledConfig]):
         return min(max_count or self.config.max_count, most)
 
     def limits(self, size: Tensor, zoom: Tensor, max_count: int | None = None) -> tiling.Limits:
-        config, rule = self.config, TilingRule(*self._rule.tolist())
-        values = (size, zoom, self.answer_width(max_count), config.max_views, config.crowded_view, config.image_size)
-        given = (tf.cast(value, spec.dtype) for value, spec in zip(values, tiling.LIMITS, strict=False))
-        return tiling.Limits._make([*given, tf.nest.map_structure(tf.constant, rule)])
+        config, width = self.config, self.answer_width(max_count)
+        values = (size, zoom, width, config.max_views, config.crowded_view, config.image_size, self._rule.tolist())
+        return tiling.Limits._make(map(tf.convert_to_tensor, values, (spec.dtype for spec in tiling.LIMITS)))
 
     def plan(self, kind: Tensor, query: Query, whole: Patches, zoom: Tensor) -> totals.Plan:
         """`kind (1,)` is the reading that `query` encodes, and `zoom` is the caller's."""
@@ -126,49 +126,50 @@ class TiledCounter(Counter[TiledConfig]):
         self,
         reading: Tensor,
         whole: Any,
-        pixels: Tensor,
+        photograph: GraphPhotograph,
         zoom: Tensor,
         compiled: Compiler,
         max_count: int | None = None,
         drawn: Drawn | None = None,
     ) -> Detections:
-        photograph, matcher = self._photograph(pixels, whole, compiled), cast(Matcher, self.matcher)
-        drawn = drawn or Drawn.nothing()
-        source = self._photograph(tf.cond(drawn.is_own, lambda: pixels, lambda: drawn.source), None, compiled)
+        matcher, drawn = cast(Matcher, self.matcher), drawn or Drawn.nothing(photograph)
+        given, source = self._viewer(photograph, whole, compiled), self._viewer(drawn.source, None, compiled)
+        name_code = _once_in_a_graph(lambda kind: matcher.name_code(kind))
         networks = Networks(
             lambda kind: queries.wording(kind, self.config.word_buckets)[0],
             self.encode_question,
             _once_in_a_graph(self.detect),
-            _once_in_a_graph(lambda kind: matcher.name_code(kind)),
+            lambda kind: photograph.once("name", kind, lambda: name_code(kind)),
         )
         marks = (drawn.boxes, drawn.signs, drawn.zone, source, drawn.is_own)
-        total = answering.answer(self, reading, photograph, networks, zoom, max_count, marks)
+        total = answering.answer(self, reading, given, networks, zoom, max_count, marks)
         return detections.padded(total, self.answer_width(max_count))
 
     def answer_graph(self, answer: Callable[..., Detections], inputs: Any = None) -> Callable[..., Detections]:
         return unoptimized.graph(answer, inputs)
 
-    def _photograph(self, pixels: Tensor, whole: Any, compiled: Compiler) -> Viewer:
+    def _viewer(self, photograph: GraphPhotograph, whole: Any, compiled: Compiler) -> Viewer:
         matcher = cast(Matcher, self.matcher)
 
-        @_once_in_a_graph
-        def squeezed(pixels: Tensor, window: Tensor, side: int) -> Tensor:
-            return resize_one(pixels[window[1] : window[3], window[0] : window[2]], side)
+        def squeezed(own: GraphPhotograph, window: Tensor, side: int) -> Tensor:
+            return resize_one(own.cut(window, side), side)
 
-        def patches(window: Tensor) -> Patches:
+        def patches(own: GraphPhotograph, window: Tensor) -> Patches:
             side = self.config.image_size
-            return self.describe(compiled(self.encode_image, side)(squeezed(pixels, window, side)[None]))
+            encode = compiled(self.encode_image, side)
+            return self.describe(own.once("patches", window, lambda: encode(squeezed(own, window, side)[None])))
 
-        def tile(window: Tensor, span: Tensor) -> Any:
+        def tile(own: GraphPhotograph, window: Tensor, span: Tensor) -> Any:
             side = matcher.config.image_size
-            return compiled(matcher.encode_tiles, side)(grid.padded(squeezed(pixels, window, side), window, span)[None])
+            encode, key = compiled(matcher.encode_tiles, side), tf.concat([window, span[None]], axis=0)
+            return own.once("tile", key, lambda: encode(grid.padded(squeezed(own, window, side), window, span)[None]))
 
-        def image_code(window: Tensor) -> Tensor:
-            side = name_check.SIDE
-            return compiled(matcher.name_check().image_code, side)(squeezed(pixels, window, side)[None])[0]
+        def image_code(own: GraphPhotograph, window: Tensor) -> Tensor:
+            encode = compiled(matcher.name_check().image_code, name_check.SIDE)
+            return own.once("code", window, lambda: encode(squeezed(own, window, name_check.SIDE)[None])[0])
 
-        size = tf.gather(tf.shape(pixels), [1, 0])  # Grappler gives up at a slice that runs backwards.
-        return Viewer(size, lambda: whole, patches, tile, image_code)
+        views = (functools.partial(_once_in_a_graph(view), photograph) for view in (patches, tile, image_code))
+        return Viewer(photograph.size, lambda: whole, *views)
 
     # Keras's methods
 
@@ -190,7 +191,7 @@ class TiledCounter(Counter[TiledConfig]):
         compiled = functools.cache(lambda encode, side: _once_in_a_graph(encode))
 
         def answer(reading: Tensor, whole: Any, pixels: Tensor, zoom: Tensor) -> Detections:
-            return self.answer_one(reading, whole, pixels, zoom, compiled)
+            return self.answer_one(reading, whole, Pixels(pixels), zoom, compiled)
 
         # Eagerly, only the steps that are needed are taken, and only their backbones are loaded.
         answer_one = answer if tf.executing_eagerly() else self.answer_graph(answer)

@@ -19,6 +19,7 @@ from tfcount.drawing.shaded_regions import RankedSteps
 from tfcount.errors import QuestionError
 from tfcount.formats.guides import Guides
 from tfcount.graphs import graph
+from tfcount.images.photograph import Photograph
 from tfcount.images.resize import resize_array
 from tfcount.text import whole_question
 from tfcount.text.whole_question import BETWEEN_KINDS
@@ -46,12 +47,16 @@ class TileStages(Stages):
         )
         self.kind_query = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
 
+    def prepare(self, question: str) -> None:
+        for kind in self.understand(question)["reading"].split(BETWEEN_KINDS):
+            self.kind_query(kind.encode())
+
     def answer(
         self, described: Any, question: str, max_count: int | None = None, tiles: TileSource | None = None
     ) -> Answer:
         """Without `tiles`, it counts in the one image that is `described`."""
         side = self.model.config.image_size
-        tiles = tiles or TileSource((side, side), lambda: np.zeros((side, side, 3), np.uint8), zoom=1)
+        tiles = tiles or TileSource((side, side), lambda: Photograph(np.zeros((side, side, 3), np.uint8)), zoom=1)
         return self.guided(described, question, max_count, tiles, Guides())
 
     def guided(

@@ -24,7 +24,11 @@ class Limits(NamedTuple):
     max_tiles: Tensor  # int32
     crowded: Tensor  # The config's `crowded_view`
     image_size: Tensor  # The pixels along a tile's side that the backbone sees
-    rule: Any  # A `TilingRule` of tensors
+    rule_values: Tensor  # A `TilingRule`'s, in one vector, since each argument slows a graph's call
+
+    @property
+    def rule(self) -> Any:
+        return TilingRule._make(tf.unstack(self.rule_values))
 
 
 class Search(NamedTuple):
@@ -43,9 +47,9 @@ class Search(NamedTuple):
 
 INTEGER, NUMBER, TRUTH = (tf.TensorSpec((), dtype) for dtype in (tf.int32, tf.float32, tf.bool))
 BOXES, SCORES, DOUBTS = map(tf.TensorSpec, ((None, 4), (None,), (2,)))
-_DETECTIONS = {"boxes": BOXES, "scores": SCORES, "presence": SCORES, "confidence": NUMBER, "crowding": NUMBER}
-_DETECTIONS |= dict.fromkeys(("count", "low", "high"), INTEGER)
-_RULE = TilingRule(*[NUMBER] * len(TilingRule._fields))
+DETECTIONS = {"boxes": BOXES, "scores": SCORES, "presence": SCORES, "confidence": NUMBER, "crowding": NUMBER}
+DETECTIONS |= dict.fromkeys(("count", "low", "high"), INTEGER)
+_RULE = tf.TensorSpec((len(TilingRule._fields),))
 LIMITS = Limits(tf.TensorSpec((2,), tf.int32), INTEGER, INTEGER, INTEGER, NUMBER, NUMBER, _RULE)
 SEARCH = Search(BOXES, tf.TensorSpec((4,), tf.int32), BOXES, SCORES, BOXES, DOUBTS, NUMBER, INTEGER, TRUTH)
 
@@ -55,7 +59,7 @@ def search(detect: Callable[[Search], Detections], limits: Limits) -> Search:
 
     def step(state: Search) -> tuple[Search]:
         found = dict(detect(state))
-        return (_advance(state, {name: found[name] for name in _DETECTIONS}, limits),)
+        return (_advance(state, {name: found[name] for name in DETECTIONS}, limits),)
 
     (done,) = tf.while_loop(
         lambda state: tf.size(state.cells) > 0,
@@ -83,7 +87,7 @@ def _start(limits: Limits) -> Search:
     )
 
 
-@graph_of(SEARCH, _DETECTIONS, LIMITS)
+@graph_of(SEARCH, DETECTIONS, LIMITS)
 def _advance(state: Search, seen: Detections, limits: Limits) -> Search:
     cell, rule = state.cells[0], limits.rule
     window = tf.cast(state.window, tf.float32) / tf.cast(tf.tile(limits.size, [2]), tf.float32)
@@ -119,20 +123,21 @@ def _advance(state: Search, seen: Detections, limits: Limits) -> Search:
     )
 
 
-def windows(state: Search, limits: Limits) -> Tensor:
-    """Returns, outside a graph, the windows that are known to be needed."""
-    return tf.stack([_window(cell, limits) for cell in state.cells])
+@graph_of(BOXES, LIMITS)
+def windows(cells: Tensor, limits: Limits) -> Tensor:
+    """Returns the window through which each cell is seen."""
+    return _window(cells, limits)
 
 
 def even_parts(limits: Limits) -> tuple[Tensor, list[Tensor]]:
     """Returns the cells that a fixed `zoom` is counted in, in the order of the search, and their windows."""
     cells = _parts(tf.constant([0.0, 0, 1, 1]), tf.minimum(limits.zoom, limits.size))
-    return cells, [_window(cell, limits) for cell in cells]
+    return cells, tf.unstack(windows(cells, limits))
 
 
 def in_photograph(boxes: Tensor, window: Tensor) -> Tensor:
     """Takes boxes in 0-1 of a window to 0-1 of the photograph."""
-    return tf.tile(window[:2], [2]) + boxes * tf.tile(geometry.sizes(window), [2])
+    return tf.concat([window[..., :2]] * 2, -1) + boxes * tf.concat([geometry.sizes(window)] * 2, -1)
 
 
 def _grid(state: Search, seen: Detections, limits: Limits) -> Tensor:
@@ -164,8 +169,8 @@ def _parts(cell: Tensor, grid: Tensor) -> Tensor:
 
 def _window(cell: Tensor, limits: Limits) -> Tensor:
     margin, size = limits.rule.margin * geometry.sizes(cell), tf.cast(limits.size, tf.float32)
-    start = tf.floor(tf.maximum(cell[:2] - margin, 0) * size)
-    return tf.cast(tf.concat([start, tf.math.ceil(tf.minimum(cell[2:] + margin, 1) * size)], axis=0), tf.int32)
+    start = tf.floor(tf.maximum(cell[..., :2] - margin, 0) * size)
+    return tf.cast(tf.concat([start, tf.math.ceil(tf.minimum(cell[..., 2:] + margin, 1) * size)], -1), tf.int32)
 
 
 def _merge(state: Search, boxes: Tensor, scores: Tensor, window: Tensor, same_iou: Tensor) -> Search:

@@ -1,8 +1,9 @@
 """Adds up the kinds of thing that a question asks about, and says how sure the total is."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfcount.counting.tiled import lines, tiling
@@ -49,14 +50,13 @@ class Total(NamedTuple):
 _TEXT, _TEXTS = tf.TensorSpec((), tf.string), tf.TensorSpec((None,), tf.string)
 FOUND = Found(BOXES, SCORES, DOUBTS, NUMBER, INTEGER, TRUTH, NUMBER, NUMBER, TRUTH)
 _TOTAL = Total(FOUND, tf.TensorSpec((None,), tf.int32), tf.TensorSpec((len(Flag),)))
+_ASKED = tf.TensorSpec((1, len(Flag))), tf.TensorSpec((1, 4)), tf.TensorSpec((1, 2), tf.int32)
 
 
 def nothing() -> Found:
     """Is sure that there are none."""
-    no = tf.constant(False)
-    return Found(
-        tf.zeros((0, 4)), tf.zeros(0), tf.zeros(2), tf.ones(()), tf.constant(0), no, tf.zeros(()), tf.ones(()), no
-    )
+    values: tuple[Any, ...] = (np.zeros((0, 4)), [], [0, 0], 1, 0, False, 0, 1, False)
+    return Found._make(map(tf.constant, values, (spec.dtype for spec in FOUND)))
 
 
 def count(
@@ -72,9 +72,8 @@ def count(
     kinds, start = _start(reading)
 
     def add_kind(index: Tensor, total: Total) -> tuple[Tensor, Total]:
-        words, found = count_kind(kinds[index][None])
-        asked = (words["flags"][0], words["place"][0], words["line"][0])
-        return index + 1, _add(total, found, index, *asked, limits.rule.sure_score)
+        words, found = count_kind(tf.gather(kinds, tf.reshape(index, (1,))))
+        return index + 1, _add(total, found, index, words["flags"], words["place"], words["line"], limits)
 
     shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, _TOTAL))
     _, total = tf.while_loop(
@@ -90,8 +89,9 @@ def _start(reading: Tensor) -> tuple[Tensor, Total]:
     return kinds, Total(nothing(), tf.zeros(0, tf.int32), tf.zeros(len(Flag)))
 
 
-@graph_of(_TOTAL, FOUND, INTEGER, _TOTAL.flags, tf.TensorSpec((4,)), tf.TensorSpec((2,), tf.int32), NUMBER)
-def _add(total: Total, every: Found, kind: Tensor, flags: Tensor, place: Tensor, line: Tensor, sure: Tensor) -> Total:
+@graph_of(_TOTAL, FOUND, INTEGER, *_ASKED, tiling.LIMITS)
+def _add(total: Total, every: Found, kind: Tensor, flags: Tensor, place: Tensor, line: Tensor, limits: Limits) -> Total:
+    flags, place, line, sure = flags[0], place[0], line[0], limits.rule.sure_score
     found = tf.cond((line[1] != 0) & (tf.size(every.scores) > 0), lambda: _in_line(every, line), lambda: every)
     is_one = (flags[Flag.WANTS_OUTERMOST] > 0) & (tf.size(found.scores) > 0)
     old, new = total.found, tf.cond(is_one, lambda: _outermost(found, place, sure), lambda: found)

@@ -16,6 +16,7 @@ from tfcount.counting.data.scenes import painting, planning
 from tfcount.errors import ImageError
 from tfcount.formats.examples import ImageRegions, Question
 from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.records.sources import ImageFolder
 
 
@@ -44,7 +45,8 @@ class SceneJob:
 
     def __call__(self, image: str) -> ImageRegions:
         photograph = functools.cache(lambda name: Image.fromarray(self._photographs(name)))
-        return self._maker.from_pixels(painting.paint(self._scenes[image], self._maker.config.image_size, photograph))
+        painted = painting.paint(self._scenes[image], self._maker.config.image_size, photograph)
+        return self._maker.from_photograph(Photograph(painted))
 
     def order(self, images: Iterable[str]) -> list[str]:
         return sorted(images)

@@ -15,6 +15,7 @@ from tfcount.counting.inference import result_of
 from tfcount.errors import ImageError
 from tfcount.formats.image_names import Finder
 from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.records.sources import ImageFolder
 from tfcount.wording import quantity
 
@@ -93,6 +94,8 @@ def _backgrounds(rows: Sequence[Answered], folder: Path | None) -> list[np.ndarr
 
 def _panel(model: str, row: Answered, pixels: np.ndarray) -> Panel:
     file = io.BytesIO()
-    drawing = result_of(row.question.text, row.answer, pixels).draw() if row.answer else Image.fromarray(pixels)
+    drawing = (
+        result_of(row.question.text, row.answer, Photograph(pixels)).draw() if row.answer else Image.fromarray(pixels)
+    )
     drawing.save(file, "JPEG", quality=85)
     return Panel(model, row.answer.count if row.answer else None, file.getvalue())

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import tensorflow as tf
 
@@ -14,11 +14,12 @@ from tfcount.counting.tiled.matching.matcher import Matcher
 from tfcount.counting.tiled.queries import Flag, is_qualified
 from tfcount.counting.tiled.totals import Found, Plan
 from tfcount.counting.tiled.views import Marks, Networks, Viewer
-from tfcount.graphs import graph
+from tfcount.graphs import graph_of
 from tfcount.text import whole_question
-from tfcount.types import Tensor
+from tfcount.types import Detections, Tensor
 
 _CROP_SIDES = 3.0  # The name is also checked on a crop of this many of the best seed's sides.
+_PATCHES = ("boxes", "embeddings", "negative_logits")  # What tells a tray
 _SUREST_ZERO = 0.9  # The check fails some right names too, of things that it cannot make out.
 
 
@@ -92,16 +93,23 @@ def count(look: Look, matcher: Matcher, photograph: Viewer, marks: Marks, networ
         is_many = tf.math.count_nonzero(matches.is_picked, dtype=tf.float32) >= rule.least_matches
         return NameMatch(is_many | is_opposed, own._replace(trust=is_right * look.plan.trust), no)
 
-    is_tray = _is_tray(look.kind, look.plan.zoom, query["flags"][0], look.first, rule, tuple(config.crowd_nouns))
-    return tf.cond(is_tray | is_opposed, checked, lambda: left_to_tiles)
+    seen = {name: dict(first)[name] for name in tiling.DETECTIONS}
+    patches = {name: look.first.patches[name] for name in _PATCHES if name in look.first.patches}
+    is_tray = _tray_test(rule, tuple(config.crowd_nouns), tuple(patches))
+    is_checked = is_tray(look.kind, look.plan.zoom, query["flags"], seeds.Sighting(patches, cast(Detections, seen)))
+    return tf.cond(is_checked | is_opposed, checked, lambda: left_to_tiles)
 
 
-@functools.partial(graph, reduce_retracing=True)
-def _is_tray(
-    kind: Tensor, zoom: Tensor, flags: Tensor, first: seeds.Sighting, rule: MatchingRule, crowd_nouns: tuple[str, ...]
-) -> Tensor:
-    is_free = (zoom == tiling.AUTO) & (flags[Flag.WANTS_OUTERMOST] + flags[Flag.IS_FOREIGN] == 0)
-    return is_free & ~_is_among(kind, crowd_nouns) & seeds.are_many_alike(first, rule)
+@functools.cache
+def _tray_test(rule: MatchingRule, crowd_nouns: tuple[str, ...], of_patches: tuple[str, ...]) -> Callable[..., Tensor]:
+    first = seeds.Sighting(dict.fromkeys(of_patches, tf.TensorSpec((1, None, None))), cast(Any, tiling.DETECTIONS))
+
+    @graph_of(tf.TensorSpec((1,), tf.string), tiling.INTEGER, tf.TensorSpec((1, len(Flag))), first)
+    def is_tray(kind: Tensor, zoom: Tensor, flags: Tensor, first: seeds.Sighting) -> Tensor:
+        is_free = (zoom == tiling.AUTO) & (flags[0, Flag.WANTS_OUTERMOST] + flags[0, Flag.IS_FOREIGN] == 0)
+        return is_free & ~_is_among(kind, crowd_nouns) & seeds.are_many_alike(first, rule)
+
+    return is_tray
 
 
 def _is_among(kind: Tensor, nouns: tuple[str, ...]) -> Tensor:

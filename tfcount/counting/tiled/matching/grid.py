@@ -53,9 +53,12 @@ def padded(squeezed: Tensor, window: Tensor, span: Tensor) -> Tensor:
     """Takes a window's pixels, resized to a square, to its tile: in its own shape, with grey beside or below it."""
     side = squeezed.shape[0]
     width, height = tf.unstack(tf.maximum(((window[2:] - window[:2]) * side + span // 2) // span, 1))
-    shown = tf.image.resize(squeezed, (height, width), antialias=True) - PIXEL_MEAN
-    tile = tf.pad(shown, ((0, side - height), (0, side - width), (0, 0))) + PIXEL_MEAN
-    return tf.ensure_shape(tf.cast(tf.round(tile), tf.uint8), (side, side, 3))
+
+    def with_grey() -> Tensor:
+        shown = tf.image.resize(squeezed, (height, width), antialias=True) - PIXEL_MEAN
+        return tf.cast(tf.round(tf.pad(shown, ((0, side - height), (0, side - width), (0, 0))) + PIXEL_MEAN), tf.uint8)
+
+    return tf.ensure_shape(tf.cond((width == side) & (height == side), lambda: squeezed, with_grey), (side, side, 3))
 
 
 def _numbers(size: Tensor, span: Tensor, rule: Any) -> Tensor:

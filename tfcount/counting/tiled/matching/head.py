@@ -155,8 +155,8 @@ class CentresHead(keras.layers.Layer):
         # A cell beside a peak may be a second object, so it is put back and not ruled out.
         ranks = tf.stop_gradient(centres["logits"]) - 1.5 * tf.sign(centres["below_peak"]) - 2 * centres["below_peak"]
         ranks, cells = tf.math.top_k(ranks, min(regions, ranks.shape[1]))
-        if ranks.shape[0] == 1:  # One tile needs no padding, which would be most of the work.
-            number = tf.maximum(tf.math.count_nonzero(ranks > _LEAST_LOGIT, dtype=tf.int32), 1)
+        if ranks.shape[0] in (None, 1):  # Training's shapes are fixed. Otherwise padding would be most of the work.
+            number = tf.maximum(tf.reduce_max(tf.math.count_nonzero(ranks > _LEAST_LOGIT, 1, dtype=tf.int32)), 1)
             ranks, cells = ranks[:, :number], cells[:, :number]
         mask, boxes = ranks > _LEAST_LOGIT, tf.stop_gradient(boxes_at(centres["shapes"], cells, side))
         states = tf.gather(centres["states"], cells, batch_dims=1)

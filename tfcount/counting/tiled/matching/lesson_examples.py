@@ -19,7 +19,7 @@ from tfcount.counting.tiled.matching.passes import Passes
 from tfcount.counting.tiled.tile_stages import TileStages
 from tfcount.counting.tiled.views import Marks
 from tfcount.formats.examples import Question
-from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 
 _MOST_TILES, _MOST_PIXELS_KEPT = 500, 2**20
 _SCALES = (1.0, 0.75)  # Of a tile's span, so that a lesson holds for somewhat larger objects
@@ -44,7 +44,7 @@ class LessonPhotograph:
     def tiles(self) -> TileSource:
         """A small photograph's tiles are kept. A large one's would fill the memory."""
         encoded = self.encoded if np.prod(self.size) <= _MOST_PIXELS_KEPT and len(self.encoded) < 40 else {}
-        return TileSource(self.size, functools.cache(lambda: read_image(self.path)), encoded=encoded)
+        return TileSource(self.size, functools.cache(lambda: Photograph.read(self.path)), encoded=encoded)
 
     def passes(self, matcher: Matcher, tiles: TileSource) -> Passes:
         photograph = self.stages.photograph(tiles)

@@ -92,13 +92,15 @@ class Matcher(keras.layers.Layer):
 
     def _trace(self, takes_lesson: bool) -> Any:
         def pick(*arguments: Any) -> search.Matches:
-            *lesson, tile, pooled = arguments
+            *lesson, tiles, pooled = arguments
+            pooled = tf.nest.map_structure(lambda own: tf.repeat(own, tf.shape(tiles["pixels"])[0], axis=0), pooled)
             with self.lessons.tuned(self.head, *lesson) if self.lessons and lesson else contextlib.nullcontext():
-                _, picks = self.head(tile, pooled, regions=self.config.max_count)
-            is_full = tf.math.count_nonzero(picks["is_picked"]) >= round(0.95 * self.config.max_count)
-            return search.Matches(picks["boxes"][0], picks["margins"][0], picks["is_picked"][0], is_full)
+                _, picks = self.head(tiles, pooled, regions=self.config.max_count)
+            is_full = tf.math.count_nonzero(picks["is_picked"], axis=1) >= round(0.95 * self.config.max_count)
+            return search.Matches(picks["boxes"], picks["margins"], picks["is_picked"], is_full)
 
-        specs = [*[tf.TensorSpec((), tf.int32)] * takes_lesson, self.tile_specs, exemplars.specs(self.head.width)]
+        batch = {name: tf.TensorSpec((None, *spec.shape[1:])) for name, spec in self.tile_specs.items()}
+        specs = [*[tf.TensorSpec((), tf.int32)] * takes_lesson, batch, exemplars.specs(self.head.width)]
         return tf.function(pick, specs, autograph=False)
 
     def _loaded(self, name: str, make: Any) -> Any:

@@ -14,6 +14,7 @@ from tfcount.graphs import graph_of
 from tfcount.layers import geometry
 from tfcount.types import Tensor
 
+TILES_AT_ONCE = 8  # In the head. A batch is of one photograph, and is the same on any machine.
 _LEAST_MARGIN = -4.0  # A less likely region does not widen the range.
 _SLACK = 0.3  # How far, in its own size, an object's centre may lie outside its cell, or from its double's
 
@@ -28,7 +29,9 @@ class Matches(NamedTuple):
 
 
 MATCHES = Matches(*map(tf.TensorSpec, ((None, 4), (None,), (None,), ()), (tf.float32, tf.float32, tf.bool, tf.bool)))
-Picker = Callable[[Tiles, Exemplars], Matches]  # In 0-1 of one tile
+_OF_TILES = Matches._make(tf.TensorSpec((None, *spec.shape), spec.dtype) for spec in MATCHES)
+_GRID = TileGrid(tf.TensorSpec((None, 4), tf.int32), tf.TensorSpec((None, 4)), tf.TensorSpec((), tf.int32))
+Picker = Callable[[Tiles, Exemplars], Matches]  # For a batch of tiles, with padding, in 0-1 of each
 
 
 def look(grid: TileGrid, photograph: Viewer, like: Tiles) -> Any:
@@ -73,13 +76,22 @@ def nothing() -> Matches:
 def match(grid: TileGrid, tile: Callable[[Tensor], Tiles], exemplars: Exemplars, pick: Picker) -> Matches:
     """`tile` gives the grid's by their numbers."""
 
-    def add(at: Tensor, found: Matches) -> tuple[Tensor, Matches]:
-        seen = pick(tile(at), exemplars)
-        return at + 1, _merge(found, seen, grid.windows[at], grid.cells[at], grid.span)
+    number, shapes = tf.shape(grid.windows)[0], tf.nest.map_structure(lambda spec: spec.shape, MATCHES)
 
-    shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, MATCHES))
-    number = tf.shape(grid.windows)[0]
-    return tf.while_loop(lambda at, _: at < number, add, (tf.constant(0), nothing()), shapes, parallel_iterations=1)[1]
+    def add(start: Tensor, found: Matches) -> tuple[Tensor, Matches]:
+        end = tf.minimum(start + TILES_AT_ONCE, number)
+        return end, _merge_each(found, pick(_stacked(tile, start, end), exemplars), grid, start)
+
+    start = (tf.constant(0), nothing())
+    return tf.while_loop(lambda at, _: at < number, add, start, (tf.TensorShape(()), shapes), parallel_iterations=1)[1]
+
+
+def _stacked(tile: Callable[[Tensor], Tiles], start: Tensor, end: Tensor) -> Tiles:
+    def add(at: Tensor, done: Tiles) -> tuple[Tensor, Tiles]:
+        return at + 1, tf.nest.map_structure(lambda *both: tf.concat(both, axis=0), done, tile(at))
+
+    shapes = tf.nest.map_structure(lambda own: tf.TensorShape((None, *own.shape[1:])), first := tile(start))
+    return tf.while_loop(lambda at, _: at < end, add, (start + 1, first), (tf.TensorShape(()), shapes))[1]
 
 
 def only(found: Matches, is_kept: Tensor) -> Matches:
@@ -97,7 +109,18 @@ def gaps(first: Tensor, second: Tensor) -> Tensor:
     return tf.norm(offsets / (geometry.sizes(first)[:, None] + geometry.sizes(second) + 1e-6), axis=-1)
 
 
-@graph_of(MATCHES, MATCHES, tf.TensorSpec((4,), tf.int32), tf.TensorSpec((4,)), tf.TensorSpec((), tf.int32))
+@graph_of(MATCHES, _OF_TILES, _GRID, _GRID.span)
+def _merge_each(found: Matches, seen: Matches, grid: TileGrid, start: Tensor) -> Matches:
+    """`seen` is of the grid's tiles from `start` on."""
+
+    def add(row: Tensor, found: Matches) -> tuple[Tensor, Matches]:
+        own, at = Matches._make(values[row] for values in seen), start + row
+        return row + 1, _merge(found, own, grid.windows[at], grid.cells[at], grid.span)
+
+    shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, MATCHES))
+    return tf.while_loop(lambda row, _: row < tf.size(seen.is_full), add, (tf.constant(0), found), shapes)[1]
+
+
 def _merge(found: Matches, seen: Matches, window: Tensor, cell: Tensor, span: Tensor) -> Matches:
     """Adds a tile's regions. Of an object that an earlier tile showed too, the likelier region is kept."""
     low, high = tf.split(tf.cast(window, tf.float32), 2)
