@@ -6,6 +6,7 @@ import tensorflow as tf
 from tfcount.export import image_headers
 
 from tfcount.images import levels
+from tfcount.images.graph_photograph import upright
 from tfcount.images.photograph import REDUCTIONS
 from tfcount.types import Tensor
 
@@ -57,10 +58,3 @@ def _to_uint8(deep: Tensor) -> Tensor:
     start, span = tf.where(is_narrow, low, 0.0), tf.where(is_narrow, high - low, white)
     table = tf.round(tf.clip_by_value((tf.range(2.0**16) - start) * (255 / span), 0, 255))
     return tf.gather(tf.cast(table, tf.uint8), values)
-
-
-def upright(pixels: Tensor, orientation: Tensor) -> Tensor:
-    pixels = tf.cond(orientation > 4, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
-    is_reversed = tf.gather([[False, False], [False, True], [True, True], [True, False]], (orientation - 1) % 4)
-    axes = tf.cast(tf.where(is_reversed)[:, 0], tf.int32)
-    return tf.ensure_shape(tf.reverse(pixels, axes), (None, None, 3))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from tfcount.export import graph_decode, image_headers
 
-from tfcount.images.graph_photograph import Pixels
+from tfcount.images.graph_photograph import Pixels, upright
 from tfcount.images.photograph import LEAST_SIDE, MARGIN, REDUCTIONS
 from tfcount.images.resize import resize_one
 from tfcount.types import Tensor
@@ -53,7 +53,7 @@ class SentPhotograph(NamedTuple):
         reduction = tf.minimum(self.reduction, _largest_up_to(shorter / (MARGIN * side)))
 
         def finer() -> Tensor:
-            return graph_decode.upright(graph_decode.jpeg(self.content, reduction), self.orientation)
+            return upright(graph_decode.jpeg(self.content, reduction), self.orientation)
 
         pixels = Pixels(
             tf.cond(reduction == self.reduction, lambda: self.smallest, lambda: self._kept("", reduction, finer, _KEYS))

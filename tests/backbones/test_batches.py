@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import tfcount
 from tfcount.backbones import batches, hardware
 from tfcount.counting.data import question_records
+from tfcount.counting.inference import LoadedCounter
+from tfcount.counting.tiled.batched_detector import BatchedDetector
 from tfcount.records.record_folder import RecordFolder
 
 
@@ -56,6 +58,25 @@ def test_a_photograph_s_parts_go_in_batches(batch_sizes, many_model, monkeypatch
     alone = tfcount.load(many_model).count(pixels, "dogs", zoom=3)
     assert batched.count == alone.count > 9
     np.testing.assert_allclose(np.sort(batched.boxes, axis=0), np.sort(alone.boxes, axis=0), atol=0.1)
+
+
+def test_questions_and_tiles_go_through_the_head_in_batches(batch_sizes, many_model, monkeypatch):
+    in_head, each = [], BatchedDetector.each
+    monkeypatch.setattr(BatchedDetector, "each", lambda self, views: in_head.append(len(views)) or each(self, views))
+    pixels = np.random.default_rng(0).integers(256, size=(150, 200, 3), dtype=np.uint8)
+
+    def answers():
+        counter = LoadedCounter(tfcount.load(many_model).model, is_short_lived=True)
+        questions = ["dogs", "cats on the left", "red cars and birds", "cows"]
+        return [*counter.count(pixels, questions, zoom="off"), counter.count(pixels, "dogs on the left", zoom=3)]
+
+    batched = answers()
+    assert in_head == [4, 1, 1, 4, 4, 1]
+    monkeypatch.setattr(hardware, "batch_size", lambda: 1)
+    for ours, alone in zip(batched, answers(), strict=True):
+        assert ours.count == alone.count > 0
+        np.testing.assert_allclose(np.sort(ours.boxes, axis=0), np.sort(alone.boxes, axis=0), atol=0.1)
+        np.testing.assert_allclose(np.sort(ours.scores), np.sort(alone.scores), atol=1e-3)
 
 
 def test_prepare_goes_in_batches(tiny_records, batch_sizes, photos, tiny_config, tmp_path):

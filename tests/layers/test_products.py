@@ -28,7 +28,7 @@ def test_values_and_gradients_are_those_of_matmul(seed, per_image, transposed, f
     steps = data.draw(st.integers(0, promised))
     random, losses = np.random.default_rng(seed), data.draw(st.integers(0, steps))
     matrix, state = (tf.constant(random.normal(size=s), "float32") for s in [(2,) * per_image + (4, 4), (2, 3, 4)])
-    ours = loop(lambda m: Product(m, transposed, (promised, 2, 3), few_rows), matrix, state, steps, losses)
+    ours = loop(lambda m: Product(m, transposed, [(2, 3)] * promised, few_rows), matrix, state, steps, losses)
     for values, expected in zip(ours, loop(literal(transposed), matrix, state, steps, losses), strict=True):
         np.testing.assert_allclose(values, expected, atol=1e-4)
 
@@ -39,7 +39,7 @@ def test_a_tape_outside_a_graph_of_unknown_batch_size_gets_the_gradient(jit_comp
 
     @tf.function(input_signature=[tf.TensorSpec((None, 2))], jit_compile=jit_compile)
     def twice(rows):
-        product = Product(matrix, uses=(2, tf.shape(rows)[0]))
+        product = Product(matrix, uses=[(tf.shape(rows)[0],)] * 2)
         return product(product(rows))
 
     with tf.GradientTape() as tape:

@@ -47,7 +47,7 @@ class BatchedEncoder:
             batch = [resize_array(pixels, self.image_size) for pixels in images[start : start + self.batch_size]]
             views = tf.stack(batch + batch[:1] * (self.batch_size - len(batch)))
             encoded = self._beside(meanwhile, views) if meanwhile and not start else self._encode(views)
-            results += [_row(encoded, index) for index in range(len(batch))]
+            results += [row_of(encoded, index) for index in range(len(batch))]
         return results
 
     def _beside(self, other_work: Callable[[], None], views: Tensor) -> Any:
@@ -58,5 +58,5 @@ class BatchedEncoder:
         return encoded.result()
 
 
-def _row(batch: Any, index: int) -> Any:
+def row_of(batch: Any, index: int) -> Any:
     return tf.nest.map_structure(lambda values: values[index], batch)

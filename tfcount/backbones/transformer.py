@@ -108,20 +108,27 @@ class _Transformer(PretrainedLayer):
 
         turned: Callable[[Tensor], Tensor] = tf.identity if as_rows else tf.transpose
         projected = dense(normalized(tokens, "attention_norm"), "query_key_value")
-        tokens += dense(turned(self._attend(turned(projected), *others)), "attention_output")
+        tokens += dense(turned(self._attend(turned(projected), as_rows, *others)), "attention_output")
         hidden = dense(normalized(tokens, "mlp_norm"), "expand")
         return tokens + dense(self._activation(hidden), "contract")
 
-    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
+    def _attend(self, projected: Tensor, xla: bool, *others: Tensor) -> Tensor:
         """Each token's query, key and value, `(tokens, 3 * width)`, to what it attends to, `(tokens, width)`."""
         raise NotImplementedError
 
-    def _attend_in_sequences(self, projected: Tensor, length: int | Tensor, mask: Tensor | None = None) -> Tensor:
+    def _attend_in_sequences(
+        self, projected: Tensor, xla: bool, length: int | Tensor, mask: Tensor | None = None
+    ) -> Tensor:
         projected = tf.reshape(projected, (-1, length, 3, self.heads, self.head_width))
         query, key, value = tf.unstack(tf.transpose(projected, (2, 0, 3, 1, 4)), num=3)
         logits = tf.matmul(query * self.head_width**-0.5, key, transpose_b=True)
-        attention = tf.nn.softmax(logits if mask is None else logits + mask)
-        return tf.reshape(tf.transpose(tf.matmul(attention, value), (0, 2, 1, 3)), (-1, self.width))
+        logits = logits if mask is None else logits + mask
+        if xla:  # Dividing after the product saves a pass over all pairs of tokens.
+            weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, -1, keepdims=True)))
+            attended = tf.matmul(weights, value) / tf.reduce_sum(weights, -1, keepdims=True)
+        else:
+            attended = tf.matmul(tf.nn.softmax(logits), value)
+        return tf.reshape(tf.transpose(attended, (0, 2, 1, 3)), (-1, self.width))
 
 
 class ImageTransformer(_Transformer):
@@ -156,8 +163,8 @@ class ImageTransformer(_Transformer):
         with tf.init_scope():
             return [{**own, **tf.nest.map_structure(as_variable, kernels(_tensors(own)))} for own in self.blocks]
 
-    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
-        return self._attend_in_sequences(projected, self.length)
+    def _attend(self, projected: Tensor, xla: bool, *others: Tensor) -> Tensor:
+        return self._attend_in_sequences(projected, xla, self.length)
 
 
 class TextTransformer(_Transformer):
@@ -174,9 +181,10 @@ class TextTransformer(_Transformer):
         mask = tf.where(position[:, None] >= position, 0.0, _MASKED)
         return self._run(self.blocks, tokens, False, texts, places, mask)
 
-    def _attend(self, projected: Tensor, *others: Tensor) -> Tensor:
+    def _attend(self, projected: Tensor, xla: bool, *others: Tensor) -> Tensor:
         texts, places, mask = others
-        return tf.gather(self._attend_in_sequences(tf.gather(projected, texts), tf.shape(texts)[1], mask), places)
+        attended = self._attend_in_sequences(tf.gather(projected, texts), xla, tf.shape(texts)[1], mask)
+        return tf.gather(attended, places)
 
 
 def _tensors(weights: Mapping[str, Any]) -> Any:

@@ -32,7 +32,7 @@ class CaptionExample:
     captions: list[list[str]]
     objects: list[RegionCaption]
     arrays: dict[str, Location]
-    is_plain_jpeg: bool
+    orientation: int  # From `graph_orientation`
 
 
 class CaptionBatch(Encoding):
@@ -55,7 +55,7 @@ def index(folders: Sequence[RecordFolder]) -> list[CaptionExample]:
         arrays = {
             name: location.of(own, serialized) for name, own in (record.views | {"proposals": record.proposals}).items()
         }
-        facts = list(largest.values()), arrays, record_pixels.is_plain_jpeg(record.encoded)
+        facts = list(largest.values()), arrays, record_pixels.graph_orientation(record.encoded)
         examples.append(CaptionExample(record.captioned.image, location, captions, *facts))
     return examples
 
@@ -91,8 +91,8 @@ class CaptionBatches:
         shards, self._pixels, self._proposals = Shards(own.location for own in examples), None, None
         self._features = {} if from_pixels else feature_fields(examples, shards)
         if from_pixels:
-            records, are_plain = [own.location for own in examples], [own.is_plain_jpeg for own in examples]
-            self._pixels = record_pixels.RecordPixels(records, are_plain, config.input_size)
+            records, orientations = [own.location for own in examples], [own.orientation for own in examples]
+            self._pixels = record_pixels.RecordPixels(records, orientations, config.input_size)
         if config.regions == "proposals":
             self._proposals = Field(shards, [e.arrays["proposals"] for e in examples], "<f4", (config.num_regions, 4))
 

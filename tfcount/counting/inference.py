@@ -25,7 +25,7 @@ from tfcount.results import CountResult
 from tfcount.text import whole_question
 from tfcount.types import PathLike, Regions
 
-_QUESTIONS_WARNED = 4096
+_QUESTIONS_WARNED, _QUESTIONS_AHEAD = 4096, 64
 _Image = ImageLike | Photograph
 
 _log = logging.getLogger(__name__)
@@ -152,9 +152,10 @@ class LoadedCounter:
             answers = [self._stages.guided(seen.whole, text, limit, tiles, guides, source_tiles) for text in questions]
         else:
             photograph = (seen := self._encode(image, lambda: self._prepare(questions, limit))).photograph
-            answers = [
-                self._stages.answer(seen.whole, text, limit, seen.tiles(parts, on_progress)) for text in questions
-            ]
+            answers = []
+            for at, text in enumerate(questions):
+                self._stages.expect(questions[at : at + _QUESTIONS_AHEAD])
+                answers.append(self._stages.answer(seen.whole, text, limit, seen.tiles(parts, on_progress)))
         results = [result_of(*pair, photograph, guides) for pair in zip(questions, answers, strict=True)]
         for result in results:
             self._warn(result.question, result.subject, result.ignored)

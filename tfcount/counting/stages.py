@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,9 @@ class Stages:
     def prepare(self, question: str) -> None:
         """Does the part of an answer that needs no photograph."""
         self.subject_queries(self.understand(question)["reading"])
+
+    def expect(self, questions: Sequence[str]) -> None:
+        """Is told which questions come next about one photograph."""
 
     def rehearse(self, max_count: int | None) -> None:
         """Answers about a blank image, so that every graph after the backbone has been traced."""

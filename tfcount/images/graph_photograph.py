@@ -36,3 +36,11 @@ class Pixels(NamedTuple):
 
     def once(self, kind: str, key: Tensor, compute: Callable[[], Any]) -> Any:
         return compute()
+
+
+def upright(pixels: Tensor, orientation: Tensor) -> Tensor:
+    """Turns pixels as EXIF's `orientation`, from 1 to 8, says."""
+    pixels = tf.cond(orientation > 4, lambda: tf.transpose(pixels, (1, 0, 2)), lambda: pixels)
+    is_reversed = tf.gather([[False, False], [False, True], [True, True], [True, False]], (orientation - 1) % 4)
+    axes = tf.cast(tf.where(is_reversed)[:, 0], tf.int32)
+    return tf.ensure_shape(tf.reverse(pixels, axes), (None, None, 3))

@@ -186,7 +186,7 @@ class AreasOfAttention(keras.layers.Layer):
             for name, width in (("input_mask", self.gru.input_kernel.shape[0]), ("output_mask", self.units)):
                 ones = ops.ones((*ops.shape(state)[:2], width), self.compute_dtype)
                 context[name] = keras.random.dropout(ones, self.dropout, seed=self.seed_generator)
-        return self._with_products(context, (steps, *ops.shape(state)[:2])) if steps else context, state
+        return self._with_products(context, [ops.shape(state)[:2]] * steps) if steps else context, state
 
     def predict(self, context: Context, state: Tensor) -> dict[str, Tensor]:
         """The next word's `word_log_probs (B, C, V)`, `attention (B, C, N)` and `region_scores (B, C, N)`."""

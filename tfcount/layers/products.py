@@ -10,7 +10,7 @@ from keras import ops
 
 from tfcount.types import Tensor
 
-Uses: TypeAlias = Sequence[int | Tensor] | None
+Uses: TypeAlias = Sequence[Sequence[int | Tensor]] | None
 
 _WORTH_COMPILING = 1e9  # Multiplications
 
@@ -55,7 +55,7 @@ class Product:
     """Call it with `x (B, ..., K)` for `x M`, or `x M^T` if `transposed`. `M` is one matrix, or one for each of B.
 
     Left to itself, backpropagation makes a gradient as large as `M` at every step, and adds them up. Given `uses`,
-    which is the number of steps followed by `x`'s leading sizes, this makes one, from the inputs of all the steps.
+    which has `x`'s leading sizes at each step, this makes one, from the inputs of all the steps.
     That needs a loop that is unrolled, and TensorFlow.
 
     With one matrix for each of B, `few_rows` multiplies row by row. For five rows a CPU does that three times as fast.
@@ -66,7 +66,7 @@ class Product:
         self._matrix, self._transposed = ops.copy(matrix), transposed
         self._by_row = few_rows and len(self._matrix.shape) == 3 and keras.config.backend() == "tensorflow"
         self._inputs: list[Tensor] = []
-        self._taps = self._make_taps(*uses) if uses and keras.config.backend() == "tensorflow" else None
+        self._taps = self._make_taps(uses) if uses and keras.config.backend() == "tensorflow" else None
 
     def __call__(self, inputs: Tensor) -> Tensor:
         if self._taps is None:
@@ -82,7 +82,7 @@ class Product:
         self._inputs.append(inputs)
         return product(inputs, self._taps[len(self._inputs) - 1])
 
-    def _make_taps(self, steps: int, *leading: int | Tensor) -> list[Tensor]:
+    def _make_taps(self, uses: Sequence[Sequence[int | Tensor]]) -> list[Tensor]:
         """A stand-in for each step's result, through which that result's gradient reaches the matrix."""
 
         @ops.custom_gradient
@@ -95,8 +95,8 @@ class Product:
                 left, right = columns[::-1] if self._transposed else columns
                 return training_product(ops.swapaxes(left, -1, -2), right)
 
-            zeros = ops.zeros((*leading, ops.shape(matrix)[-2 if self._transposed else -1]), matrix.dtype)
-            return [ops.copy(zeros) for _ in range(steps)], gradient
+            width = ops.shape(matrix)[-2 if self._transposed else -1]
+            return [ops.zeros((*leading, width), matrix.dtype) for leading in uses], gradient
 
         made = taps(self._matrix)
         return list(made) if isinstance(made, list | tuple) else [made]

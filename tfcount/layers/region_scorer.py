@@ -7,7 +7,7 @@ from keras import ops
 
 from tfcount.layers.gated_tanh import GatedTanh, gate
 from tfcount.layers.masking import mask_or_all, zero_padding
-from tfcount.layers.products import training_product
+from tfcount.layers.products import Product, training_product
 from tfcount.types import Shape, Tensor
 
 FUSIONS = ("concat", "product")
@@ -56,14 +56,17 @@ class RegionScorer(keras.layers.Layer):
         self, features: Tensor, question: Tensor, region_mask: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
         mask = mask_or_all(region_mask, features)
-        project = self._project_in_training if training and self.fusion == "concat" else self.from_region
-        return zero_padding(
-            self._fuse(project(zero_padding(features, mask)), self.from_question(question)[:, None]), mask
-        )
+        features = zero_padding(features, mask)
+        if training and self.fusion == "concat":
+            return zero_padding(gate(self._project_in_training(features, question)), mask)
+        return zero_padding(self._fuse(self.from_region(features), self.from_question(question)[:, None]), mask)
 
-    def _project_in_training(self, features: Tensor) -> Tensor:
-        kernel, bias = (ops.cast(own, features.dtype) for own in (self.from_region.kernel, self.from_region.bias))
-        return training_product(features, kernel) + bias
+    def _project_in_training(self, features: Tensor, question: Tensor) -> Tensor:
+        """Gives the dense layers' sum, with a quicker backward pass."""
+        weights = (self.from_region.kernel, self.from_region.bias, self.from_question.kernel)
+        kernel, bias, question_kernel = (ops.cast(own, features.dtype) for own in weights)
+        shared = Product(question_kernel, uses=[ops.shape(question)[:1]])(question) + bias
+        return training_product(features, kernel) + shared[:, None]
 
     def score_each(self, features: Tensor, questions: Tensor) -> Tensor:
         """For a built layer: several `questions (B, C, Q)` per image to `(B, C, N, units)`. Padding is not zeroed."""

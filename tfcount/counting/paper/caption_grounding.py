@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 
 from tfcount.counting.paper.config import QuestionConfig
-from tfcount.counting.paper.question_head import QuestionHead, TextEncoder
+from tfcount.counting.paper.question_head import QuestionHead
+from tfcount.counting.paper.text_encoder import TextEncoder
 from tfcount.layers.selection import EXCLUDED
 from tfcount.measures.box_matching import MATCH_IOU, ious
 from tfcount.types import Shape, Tensor

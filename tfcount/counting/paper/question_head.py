@@ -7,41 +7,9 @@ from keras import ops
 
 from tfcount.counting.paper import count_layers
 from tfcount.counting.paper.config import QuestionConfig
+from tfcount.counting.paper.text_encoder import TextEncoder
 from tfcount.layers import RegionScorer
-from tfcount.layers.products import Product
-from tfcount.text.vocabulary import END
 from tfcount.types import HeadOutputs, Labels, Tensor
-
-
-class TextEncoder(keras.layers.Layer):
-    """Embeddings `(B, T, E)` and their word ids to the LSTM's state after the last word, `(B, lstm_units)`."""
-
-    def __init__(self, config: QuestionConfig, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.lstm = keras.layers.LSTM(config.lstm_units, name="lstm")  # Only its weights are used.
-        self.drop = keras.layers.Dropout(config.dropout, name="drop")
-
-    def build(self, embeddings_shape: Any) -> None:
-        self.lstm.build(embeddings_shape)
-
-    def call(self, embeddings: Tensor, word_ids: Tensor, training: bool = False) -> Tensor:
-        """Keras's LSTM, unrolled for XLA, with all that does not feed the next state taken out of the loop."""
-        cell, by_position = self.lstm.cell, ops.swapaxes(embeddings, 0, 1)
-        first, *others = ops.unstack(Product(cell.kernel)(by_position) + cell.bias)
-        uses = (len(others), ops.shape(word_ids)[0]) if training and others else None
-        from_state, (state, memory) = Product(cell.recurrent_kernel, uses=uses), _lstm_update(first, 0.0)
-        is_word = ops.unstack(word_ids[..., None] != END, axis=1)
-        last = ops.where(is_word[0], state, 0.0)
-        for projected, is_real in zip(others, is_word[1:], strict=True):
-            state, memory = _lstm_update(projected + from_state(state), memory)
-            last = ops.where(is_real, state, last)
-        return self.drop(last, training=training)
-
-
-def _lstm_update(projected: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-    let_in, keep, candidate, let_out = ops.split(projected, 4, axis=-1)
-    memory = ops.sigmoid(keep) * memory + ops.sigmoid(let_in) * ops.tanh(candidate)
-    return ops.sigmoid(let_out) * ops.tanh(memory), memory
 
 
 class QuestionHead(keras.layers.Layer):

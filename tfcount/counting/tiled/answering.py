@@ -4,7 +4,8 @@ The steps are TensorFlow's control flow. Python runs them eagerly and an export 
 """
 
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
@@ -16,7 +17,7 @@ from tfcount.counting.tiled.queries import Wording
 from tfcount.counting.tiled.tile_head import WHOLE_IMAGE
 from tfcount.counting.tiled.tiling import INTEGER, LIMITS, NUMBER, TRUTH
 from tfcount.counting.tiled.totals import Found, Plan, Total
-from tfcount.counting.tiled.views import Marks, Networks, Viewer
+from tfcount.counting.tiled.views import Marks, Networks, View, Viewer
 from tfcount.graphs import graph_of
 from tfcount.types import Detections, Tensor
 
@@ -101,7 +102,7 @@ class _Kinds:
     def _untaught(self, kind: Tensor, whole: Any) -> Found:
         matcher = self.model.matcher
         plan = self.model.plan(kind, self.networks.query(kind), whole, self.limits.zoom)
-        first = self.networks.detect(whole, plan.query, tf.constant(WHOLE_IMAGE))
+        first = self.networks.detect(View(whole, plan.query, tf.constant(WHOLE_IMAGE)), tuple)
         least_zero = self.model.config.least_zero
         if matcher is None:
             return self._in_tiles(plan, zeros.believed(first, least_zero))
@@ -110,9 +111,13 @@ class _Kinds:
         first = zeros.believed(first, tf.where(named.is_unseen, 0.0, least_zero))
         return tf.cond(named.is_settled, lambda: named.found, lambda: self._in_tiles(plan, first))
 
-    def _view(self, plan: Plan, window: Tensor) -> seeds.Sighting:
-        patches, in_fractions = self.photograph.patches(window), tf.cast(window, tf.float32) / self.photograph.scale
-        return seeds.Sighting(patches, self.networks.detect(patches, plan.query, in_fractions))
+    def _view(self, plan: Plan, window: Tensor, coming: Callable[[], Iterable[Tensor]] = tuple) -> seeds.Sighting:
+        def view(window: Tensor) -> View:
+            return View(
+                self.photograph.patches(window), plan.query, tf.cast(window, tf.float32) / self.photograph.scale
+            )
+
+        return seeds.Sighting((own := view(window)).patches, self.networks.detect(own, lambda: map(view, coming())))
 
     def _in_tiles(self, plan: Plan, first: Detections) -> Found:
         zone, widest = self.marks.zone, self.model.answer_width()
@@ -120,8 +125,8 @@ class _Kinds:
 
         def detect(state: tiling.Search) -> Detections:
             def tile() -> Detections:
-                self.photograph.expect(state.tiles, lambda: tiling.windows(state.cells, limits))
-                return self._view(plan, state.window).seen
+                self.photograph.expect(state.tiles, coming := functools.partial(tiling.windows, state.cells, limits))
+                return self._view(plan, state.window, coming).seen
 
             return tf.cond(state.tiles == 0, lambda: first, tile)
 

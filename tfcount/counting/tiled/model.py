@@ -134,11 +134,11 @@ class TiledCounter(Counter[TiledConfig]):
     ) -> Detections:
         matcher, drawn = cast(Matcher, self.matcher), drawn or Drawn.nothing(photograph)
         given, source = self._viewer(photograph, whole, compiled), self._viewer(drawn.source, None, compiled)
-        name_code = _once_in_a_graph(lambda kind: matcher.name_code(kind))
+        detect, name_code = _once_in_a_graph(self.detect), _once_in_a_graph(lambda kind: matcher.name_code(kind))
         networks = Networks(
             lambda kind: queries.wording(kind, self.config.word_buckets)[0],
             self.encode_question,
-            _once_in_a_graph(self.detect),
+            lambda view, later: detect(*view),
             lambda kind: photograph.once("name", kind, lambda: name_code(kind)),
         )
         marks = (drawn.boxes, drawn.signs, drawn.zone, source, drawn.is_own)

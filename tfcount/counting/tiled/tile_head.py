@@ -1,6 +1,6 @@
 """What a `TiledCounter` needs of its head. docs/design.md says how to add one."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import keras
 import numpy as np
@@ -27,6 +27,8 @@ class TileHead(keras.layers.Layer, Generic[_Config]):
 
     A head implements `call`, `decode` and `compute_loss`, and has built its weights when its constructor returns.
     """
+
+    takes_batches: ClassVar[bool] = False  # Whether `window` may also be `(B, 1, 4)`, for several tiles at once
 
     def __init__(self, config: _Config, backbone: Detector, name: str = "head") -> None:
         super().__init__(autocast=False, name=name)

@@ -1,7 +1,7 @@
 """A `TiledCounter`'s stages for Python: the same steps as in an export, with each tile and each text encoded once."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -11,10 +11,11 @@ from tfcount.backbones.batches import BatchedEncoder
 from tfcount.counting.stages import Answer, Stages
 from tfcount.counting.tile_source import TileSource, Window
 from tfcount.counting.tiled import answering, queries
+from tfcount.counting.tiled.batched_detector import BatchedDetector
 from tfcount.counting.tiled.matching import grid, name_check
 from tfcount.counting.tiled.matching.matcher import Matcher
 from tfcount.counting.tiled.queries import Query
-from tfcount.counting.tiled.views import Networks, Viewer
+from tfcount.counting.tiled.views import Networks, View, Viewer
 from tfcount.drawing.shaded_regions import RankedSteps
 from tfcount.errors import QuestionError
 from tfcount.formats.guides import Guides
@@ -39,7 +40,8 @@ class TileStages(Stages):
         super().__init__(model, precision)
         one_text = [tf.TensorSpec((1,), tf.string)]
         wording = graph(lambda kinds: queries.wording(kinds, model.config.word_buckets), one_text)
-        self._detect = graph(model.detect, reduce_retracing=True)
+        self._detect = BatchedDetector(model)
+        self._expected: Sequence[str] = ()
         self._alone = graph(lambda texts: model.backbone.text_encoder().without_prompts(texts), one_text)
         name_code = graph(lambda kinds: self._matcher.name_code(kinds), one_text)
         self._wording, self._name_code = (
@@ -48,8 +50,10 @@ class TileStages(Stages):
         self.kind_query = functools.lru_cache(_TEXTS_KEPT)(self._encode_kind)
 
     def prepare(self, question: str) -> None:
-        for kind in self.understand(question)["reading"].split(BETWEEN_KINDS):
-            self.kind_query(kind.encode())
+        self._queries(question)
+
+    def expect(self, questions: Sequence[str]) -> None:
+        self._expected = questions
 
     def answer(
         self, described: Any, question: str, max_count: int | None = None, tiles: TileSource | None = None
@@ -75,8 +79,13 @@ class TileStages(Stages):
         if len(boxes) and BETWEEN_KINDS in parts["reading"]:
             raise QuestionError(whole_question.LIST_WITH_EXAMPLES)
 
-        def detect(*arguments: Any) -> Detections:
-            seen[1:] = [self._detect(*arguments)]
+        coming, self._expected = self._expected or [question], ()
+
+        def detect(view: View, later: Callable[[], Iterable[View]]) -> Detections:
+            def of_questions() -> Iterator[View]:
+                return (view._replace(query=query) for text in coming for query in self._queries(text))
+
+            seen[1:] = [self._detect(view, of_questions if view.patches is described else later)]
             return seen[-1]
 
         networks = Networks(
@@ -104,8 +113,12 @@ class TileStages(Stages):
             if tiles.on_progress:
                 tiles.report(int(done), len(windows()))
 
+        @functools.lru_cache(2 * self._detect.batch_size)  # A batch's tiles are asked for twice.
+        def described_in(window: Window) -> Any:
+            return self.describe(tiles.features(window, self.features, later()))
+
         def patches(window: Tensor) -> Any:
-            return self.describe(tiles.features(_window(window), self.features, later()))
+            return described_in(_window(window))
 
         def tile(window: Tensor, span: Tensor) -> Any:
             own = tiles.features((*_window(window), int(span)), self._tiles, later(int(span)), self._padded)
@@ -136,6 +149,9 @@ class TileStages(Stages):
 
     def _padded(self, pixels: np.ndarray, window: Window) -> Tensor:
         return grid.padded(resize_array(pixels, self._matcher.config.image_size), tf.constant(window[:4]), window[4])
+
+    def _queries(self, question: str) -> list[Query]:
+        return [self.kind_query(kind.encode()) for kind in self.understand(question)["reading"].split(BETWEEN_KINDS)]
 
     def _encode_kind(self, kind: bytes) -> Query:
         """An empty text's query is masked, so it is not worth loading the text tower for."""

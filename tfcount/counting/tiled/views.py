@@ -1,6 +1,6 @@
 """What counting needs of a photograph and of the networks. Python keeps their results, and a graph does not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -41,10 +41,18 @@ class Viewer(NamedTuple):
         )
 
 
+class View(NamedTuple):
+    """What `TiledCounter.detect` takes."""
+
+    patches: Any
+    query: Any
+    window: Tensor  # In 0-1 of the photograph
+
+
 class Networks(NamedTuple):
     wording: Callable[[Tensor], Any]  # A kind's reading `(1,)` to its `Wording`,
     query: Callable[[Tensor], Any]  # and to its `Query`
-    detect: Callable[[Any, Any, Tensor], Detections]  # `TiledCounter.detect`
+    detect: Callable[[View, Callable[[], Iterable[View]]], Detections]  # It is also given those known to come next.
     name_code: Callable[[Tensor], Tensor]  # The name check's, for a kind's reading
 
 

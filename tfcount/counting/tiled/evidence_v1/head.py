@@ -27,6 +27,8 @@ class EvidenceHead(TileHead[EvidenceConfig]):
     `calibration` is `stop_rule.decide`'s temperature and mass, which training fits.
     """
 
+    takes_batches = True
+
     def __init__(self, config: EvidenceConfig, backbone: Detector) -> None:
         super().__init__(config, backbone, name="evidence_v1")
         width = backbone.query_width
@@ -68,7 +70,8 @@ class EvidenceHead(TileHead[EvidenceConfig]):
 
     def decode(self, outputs: Any, window: Tensor) -> Detections:
         """Only the whole photograph can show that the noun is a wrong name. A tile may just lack the thing."""
-        mismatch = outputs["mismatch"] * tf.cast(tf.reduce_all(window == WHOLE_IMAGE), tf.float32)
+        is_whole = tf.reduce_all(tf.reshape(window, (-1, 4)) == WHOLE_IMAGE, axis=1)
+        mismatch = tf.where(is_whole, outputs["mismatch"], 0.0)
         count_logits = stop_rule.gate_high_counts(outputs["count_logits"], mismatch)
         temperature, mass = tf.unstack(self.calibration.value)
         return stop_rule.decide(count_logits, outputs["margins"], temperature, mass, self.config.zero_weight) | {
