@@ -37,7 +37,7 @@ setup(
         "tfcount.demo": ["static/*"],
         "tfcount.counting.evaluation.report": ["*.html"],
     },
-    entry_points={"console_scripts": ["tfcount = tfcount.cli.main:main"]},
+    entry_points={"console_scripts": ["tfcount = tfcount.cli.main:as_process"]},
     install_requires=[  # Each lowest version has a wheel for every Python below. scripts/check-installs tries them.
         "absl-py>=2.1",
         "defusedxml>=0.7",  # It refuses XML bombs, in Pascal VOC files and for openpyxl.

@@ -1,6 +1,6 @@
 """`python -m tfcount` is the `tfcount` command."""
 
-from tfcount.cli.main import main
+from tfcount.cli.main import as_process
 
 if __name__ == "__main__":
-    main()
+    as_process()

@@ -39,7 +39,7 @@ class _LateImports:
 
 
 def run_briefly(command: Callable[[], object]) -> None:
-    """Runs a command that may give one answer and exit, so that starting and ending are much of its time."""
+    """Runs a process's one command, for which starting and ending may be much of the time."""
     statuses: list[int] = []
 
     def exit_at_once() -> None:
@@ -51,14 +51,12 @@ def run_briefly(command: Callable[[], object]) -> None:
             os._exit(statuses[0])
 
     atexit.register(exit_at_once)
-    sys.meta_path.insert(0, finder := _LateImports())
+    sys.meta_path.insert(0, _LateImports())
     try:
         command()
     except SystemExit as end:
         statuses += [end.code] if isinstance(end.code, int) else []
         raise
-    finally:
-        sys.meta_path.remove(finder)
 
 
 def exit_on_ctrl_c() -> None:

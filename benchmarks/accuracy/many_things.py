@@ -46,7 +46,7 @@ def with_threshold(matcher: Any, probability: float) -> Callable[[bool], Any]:
     """Stands in for the matcher's own picker."""
 
     @tf.function(input_signature=[matcher.tile_specs, exemplars.specs(matcher.head.width)], autograph=False)
-    def pick(tile: Any, pooled: Any) -> search.Matches:
+    def pick_in(tile: Any, pooled: Any) -> search.Matches:
         centres, _ = matcher.head(tile, pooled, regions=1)
         margins = centres["logits"][0] - np.log(probability / (1 - probability))
         cells = tf.cast(tf.where((margins > 0) & (centres["below_peak"][0] == 0))[:, 0], tf.int32)
@@ -54,6 +54,14 @@ def with_threshold(matcher: Any, probability: float) -> Callable[[bool], Any]:
         kept = tf.image.non_max_suppression(boxes, tf.gather(margins, cells), 1000, 0.4)
         margins = tf.gather(margins, tf.gather(cells, kept))
         return search.Matches(tf.gather(boxes, kept), margins, margins > 0, tf.constant(False))
+
+    def pick(tiles: Any, pooled: Any) -> search.Matches:
+        rows = range(len(tiles["pixels"]))
+        each = [pick_in({name: own[row][None] for name, own in tiles.items()}, pooled) for row in rows]
+        *columns, is_full = zip(*each, strict=True)
+        stacked = (tf.RaggedTensor.from_row_lengths(tf.concat(own, 0), list(map(len, own))) for own in columns)
+        padded = (own.to_tensor(padding) for own, padding in zip(stacked, (0.0, head.NO_REGION, False), strict=True))
+        return search.Matches(*padded, tf.stack(is_full))
 
     return lambda takes_lesson: pick
 

@@ -2,7 +2,8 @@
 
     python -m benchmarks.performance.scale
 
-It runs the real commands on generated data, with a tiny backbone, so that anything that grows with the data stands out.
+It runs the real commands on generated data. Jobs of many photographs have a tiny backbone, so that anything that grows
+with the data stands out. Those of one photograph have the shipped counter.
 """
 
 import json
@@ -14,11 +15,13 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.performance.speed.sides import run
-from tests.support import tiny_owlvit
+from tests.support import discs, tiny_owlvit
 
 # Images and questions
 JOBS = ((256, 670), (2560, 6705))
 BATCH_SIZE = 32
+# Of one photograph: its rows of discs, each of twice as many, and its width
+OBJECTS, PIXELS = ((10, 3000), (32, 3000)), ((10, 4800), (10, 15180))
 
 
 def write_job(folder: Path, images: int, questions: int, backbone: Path) -> dict[str, list[str]]:
@@ -44,10 +47,25 @@ def write_job(folder: Path, images: int, questions: int, backbone: Path) -> dict
     }
 
 
+def write_photograph(folder: Path, rows: int, width: int, ending: str) -> list[str]:
+    """Returns the command that counts its discs from an example, and draws them."""
+    image, boxes = discs.picture({"red": 2 * rows**2}, 0, (2 * rows, rows), width // (2 * rows))
+    image.save(file := folder / f"{rows}-{width}.{ending}")
+    example = ",".join(map(str, boxes["red"][0]))
+    return ["count", str(file), f"--example={example}", f"--draw={folder / 'drawing.jpg'}"]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         backbone = tiny_owlvit.write(Path(folder))
         jobs = [write_job(Path(folder, str(images)), images, questions, backbone) for images, questions in JOBS]
+        for work, sizes, ending in (
+            ("`count`, 200 objects", OBJECTS, "jpg"),
+            ("`count`, a JPEG of 11.5 megapixels", PIXELS, "jpg"),
+            ("The same as a PNG", PIXELS, "png"),
+        ):
+            for job, size in zip(jobs, sizes, strict=True):
+                job[work] = write_photograph(Path(folder), *size, ending)
         print("| Command | Time | At ten times | Peak memory | At ten times |\n" + "|---" * 5 + "|")
         for work in jobs[0]:
             seconds, gib = np.transpose([run(sys.executable, "-m", "tfcount", *job[work]) for job in jobs])

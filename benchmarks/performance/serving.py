@@ -20,7 +20,7 @@ from tests.support.session_loader import Session
 
 Row = dict[str, Any]
 
-REQUESTS, THREADS = 500, 8
+REQUESTS, THREADS = 200, 8
 
 
 def ask(session: Session, rows: list[Row]) -> dict[str, np.ndarray]:
@@ -50,7 +50,7 @@ def agreement(session: Session, rows: list[Row]) -> None:
 
 
 def speed(session: Session, rows: list[Row]) -> None:
-    for size, repeats in ((1, 60), (8, 20)):
+    for size, repeats in ((1, 40), (8, 5)):
         seconds = []
         for repeat in range(1 + repeats):
             start = time.perf_counter()

@@ -11,6 +11,7 @@ from tests.support import tiny_backbones
 from tfcount import configuration
 from tfcount.backbones import hardware, rounded
 from tfcount.images.decode import read_image
+from tfcount.images.photograph import Photograph
 from tfcount.measures import box_matching
 from tfcount.records.record_folder import RecordFolder
 from tfcount.text.vocabulary import UNKNOWN
@@ -57,7 +58,7 @@ def test_records_with_boxes_are_scored_by_chair(run):
 def test_a_word_that_is_redirected_is_not_written(run, scenes):
     captioner = tfcount.load(run / "run")
     ensemble, words = captioner._ensemble, captioner.model.head.vocabulary
-    encodings, redirects = ensemble.encode(read_image(scenes / "green.png")), np.arange(len(words), dtype=np.int32)
+    encodings, redirects = ensemble.encode(Photograph.read(scenes / "green.png")), np.arange(len(words), dtype=np.int32)
     green, yellow, ball = words.encode(["green", "yellow", "ball"])
     assert ensemble.search(encodings, None, redirects=redirects)["caption"] == b"a green ball"
     redirects[[green, ball]] = yellow, UNKNOWN

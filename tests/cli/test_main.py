@@ -96,4 +96,4 @@ def test_absl_s_own_flags_work(tmp_path):
     assert in_new_process("count", "missing.jpg", "dogs", "--only_check_args").returncode == 0
     assert "Traceback" in in_new_process("train", "--config=none", "--train=a", "--workdir=b", "--verbosity=1").stderr
     in_new_process("count", "missing.jpg", "dogs", f"--profile_file={tmp_path}/profile")
-    assert "read_image" in pstats.Stats(f"{tmp_path}/profile").get_stats_profile().func_profiles
+    assert "_answers" in pstats.Stats(f"{tmp_path}/profile").get_stats_profile().func_profiles

@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 import tfcount
+from tests.support import jpegs
 from tfcount.backbones.batches import BatchedEncoder
 from tfcount.backbones.owlvit import ImageTower
-from tfcount.images import last_file
+from tfcount.images import decode, last_file
 from tfcount.layers import IRLC, RegionScorer
 
 
@@ -61,8 +62,8 @@ def test_an_image_is_encoded_once_and_never_mistaken_for_another(loaded, monkeyp
 
 
 def test_a_file_is_decoded_once_until_its_content_changes(loaded, photos, tmp_path, monkeypatch):
-    path, decoded, decode = tmp_path / "photo.bmp", [], last_file.read_image
-    monkeypatch.setattr(last_file, "read_image", lambda *arguments: decoded.append(1) or decode(*arguments))
+    path, decoded, read = tmp_path / "photo.bmp", [], last_file.Photograph.read
+    monkeypatch.setattr(last_file.Photograph, "read", lambda *arguments: decoded.append(1) or read(*arguments))
     pixels = np.array(Image.open(photos / "0.png"))
     Image.fromarray(pixels).save(path)
     first, status = loaded.count(path, "dogs"), path.stat()
@@ -73,6 +74,16 @@ def test_a_file_is_decoded_once_until_its_content_changes(loaded, photos, tmp_pa
     path.write_bytes(b"BM")
     with pytest.raises(tfcount.ImageError, match=r"photo\.bmp"):
         loaded.count(path, "dogs")
+
+
+def test_a_large_jpeg_is_counted_without_all_its_pixels_and_drawn_with_them(loaded, monkeypatch):
+    content, widths, rgb = jpegs.ramps(2000, 3000, orientation=6), [], decode._rgb
+    expected = loaded.count(decode.read_image(content), "dogs", zoom="off")
+    monkeypatch.setattr(decode, "_rgb", lambda image: widths.append(image.width) or rgb(image))
+    result = loaded.count(content, "dogs", zoom="off")
+    assert widths == [1500] and result.count == expected.count > 0
+    np.testing.assert_allclose(sorted(result.boxes), sorted(expected.boxes), atol=15)
+    assert result.draw().width == 3000
 
 
 def test_a_new_size_of_image_is_not_traced_again(loaded, photos, monkeypatch):

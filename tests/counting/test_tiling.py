@@ -12,7 +12,7 @@ from tfcount.measures import box_matching
 from tfcount.text import whole_question
 
 REGIONS = 100
-RULE = TilingRule(*(tf.constant(value, tf.float32) for value in TilingRule()))
+RULE = tf.constant(TilingRule(), tf.float32)
 
 
 def grid_of(across, down, seed=0, fill=0.7):
@@ -44,9 +44,7 @@ def count(objects, question="things", size=(1200, 900), zoom=tiling.AUTO, max_co
         names = "boxes scores presence count confidence low high crowding".split()
         return {name: tf.constant(own, tiling.DETECTIONS[name].dtype) for name, own in zip(names, seen, strict=True)}
 
-    limits = tiling.Limits(
-        *map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)), tf.constant(RULE, tf.float32)
-    )
+    limits = tiling.Limits(*map(tf.constant, (size, zoom, max_count, max_views, 40.0, 576.0)), RULE)
     answer = totals.count(tf.constant(whole_question.understand(question)["reading"]), count_kind, None, limits)
     return {name: values.numpy() for name, values in answer.items()}, windows
 

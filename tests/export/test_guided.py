@@ -11,9 +11,12 @@ from tests.support import discs
 
 IMAGE, BOXES = discs.picture({"red": 13, "white": 7}, seed=100)
 OTHER = discs.picture({"red": 4, "white": 9}, seed=101)[0]
+IMAGE.resize((2880, 2160)).save(LARGE := io.BytesIO(), "JPEG", quality=95)
 
 
-def png(image):
+def encoded(image):
+    if isinstance(image, bytes):
+        return image
     image.save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
@@ -23,8 +26,8 @@ def request(rows):
         return np.float32([[*row.get(name, ()), *[[7, 7, 7, 7]] * 3][:3] for row in rows])
 
     texts = {name: strings([row.get(name, "") for row in rows]) for name in ("question", "zone")}
-    texts["image_bytes"] = strings([png(row.get("image", IMAGE)) for row in rows])
-    texts["examples_from"] = strings([png(row["examples_from"]) if "examples_from" in row else b"" for row in rows])
+    texts["image_bytes"] = strings([encoded(row.get("image", IMAGE)) for row in rows])
+    texts["examples_from"] = strings([encoded(row["examples_from"]) if "examples_from" in row else b"" for row in rows])
     return "guided", texts | {name: boxes(name) for name in ("examples", "counter_examples")}
 
 
@@ -38,6 +41,8 @@ def test_it_answers_as_python_does_and_a_bad_row_fails_alone(matching_model, tmp
         {"question": "dogs", "zone": "0,0,0.5,1"},
         {"question": "dogs", "counter_examples": red[:1]},
         {"question": "dogs"},
+        {"examples": np.multiply(red[:2], 10).tolist(), "image": LARGE.getvalue()},
+        {"examples": red[:2], "image": LARGE.getvalue(), "examples_from": IMAGE},
     ]
     bad = {
         "lies outside the photograph": {"examples": [[280, 10, 320, 30]]},
@@ -54,6 +59,6 @@ def test_it_answers_as_python_does_and_a_bad_row_fails_alone(matching_model, tmp
         np.testing.assert_allclose(
             sorted(outputs["boxes"][at, : result.count].tolist()), sorted(result.boxes), atol=0.3
         )
-    assert outputs["count"][[0, 2]].tolist() == [13, 4]
+    assert outputs["count"][[0, 2, 6, 7]].tolist() == [13, 4, 13, 13]
     for at, message in enumerate(bad, len(good)):
         assert message in outputs["error"][at].decode() and outputs["count"][at] == -1

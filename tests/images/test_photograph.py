@@ -48,7 +48,7 @@ def test_a_cut_shows_its_window_however_the_file_is_turned(width, height, orient
     content = jpegs.ramps(width, height, orientation)
     with mock.patch.object(photograph, "LEAST_SIDE", jpegs.LEAST_SIDE):
         read, full = Photograph.read(content), read_image(content)
-    assert read.is_reduced and read.size == full.shape[1::-1]
+    assert max(read.whole(1).shape) < max(width, height) and read.size == full.shape[1::-1]
     x0, y0 = (data.draw(st.integers(0, length - 1)) for length in read.size)
     x1, y1 = (data.draw(st.integers(start + 1, end)) for start, end in zip((x0, y0), read.size, strict=True))
     cut = read.cut((x0, y0, x1, y1), side)
@@ -67,3 +67,5 @@ def test_it_outlives_its_file_and_is_the_same_photograph_as_its_pixels(large, tm
     read = pickle.loads(pickle.dumps(Photograph.read(file)))
     file.write_bytes(jpegs.ramps(4003, 3001, orientation=2))
     assert read.has_pixels_of(Photograph(read_image(large))) and not read.has_pixels_of(Photograph.read(file))
+    others = map(Photograph.read, (large, file, read_image(large)))
+    assert list(map(read.has_views_of, others)) == [True, False, False]

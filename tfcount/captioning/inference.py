@@ -44,7 +44,7 @@ class LoadedCaptioner:
 
     def caption(
         self,
-        image: ImageLike | Photograph,
+        image: ImageLike,
         *,
         beam: int | None = None,
         length_penalty: float | None = None,

@@ -26,17 +26,21 @@ from tfcount import startup
 _VERBS = ("count", "caption", "demo", "learn", "prepare", "train", "evaluate", "export")
 
 
+def as_process() -> None:
+    """Is `main` for a process that does nothing else."""
+    if sys.argv[1:2] in (["count"], ["caption"]):
+        startup.run_briefly(main)
+    else:
+        main()
+
+
 def main() -> None:
     verb, *arguments = sys.argv[1:] or [""]
     if verb == "help" and arguments and arguments[0] in _VERBS:
         verb, arguments = arguments[0], ["--help"]
     if verb in _VERBS:
         startup.exit_on_ctrl_c()
-
-        def run() -> None:
-            importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
-
-        startup.run_briefly(run) if verb in ("count", "caption") else run()
+        importlib.import_module(f"tfcount.cli.{verb}").COMMAND.run(arguments)
     elif verb in ("-h", "--help", "help"):
         print(__doc__, end="")
     elif verb == "--version":

@@ -26,7 +26,6 @@ from tfcount.text import whole_question
 from tfcount.types import PathLike, Regions
 
 _QUESTIONS_WARNED, _QUESTIONS_AHEAD = 4096, 64
-_Image = ImageLike | Photograph
 
 _log = logging.getLogger(__name__)
 
@@ -52,8 +51,7 @@ class _Seen:
 
     @staticmethod
     def of(photograph: Photograph, last: "_Seen | None") -> "_Seen":
-        is_alike = last and last.photograph.is_reduced == photograph.is_reduced
-        return last if last and is_alike and last.photograph.has_pixels_of(photograph) else _Seen(photograph)
+        return last if last and last.photograph.has_views_of(photograph) else _Seen(photograph)
 
     def tiles(self, zoom: int = 0, on_progress: Callable[[int, int], object] | None = None) -> TileSource:
         return TileSource(self.photograph.size, lambda: self.photograph, zoom, on_progress, self.encoded)
@@ -93,12 +91,12 @@ class LoadedCounter:
         self._warn = functools.lru_cache(_QUESTIONS_WARNED)(self._warn_of_wording)  # Once for each question
 
     @overload
-    def count(self, image: _Image, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
+    def count(self, image: ImageLike, question: str | None = None, **options: Unpack[_Options]) -> CountResult: ...  # type: ignore[overload-overlap]
     @overload
-    def count(self, image: _Image, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
+    def count(self, image: ImageLike, question: Sequence[str], **options: Unpack[_Options]) -> list[CountResult]: ...
     def count(
         self,
-        image: _Image,
+        image: ImageLike,
         question: str | Sequence[str] | None = None,
         *,
         max_count: int | None = None,
@@ -189,7 +187,7 @@ class LoadedCounter:
             finally:
                 self._stages.features.follow(None)
 
-    def regions(self, image: _Image, question: str | None = None) -> dict[str, np.ndarray]:
+    def regions(self, image: ImageLike, question: str | None = None) -> dict[str, np.ndarray]:
         """The regions that the model would choose among, best first, as a batch of one for `tfcount.layers`.
 
         Without a question, they are all of the image's patches, with `features`, `boxes` and `region_mask` alone.
@@ -224,7 +222,7 @@ class LoadedCounter:
         """A list's regions are its first kind's."""
         return self._understand(question)["subject"].partition(", ")[0]
 
-    def _see(self, image: _Image) -> _Seen:
+    def _see(self, image: ImageLike) -> _Seen:
         if not self.model.takes_photographs:
             raise TfcountError(f"{NEEDS_REGIONS} Give them as regions=.")
         if self.model.backbone and self.model.backbone.version != self._backbone_version:
@@ -233,12 +231,12 @@ class LoadedCounter:
         self._last_image = _Seen.of(self._reader.read(image), self._last_image)
         return self._last_image
 
-    def _source(self, image: _Image | None) -> _Seen | None:
+    def _source(self, image: ImageLike | None) -> _Seen | None:
         """The examples' photograph is kept apart, since it serves many others."""
         self._last_source = None if image is None else _Seen.of(self._source_reader.read(image), self._last_source)
         return self._last_source
 
-    def _encode(self, image: _Image, first_time: Callable[[], None] | None = None) -> _Seen:
+    def _encode(self, image: ImageLike, first_time: Callable[[], None] | None = None) -> _Seen:
         """The first image waits for a compiler, which leaves Python free for `first_time`."""
         is_first = self._last_image is None
         if (seen := self._see(image)).whole is None:

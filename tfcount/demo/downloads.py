@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from tfcount.demo.corrections import Count, clipped
-from tfcount.demo.survey import Photograph, Survey
+from tfcount.demo.survey import Survey, SurveyPhotograph
 from tfcount.drawing import drawing_files
 from tfcount.formats import count_tables
 from tfcount.formats.coco_dataset import CocoDataset
@@ -28,12 +28,12 @@ _CAPTION_COLUMNS = ("image", "caption", "score", "words", "unsure", "error")
 _OF_THE_MODEL = ("low", "high", "confidence", "capped")
 
 
-def answered(photograph: Photograph, question: str) -> Count | None:
+def answered(photograph: SurveyPhotograph, question: str) -> Count | None:
     count = photograph.counts.get(question)
     return count if count and "error" not in count.row else None
 
 
-def labelled(photographs: Iterable[Photograph]) -> Iterator[tuple[Photograph, str, Count]]:
+def labelled(photographs: Iterable[SurveyPhotograph]) -> Iterator[tuple[SurveyPhotograph, str, Count]]:
     """Yields the checked counts that can teach a lesson. That needs a name, and marks beyond any zone."""
     for photograph in photographs:
         for question, count in photograph.counts.items():
@@ -41,7 +41,7 @@ def labelled(photographs: Iterable[Photograph]) -> Iterator[tuple[Photograph, st
                 yield photograph, question, count
 
 
-def totals(photographs: Iterable[Photograph], question: str) -> list[dict[str, Any]]:
+def totals(photographs: Iterable[SurveyPhotograph], question: str) -> list[dict[str, Any]]:
     """Returns a row for each kind, and one for all of them if there are several."""
     counts = list(filter(None, (answered(photograph, question) for photograph in photographs)))
     total, checked = collections.Counter[str](), collections.Counter[str]()
@@ -54,7 +54,7 @@ def totals(photographs: Iterable[Photograph], question: str) -> list[dict[str, A
     return [{"kind": kind, "count": number, "count_checked": sure, **shared} for kind, number, sure in rows]
 
 
-def write_spreadsheet(path: Path, survey: Survey, photographs: Sequence[Photograph], question: str) -> None:
+def write_spreadsheet(path: Path, survey: Survey, photographs: Sequence[SurveyPhotograph], question: str) -> None:
     """A count that a person has changed or checked has no range."""
     sums = totals(photographs, question)
     kinds = {row["kind"]: f"count of {row['kind']}" for row in sums[:-1]}
@@ -73,7 +73,7 @@ def write_spreadsheet(path: Path, survey: Survey, photographs: Sequence[Photogra
             sheet.append("totals", list(row), row)
 
 
-def write_drawings(path: Path, survey: Survey, photographs: Sequence[Photograph], question: str) -> None:
+def write_drawings(path: Path, survey: Survey, photographs: Sequence[SurveyPhotograph], question: str) -> None:
     """The archive has the spreadsheet too, so that its links lead somewhere."""
     write_spreadsheet(sheet := path.with_name(SPREADSHEET), survey, photographs, question)
     if not photographs:
@@ -86,7 +86,7 @@ def write_drawings(path: Path, survey: Survey, photographs: Sequence[Photograph]
                 archive.writestr(name, _jpeg(drawing, 90))
 
 
-def write_coco(path: Path, survey: Survey, photographs: Sequence[Photograph], question: str) -> None:
+def write_coco(path: Path, survey: Survey, photographs: Sequence[SurveyPhotograph], question: str) -> None:
     """Is laid out as CVAT's own archives are. A photograph that other programs might read otherwise becomes a JPEG."""
     pairs = ((photograph, answered(photograph, question)) for photograph in photographs)
     if not (counted := [(own, count) for own, count in pairs if count and len(count.kept) == count.number]):
@@ -103,21 +103,23 @@ def write_coco(path: Path, survey: Survey, photographs: Sequence[Photograph], qu
         archive.writestr("annotations/instances_default.json", dataset.text())
 
 
-def write_labels(path: Path, photographs: Iterable[Photograph], name_of: Callable[[Photograph], str]) -> None:
+def write_labels(
+    path: Path, photographs: Iterable[SurveyPhotograph], name_of: Callable[[SurveyPhotograph], str]
+) -> None:
     """Writes the checked counts of every question as a table for `learn`."""
     with contextlib.closing(LineWriter(path, Columns(_LABEL_COLUMNS, _LABEL_COLUMNS))) as table:
         for photograph, question, count in labelled(photographs):
             table.write({"image": name_of(photograph), "question": question, **_label(photograph, count)})
 
 
-def write_captions(path: Path, survey: Survey, photographs: Sequence[Photograph], question: str) -> None:
+def write_captions(path: Path, survey: Survey, photographs: Sequence[SurveyPhotograph], question: str) -> None:
     columns = Columns(_CAPTION_COLUMNS, [name for name in _CAPTION_COLUMNS if name != "words"])
     with contextlib.closing(SheetWriter(path, columns)) as sheet:
         for own in photographs:
             sheet.write({"image": own.name, **(own.caption or {"error": own.error or "not described yet"})})
 
 
-WRITERS: dict[str, Callable[[Path, Survey, Sequence[Photograph], str], None]] = {
+WRITERS: dict[str, Callable[[Path, Survey, Sequence[SurveyPhotograph], str], None]] = {
     SPREADSHEET: write_spreadsheet,
     "drawings.zip": write_drawings,
     "coco.zip": write_coco,
@@ -126,14 +128,14 @@ WRITERS: dict[str, Callable[[Path, Survey, Sequence[Photograph], str], None]] = 
 }
 
 
-def _row(count: Count, photograph: Photograph) -> dict[str, Any]:
+def _row(count: Count, photograph: SurveyPhotograph) -> dict[str, Any]:
     """Returns the model's row as a person has left it."""
     row = count.row | (dict.fromkeys(_OF_THE_MODEL) if count.is_checked or count.live_edits else {})
     row |= {"count": count.number, "boxes": [clipped(mark.box, photograph.size) for mark in count.kept]}
     return row | {"scores": [mark.score for mark in count.kept], "labels": [mark.label for mark in count.kept]}
 
 
-def _label(photograph: Photograph, count: Count) -> dict[str, Any]:
+def _label(photograph: SurveyPhotograph, count: Count) -> dict[str, Any]:
     boxes = np.reshape([mark.box for mark in count.kept], (-1, 4))
     if len(boxes) != count.number:  # A baseline's boxes are not the objects that it counted.
         return {"count": count.number}
@@ -142,12 +144,12 @@ def _label(photograph: Photograph, count: Count) -> dict[str, Any]:
     return {"count": count.number, "true_boxes": [clipped(box, photograph.size) for box in boxes]}
 
 
-def _drawing_names(photographs: Sequence[Photograph]) -> list[str]:
+def _drawing_names(photographs: Sequence[SurveyPhotograph]) -> list[str]:
     stems = [(PurePosixPath(photograph.name).stem,) for photograph in photographs]
     return [path.with_suffix(".jpg").as_posix() for path in drawing_files.paths_for(Path("drawings"), stems)]
 
 
-def _drawing(pixels: np.ndarray, photograph: Photograph, count: Count) -> Image.Image:
+def _drawing(pixels: np.ndarray, photograph: SurveyPhotograph, count: Count) -> Image.Image:
     """Is the drawing of `count`, with its warnings."""
     row, zone = _row(count, photograph), (np.reshape(count.sketch.zone, (-1, 2)) * pixels.shape[1::-1]).tolist()
     row["boxes"] = (np.reshape(row["boxes"], (-1, 4)) * pixels.shape[1] / photograph.size[0]).tolist()

@@ -7,7 +7,7 @@ import msgspec
 
 from tfcount.demo import downloads
 from tfcount.demo.corrections import Sketch
-from tfcount.demo.survey import Photograph, Survey
+from tfcount.demo.survey import Survey, SurveyPhotograph
 from tfcount.demo.worker import Worker
 from tfcount.drawing.numbered_boxes import DOUBTFUL
 
@@ -60,7 +60,7 @@ def checked_questions(survey: Survey) -> dict[str, int]:
     return collections.Counter(question for question, count in counts if count.is_checked)
 
 
-def _entry(photograph: Photograph, question: str) -> dict[str, Any]:
+def _entry(photograph: SurveyPhotograph, question: str) -> dict[str, Any]:
     values = {name: getattr(photograph, name) for name in ("id", "name", "size", "error")}
     values |= {"is_readable": not photograph.error, "described": (photograph.caption or {}).get("caption")}
     values["is_caption_unsure"] = (photograph.caption or {}).get("unsure")
@@ -70,7 +70,7 @@ def _entry(photograph: Photograph, question: str) -> dict[str, Any]:
     return values
 
 
-def _details(photograph: Photograph, survey: Survey) -> dict[str, Any]:
+def _details(photograph: SurveyPhotograph, survey: Survey) -> dict[str, Any]:
     question = survey.settings.question
     count, sketch = downloads.answered(photograph, question), survey.sketch(photograph, question)
     sketch = count.sketch if count and count.confirmed else sketch

@@ -9,7 +9,7 @@ from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
 from tfcount.demo import corrections, downloads
 from tfcount.demo.corrections import Count, Edit, Mark, Sketch
-from tfcount.demo.survey import PICTURE_SIDES, Photograph, Survey
+from tfcount.demo.survey import PICTURE_SIDES, Survey, SurveyPhotograph
 from tfcount.demo.worker import Worker
 from tfcount.formats.guides import Guides
 
@@ -62,7 +62,7 @@ def body(kind: type[_Body]) -> _Body:
 def blueprint(survey: Survey, worker: Worker) -> flask.Blueprint:
     routes = flask.Blueprint("photograph", __name__, url_prefix="/photographs/<id>")
 
-    def find(id: str) -> Photograph:
+    def find(id: str) -> SurveyPhotograph:
         if id not in survey.photographs:
             raise NotFound("This photograph has been removed.")
         return survey.photographs[id]
@@ -163,7 +163,7 @@ def _usable(box: _Box, size: tuple[int, int]) -> _Box:
     return inside
 
 
-def _drawn_on(photograph: Photograph, drawing: _Drawing) -> Photograph:
+def _drawn_on(photograph: SurveyPhotograph, drawing: _Drawing) -> SurveyPhotograph:
     """Its count is made anew, so it is no longer checked."""
     question, size, counts = drawing.question, photograph.size, dict(photograph.counts)
     dropped = {corrections.clipped(box, size) for box in drawing.drop}

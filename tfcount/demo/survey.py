@@ -31,7 +31,7 @@ _DESCRIPTION = "survey.json"
 _OF_PHOTOGRAPHS = ("answers", "originals", *(f"{kind}s" for kind in PICTURE_SIDES))
 
 
-class Photograph(msgspec.Struct, frozen=True):
+class SurveyPhotograph(msgspec.Struct, frozen=True):
     """`counts` and `examples` are by question, and "" is that of examples alone. An unreadable file has an `error`."""
 
     id: str
@@ -79,14 +79,14 @@ class Survey:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.lock, self.revision, self.notices = folder, threading.Condition(), 0, list[str]()
-        self.settings, self.photographs = Settings(), dict[str, Photograph]()
+        self.settings, self.photographs = Settings(), dict[str, SurveyPhotograph]()
         if (file := folder / _DESCRIPTION).exists():
             self.settings = self._read(file, migrations.page_settings, Settings) or self.settings
         if self.settings.is_learning:
             self.notices.append("Learning was cut short when tfcount stopped. Nothing is lost: start it again.")
         self.change(is_learning=False)
         for path in sorted(folder.glob("answers/*.json")):
-            if photograph := self._read(path, migrations.page_answer, Photograph):
+            if photograph := self._read(path, migrations.page_answer, SurveyPhotograph):
                 if photograph.id == path.stem:
                     self.photographs[path.stem] = _with_stamps(photograph)
                 else:
@@ -130,12 +130,12 @@ class Survey:
             path.rename(target)
         self.notices.append(f"{path.relative_to(self.folder)}{of} {cause}. It is set aside in {target.parent}.")
 
-    def file(self, photograph: Photograph, kind: str = "original") -> Path:
+    def file(self, photograph: SurveyPhotograph, kind: str = "original") -> Path:
         """`kind` may also be one of `PICTURE_SIDES`. A name is a user's text, so it is never part of a path."""
         suffix = {"original": "", "answer": ".json"}.get(kind, ".jpg")
         return self.folder / f"{kind}s" / f"{photograph.id}{suffix}"
 
-    def sketch(self, photograph: Photograph, question: str) -> Sketch:
+    def sketch(self, photograph: SurveyPhotograph, question: str) -> Sketch:
         """Returns the examples and the zone that it is counted with."""
         shared = self.settings.examples.get(question, Sketch())
         if own := photograph.examples.get(question):
@@ -143,9 +143,9 @@ class Survey:
         source = "" if shared.source == photograph.id else shared.source
         return Sketch(shared.examples, source, photograph.zone or self.settings.zone)
 
-    def add(self, name: str, content: bytes) -> Photograph:
+    def add(self, name: str, content: bytes) -> SurveyPhotograph:
         """Takes the lock itself, since decoding is slow. The same file under the same name is added once."""
-        photograph = Photograph(hashlib.sha256(name.encode(errors="replace") + content).hexdigest()[:24], name)
+        photograph = SurveyPhotograph(hashlib.sha256(name.encode(errors="replace") + content).hexdigest()[:24], name)
         with self.lock:
             if photograph.id in self.photographs:
                 return self.photographs[photograph.id]
@@ -166,7 +166,7 @@ class Survey:
             self.put(photograph := replace(photograph, name=free))
         return photograph
 
-    def _store(self, photograph: Photograph, content: bytes) -> tuple[int, int]:
+    def _store(self, photograph: SurveyPhotograph, content: bytes) -> tuple[int, int]:
         size = (image := Image.fromarray(read_image(content, photograph.name))).size
         with storage.atomic_file(self.file(photograph), is_shared=True) as temporary:
             temporary.write_bytes(content)
@@ -176,17 +176,17 @@ class Survey:
                 image.save(temporary, "JPEG", quality=90)
         return size
 
-    def put(self, photograph: Photograph) -> None:
+    def put(self, photograph: SurveyPhotograph) -> None:
         """Stores a new or changed photograph. If that fails, the earlier one stays."""
         with storage.atomic_file(self.file(photograph, "answer"), is_shared=True) as temporary:
             temporary.write_bytes(msgspec.json.encode(photograph))
         self.photographs[photograph.id] = photograph
         self.announce()
 
-    def put_count(self, photograph: Photograph, question: str, count: Count) -> None:
+    def put_count(self, photograph: SurveyPhotograph, question: str, count: Count) -> None:
         self.put(replace(photograph, counts=photograph.counts | {question: count}))
 
-    def remove(self, photograph: Photograph) -> None:
+    def remove(self, photograph: SurveyPhotograph) -> None:
         self.change(examples={text: own for text, own in self.settings.examples.items() if own.source != photograph.id})
         for kind in ("answer", "original", *PICTURE_SIDES):
             self.file(photograph, kind).unlink(missing_ok=True)
@@ -211,11 +211,11 @@ class Survey:
             self.revision += 1
             self.lock.notify_all()
 
-    def by_name(self) -> list[Photograph]:
+    def by_name(self) -> list[SurveyPhotograph]:
         return sorted(self.photographs.values(), key=lambda photograph: photograph.name)
 
 
-def _with_stamps(photograph: Photograph) -> Photograph:
+def _with_stamps(photograph: SurveyPhotograph) -> SurveyPhotograph:
     """Format 1 said that a count was checked, and not what it had been then."""
     old = {text: own for text, own in photograph.counts.items() if own.confirmed == migrations.AS_IT_IS}
     return replace(photograph, counts=photograph.counts | {k: replace(v, confirmed=v.stamp) for k, v in old.items()})

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfcount.demo.corrections import Count, Edit
 from tfcount.demo.model_process import QUICK, AbandonedError, ModelProcess
-from tfcount.demo.survey import Photograph, Survey
+from tfcount.demo.survey import Survey, SurveyPhotograph
 from tfcount.errors import TfcountError
 
 PHOTOGRAPHS_KEPT = 3
@@ -51,7 +51,7 @@ class Teacher(threading.Thread):
         """Is for when the models' process has ended."""
         self._prepared.clear()
 
-    def _next(self) -> tuple[Photograph, str, Count, Edit | None] | None:
+    def _next(self) -> tuple[SurveyPhotograph, str, Count, Edit | None] | None:
         survey, question = self._survey, self._survey.settings.question
         if survey.settings.is_learning:
             return None
@@ -65,7 +65,7 @@ class Teacher(threading.Thread):
             return shown, question, count, None
         return None
 
-    def _do(self, photograph: Photograph, question: str, count: Count, edit: Edit | None) -> None:
+    def _do(self, photograph: SurveyPhotograph, question: str, count: Count, edit: Edit | None) -> None:
         survey, arguments = self._survey, (self._model, self._survey.file(photograph), count)
 
         def goes_on(stage: str, share: float) -> bool:
@@ -85,5 +85,5 @@ class Teacher(threading.Thread):
                 survey.put_count(own, question, now.with_edit(followed))
 
 
-def _key(photograph: Photograph, count: Count) -> tuple[Any, ...]:
+def _key(photograph: SurveyPhotograph, count: Count) -> tuple[Any, ...]:
     return photograph.id, count.found, count.sketch.zone

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tfcount.demo.corrections import Count
 from tfcount.demo.learnings import Learnings
 from tfcount.demo.model_process import SLOW, AbandonedError, ModelProcess
-from tfcount.demo.survey import Photograph, Survey
+from tfcount.demo.survey import Survey, SurveyPhotograph
 from tfcount.demo.teacher import Teacher
 from tfcount.errors import ImageError, QuestionError, TfcountError, first_line
 
@@ -35,7 +35,7 @@ class Worker(threading.Thread):
         self.doing, self.part, self.problems, self.to_caption = "", 0.0, dict[str, str](), list[str]()
         self._job, self._is_stopping = "", False
 
-    def is_waiting(self, photograph: Photograph, model_id: str) -> bool:
+    def is_waiting(self, photograph: SurveyPhotograph, model_id: str) -> bool:
         """Says whether it is still to be counted. What a person has begun on is counted again only for their sketch."""
         question = self._survey.settings.question
         count, sketch = photograph.counts.get(question), self._survey.sketch(photograph, question)
@@ -103,7 +103,7 @@ class Worker(threading.Thread):
             self.doing, self.part = doing, part
             self._survey.announce()
 
-    def _count(self, photograph: Photograph) -> None:
+    def _count(self, photograph: SurveyPhotograph) -> None:
         survey, learnings = self._survey, self.learnings
         with survey.lock:
             question, model, model_id = survey.settings.question, learnings.model, learnings.model_id
@@ -142,7 +142,7 @@ class Worker(threading.Thread):
                 earlier = now.counts.get(question)
                 survey.put_count(now, question, count.with_edits_of(earlier) if earlier else count)
 
-    def _caption(self, photograph: Photograph) -> None:
+    def _caption(self, photograph: SurveyPhotograph) -> None:
         def goes_on(stage: str, share: float) -> bool:
             self._say(stage or f"Describing {photograph.name}")
             return True

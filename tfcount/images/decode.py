@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pillow_heif
@@ -21,7 +21,12 @@ from tfcount.images import file_kinds, headers, levels, tiff
 from tfcount.io import paths
 from tfcount.types import PathLike
 
-ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
+
+class _Array(Protocol):
+    def __array__(self) -> np.ndarray: ...
+
+
+ImageLike: TypeAlias = PathLike | bytes | BinaryIO | Image.Image | _Array
 
 MAX_PIXELS = 120_000_000
 # Named, because Pillow would hand some other formats (EPS) to outside programs.

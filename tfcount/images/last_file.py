@@ -15,7 +15,7 @@ class LastFile:
     def __init__(self) -> None:
         self._last: tuple[bytes, Photograph] | None = None
 
-    def read(self, image: ImageLike | Photograph) -> Photograph:
+    def read(self, image: ImageLike) -> Photograph:
         content, last = _content(image), self._last
         if content is None:
             return Photograph.read(image)

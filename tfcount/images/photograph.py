@@ -30,13 +30,9 @@ class Photograph:
         self._decoded = {self._most: pixels}
 
     @staticmethod
-    def read(image: "ImageLike | Photograph", name: str = "image") -> "Photograph":
+    def read(image: ImageLike, name: str = "image") -> "Photograph":
         """Raises all that `read_image` would, since even the smallest decoding reads the whole file."""
         return image if isinstance(image, Photograph) else Photograph(*decode.read(image, name, _most_reduction))
-
-    @property
-    def is_reduced(self) -> bool:
-        return self._jpeg is not None
 
     def whole(self, side: int) -> np.ndarray:
         return self.cut((0, 0, *self.size), side)
@@ -48,6 +44,11 @@ class Photograph:
         reduced, full = np.tile(pixels.shape[1::-1], 2), np.tile(self.size, 2)
         x0, y0, x1, y1 = (np.asarray(window[:4], np.int64) * reduced + full // 2) // full
         return pixels[y0:y1, x0:x1]
+
+    def has_views_of(self, other: "Photograph") -> bool:
+        """Says whether all their cuts are the same. A large JPEG's differ a little from its array's."""
+        mine, theirs = (own._jpeg and own._jpeg.content for own in (self, other))
+        return mine == theirs and (mine is not None or self.has_pixels_of(other))
 
     def has_pixels_of(self, other: "Photograph") -> bool:
         if self is other or self.size != other.size:

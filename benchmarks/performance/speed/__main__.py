@@ -63,10 +63,9 @@ def main() -> None:
     parser.add_argument("photographs", type=Path)
     parser.add_argument("--parts", nargs="+", choices=rows.PARTS, default=rows.PARTS)
     parser.add_argument("--python", type=Path, help="a Python that has the peers' packages")
-    parser.add_argument("--many", type=Path, help="a table of large photographs beside it, with questions and counts")
-    parser.add_argument("--captioner", type=os.path.abspath, help="a captioner with the changelog's Flickr8k config")
-    parser.add_argument("--things", type=Path, help="a .jsonl table of many alike things beside it, with examples")
-    parser.add_argument("--release", type=Path, help="the installed `tfcount` folder of another release")
+    parser.add_argument(
+        "--things", type=Path, help="a .jsonl table of many alike things beside it, with counts and examples"
+    )
     arguments = parser.parse_args()
     if len(images := list_images(arguments.photographs.resolve())) < 100:
         parser.error(f"{arguments.photographs} holds {len(images)} photographs, and 100 are needed.")
@@ -75,8 +74,7 @@ def main() -> None:
     print("| Work | tfcount | Beside it | Ratio | Share of the machine's GFLOP/s |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder, Side(python, "multiply", MATRIX_SIZE) as multiplier:
         for part in arguments.parts:
-            given = (own and own.resolve() for own in (arguments.many, arguments.things, arguments.release))
-            bench = rows.Bench(python, images, Path(folder), arguments.captioner, *given)
+            bench = rows.Bench(python, images, Path(folder), arguments.things and arguments.things.resolve())
             before, found = gflops(multiplier), list(rows.PARTS[part](bench))
             rate = (before + gflops(multiplier)) / 2
             for row in found:

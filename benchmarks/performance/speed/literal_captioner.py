@@ -9,8 +9,6 @@ from types import SimpleNamespace
 import torch
 import torch.nn.functional as F  # noqa: N812
 
-END, UNKNOWN = 0, 1
-
 
 class LiteralCaptioner(torch.nn.Module):
     def __init__(self, config: SimpleNamespace, stored: dict[str, torch.Tensor]) -> None:
@@ -74,37 +72,15 @@ class LiteralCaptioner(torch.nn.Module):
         return joint.sum(2), joint.sum(3)
 
     def advance(
-        self, context: SimpleNamespace, state: torch.Tensor, attention: torch.Tensor, words: torch.Tensor, mask=1.0
+        self,
+        context: SimpleNamespace,
+        state: torch.Tensor,
+        attention: torch.Tensor,
+        words: torch.Tensor,
+        mask: torch.Tensor,
     ) -> torch.Tensor:
         d, units = self.d, self.config.units
         inputs = torch.cat([F.embedding(words, d.embeddings) * units**0.5, attention @ context.regions], -1) * mask
         for_gates, for_candidate = (inputs @ d.gru_input_kernel + d.gru_bias).tensor_split([2 * units], -1)
         update, reset = (for_gates + state @ d.gru_gate_kernel).sigmoid().chunk(2, -1)
         return state.lerp((for_candidate + (reset * state) @ d.gru_candidate_kernel).tanh(), update)
-
-    @torch.inference_mode()
-    def search(self, image: dict[str, torch.Tensor]) -> list[int]:
-        """Beam search for a batch of one image. A caption that has ended keeps its score and competes for a place."""
-        config = self.config
-        context, state = self.start(image, 1)
-        captions, totals = [[]], torch.zeros(1)
-        for step in range(config.max_words + 1):
-            word_chances, attention = self.predict(context, state)
-            log_chances = word_chances[0].log()
-            log_chances[:, [UNKNOWN, *([END] if step == 0 else [])]] = -math.inf
-            if step == config.max_words:
-                log_chances[:, END + 1 :] = -math.inf
-            ended = torch.tensor([caption[-1:] == [END] for caption in captions])
-            log_chances[ended] = -math.inf
-            log_chances[ended, END] = 0
-            lengths = torch.tensor([len(caption) for caption in captions]) + ~ended
-            candidates = totals[:, None] + log_chances
-            kept = (candidates / lengths[:, None] ** config.length_penalty).flatten().topk(config.beam).indices
-            parents, words, totals = kept // candidates.shape[1], kept % candidates.shape[1], candidates.flatten()[kept]
-            captions = [
-                captions[p] + [word] * (not ended[p]) for p, word in zip(parents.tolist(), words.tolist(), strict=True)
-            ]
-            if (words == END).all():
-                break
-            state = self.advance(context, state[:, parents], attention[:, parents], words[None])
-        return captions[0][:-1]

@@ -4,9 +4,11 @@ import contextlib
 import dataclasses
 import json
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -14,7 +16,6 @@ from PIL import Image
 from benchmarks.performance.speed import sides
 from benchmarks.performance.speed.sides import Side
 from tfcount import configuration
-from tfcount.formats.questions import read_questions
 
 TFCOUNT = (sys.executable, "-m", "tfcount")
 COMMON = """apples boats chairs cows eggs flags horses hats kites men plates cars pens sheep signs trees dogs cats birds
@@ -22,20 +23,18 @@ COMMON = """apples boats chairs cows eggs flags horses hats kites men plates car
 RARE = "anvils banjos cellos darts easels flutes gongs harps igloos jugs kilts lutes mops nets oboes quilts".split()
 LONG_QUESTION = "How many small red and white striped wooden fishing boats are there on the lake?"
 PRECISIONS = ("auto", "float32")
+BEFORE_MATCHER, PYTHON_FEED = "5fe8656", "8827233"  # Commits
 SAME = 2e-3  # The most that a loss or a gradient's length may differ, relatively
 
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """`python` has PyTorch, and `folder` is for scratch files. The others are the command's flags."""
+    """`python` has PyTorch, and `folder` is for scratch files. `things` is the command's flag."""
 
     python: Path
     images: list[Path]
     folder: Path
-    captioner: Path | None = None
-    many: Path | None = None
     things: Path | None = None
-    release: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +68,7 @@ def counting(bench: Bench) -> Iterator[Row]:
             common.append(turn(image, f"How many {COMMON[number]} are there?"))
             rare.append(turn(image, f"How many {RARE[number]} are there?"))
             seen.append(turn(image, f"How many {RARE[0]} do you see in picture {number}?"))
+        everyday = [turn(image, "How many people are there?") for image in bench.images[20:60]]
         unseen, large = [], []
         for number, image in enumerate(bench.images[:5]):
             Image.open(image).resize((333 + number, 517)).save(resized := bench.folder / f"{number}.jpg")
@@ -82,70 +82,53 @@ def counting(bench: Bench) -> Iterator[Row]:
     yield Row("The same, with `--precision=float32`", first[:, [2, 1]], gflop)
     yield Row("The same, with an image size, a question length and a rare subject not seen before", unseen)
     yield Row("The same, enlarged to a JPEG of 12 megapixels", large)
+    yield Row("The mean of 40 everyday photographs, asked about people", [np.mean(everyday, axis=0)])
     yield Row("A further question, on a new subject that is common", common)
     yield Row("A further question, on a new subject that is rare", rare)
     yield Row("A further question, on a subject seen before", seen)
 
 
-def many(bench: Bench) -> Iterator[Row]:
-    if not bench.many:
-        print("Many objects are left out, since they need --many.", file=sys.stderr)
-        return
-    questions = read_questions(bench.many)
-    with Side(sys.executable, "our_counting", "counter") as ours, Side(bench.python, "other_peers", "openvino") as peer:
-        for side in (ours, peer):
-            side.ask(do="count", image=str(bench.images[0]), question="wombats")
-        requests = [{"image": str(bench.many.parent / own.image), "question": own.text} for own in questions]
-        replies = [[ours.ask(do="count", **r), peer.ask(do="count_in_slices", **r)] for r in requests]
-    for text in dict.fromkeys(own.text for own in questions):
-        rows = [(own.count, *pair) for own, pair in zip(questions, replies, strict=True) if own.text == text]
-        counts = np.array([[true, own["result"], *other["result"]] for true, own, other in rows])
-        errors = 100 * np.mean(np.abs(counts[:, 1:] / counts[:, :1] - 1), axis=0)
-        yield Row(
-            f'"{text}", beside OpenVINO on slices', [[own["seconds"], other["seconds"]] for _, own, other in rows]
-        )
-        yield Row("Its mean error, beside that of the peer's usual threshold", [errors[:2]], unit="%")
-        yield Row(
-            "The same, beside the threshold that suits these photographs best",
-            [[errors[0], errors[1:].min()]],
-            unit="%",
-        )
-
-
 def things(bench: Bench) -> Iterator[Row]:
-    """Each side's time is the sum over the photographs, so that the slow ones weigh what they cost."""
-    if not (bench.things and bench.release):
-        print("Things at work are left out, since they need --things and --release.", file=sys.stderr)
+    """Each side's time is the mean over the photographs, so that the slow ones weigh what they cost."""
+    if not bench.things:
+        print("Things at work are left out, since they need --things.", file=sys.stderr)
         return
-    rows, turns = [json.loads(line) for line in bench.things.read_text("utf-8").splitlines()], []
-    with Side(sys.executable, "our_counting", "counter") as ours, _release(bench, "our_counting", "counter") as old:
-        for side, key in ((ours, "question"), (ours, "examples"), (old, "question")):
-            asked = [
-                {"image": str(bench.things.parent / row["image"]), "question": None, key: row[key]} for row in rows
-            ]
-            turns.append([side.ask(do="count", **request)["seconds"] for request in (asked[-1], *asked)][1:])
-    by_name, from_examples, before = np.mean(turns, axis=1)
-    yield Row("Things at work, by name, beside the other release", [[by_name, before]])
-    yield Row("The same from examples", [[from_examples, before]])
+    rows = [json.loads(line) for line in bench.things.read_text("utf-8").splitlines()]
+    with contextlib.ExitStack() as stack:
+        by_name, guided = (stack.enter_context(Side(sys.executable, "our_counting", "counter")) for _ in range(2))
+        old = stack.enter_context(_earlier(bench, BEFORE_MATCHER, "our_counting", "counter"))
+        peer = stack.enter_context(Side(bench.python, "other_peers", "openvino"))
+
+        def turn(image: Path, question: str, examples: list[list[float]]) -> list[Any]:
+            asked = {"do": "count", "image": str(image), "question": question}
+            ours = [by_name.ask(**asked), guided.ask(**asked | {"question": None, "examples": examples})]
+            return [*ours, old.ask(**asked), peer.ask(**asked | {"do": "count_in_slices"})]
+
+        turn(sides.ROOT / "examples/coins.jpg", "coins", [[48, 48, 134, 132]])  # It loads every backbone.
+        replies = [turn(bench.things.parent / row["image"], row["question"], row["examples"]) for row in rows]
+    seconds = np.mean([[reply["seconds"] for reply in turn] for turn in replies], axis=0)
+    counts = np.array([np.hstack([reply["result"] for reply in turn]) for turn in replies])
+    errors = 100 * np.mean(np.abs(counts / [[row["count"]] for row in rows] - 1), axis=0)
+    yield Row(f"Things at work, by name, beside the counter of {BEFORE_MATCHER}", [seconds[[0, 2]]])
+    yield Row("Its mean error", [errors[[0, 2]]], unit="%")
+    yield Row("The same from examples", [seconds[[1, 2]]])
+    yield Row("Its mean error", [errors[[1, 2]]], unit="%")
+    yield Row("By name, beside OpenVINO on slices", [seconds[[0, 3]]])
+    yield Row("Its mean error, beside that of the peer's best threshold", [[errors[0], errors[3:].min()]], unit="%")
 
 
 def training_input(bench: Bench) -> Iterator[Row]:
     for case, name in (("irlc", "the paper's counter"), ("full_captioner", "the paper's captioner")):
-        with contextlib.ExitStack() as stack:
-            ours = stack.enter_context(Side(sys.executable, "our_input", case, bench.folder / f"input_{case}"))
-            asks = [(ours, "feed"), (ours, "read")]
-            if bench.release:
-                asks += [
-                    (stack.enter_context(_release(bench, "our_input", case, bench.folder / f"old_{case}")), "feed")
-                ]
+        with (
+            Side(sys.executable, "our_input", case, bench.folder / f"input_{case}") as ours,
+            _earlier(bench, PYTHON_FEED, "our_input", case, bench.folder / f"old_{case}") as old,
+        ):
+            asks = [(ours, "feed"), (ours, "read"), (old, "feed")]
             turns = [[side.ask(do="take", source=own, batches=40) for side, own in asks] for _ in range(6)][1:]
         rates = np.array([[reply["result"] / reply["seconds"] for reply in turn] for turn in turns])
         yield Row(f"The input of {name}, beside merely reading its records", rates[:, :2], unit="examples/s")
-        if bench.release:
-            yield Row(
-                "A batch of it, beside the other release's",
-                [[turn[at]["seconds"] / 40 for at in (0, 2)] for turn in turns],
-            )
+        batches = [[turn[at]["seconds"] / 40 for at in (0, 2)] for turn in turns]
+        yield Row(f"A batch of it, beside the feed in Python of {PYTHON_FEED}", batches)
 
 
 def cold(bench: Bench) -> Iterator[Row]:
@@ -200,28 +183,23 @@ def _fed(ours: Side, steps: int) -> list[list[float]]:
     return [[ours.ask(do="train", source=s, steps=steps)["seconds"] / steps for s in sources] for _ in range(5)]
 
 
-def search(bench: Bench) -> Iterator[Row]:
-    if not bench.captioner:
-        print("Beam search is left out, since it needs --captioner.", file=sys.stderr)
-        return
-    (folder := bench.folder / "search").mkdir()
-    with Side(sys.executable, "our_search", bench.images[0].parent, folder, bench.captioner) as ours:
-        ours.ask(do="search")
-        with Side(bench.python, "their_side", "search", folder) as theirs:
-            replies = [[ours.ask(do="search"), theirs.ask(do="search")] for _ in range(3)]
-        unseen = ours.ask(do="search", size=13)
-    if not replies[0][0]["result"] == replies[0][1]["result"] == unseen["result"]:
-        sys.exit("The beam searches wrote different captions.")
-    seconds = [[reply["seconds"] for reply in turn] for turn in replies]
-    yield Row("Beam search over 100 images", seconds)
-    yield Row("The same, at a batch size not seen before", [[unseen["seconds"], seconds[-1][1]]])
+def captioning(bench: Bench) -> Iterator[Row]:
+    with Side(sys.executable, "our_captioning") as ours:
+        seconds = [[ours.ask(do="caption", image=str(image))["seconds"]] for image in bench.images[:11]]
+    yield Row("Photograph to caption", seconds[1:])
+    turns = np.array([sides.run(*TFCOUNT, "caption", bench.images[0]) for _ in range(3)])
+    yield Row("A cold `tfcount caption`", turns[:, :1])
+    yield Row("Its peak memory", turns[:, 1:], unit="GiB")
 
 
-def _release(bench: Bench, module: str, *arguments: object) -> Side:
-    """Runs this checkout's side on the other release's package."""
-    if not (root := bench.folder / "release").exists():
+def _earlier(bench: Bench, commit: str, module: str, *arguments: object) -> Side:
+    """Runs this checkout's side on the package of an earlier commit."""
+    if not (root := bench.folder / commit).exists():
         shutil.copytree(sides.ROOT / "benchmarks", root / "benchmarks")
-        (root / "tfcount").symlink_to(bench.release)
+        command = ["git", "archive", commit, "tfcount", "configs"]
+        archive = subprocess.run(command, cwd=sides.ROOT, check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(["tar", "-x"], cwd=root, input=archive, check=True)
+        (root / "configs").rename(root / "tfcount/configs")
     return Side(sys.executable, module, *arguments, root=root)
 
 
@@ -237,7 +215,6 @@ def _tower_gflop(image_size: int) -> float:
 
 PARTS = {
     "counting": counting,
-    "many": many,
     "things": things,
     "cold": cold,
     "input": training_input,
@@ -245,5 +222,5 @@ PARTS = {
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),
     "counter_step": counter_step,
-    "search": search,
+    "captioning": captioning,
 }

@@ -1,4 +1,4 @@
-"""PyTorch's side of a train step or a beam search, from what tfcount's side left in FOLDER."""
+"""PyTorch's side of a train step, from what tfcount's side left in FOLDER."""
 
 import itertools
 import json
@@ -46,11 +46,7 @@ def main(case: str, path: str) -> None:
             **{f"head/{name}": g.double().norm().item() for name, g in fresh.gradients().items()},
         }
 
-    def search() -> list[list[int]]:
-        model.dropout = 0.0
-        return [model.search(image) for image in batches]
-
-    sides.serve({"train": train, "check": check, "search": search})
+    sides.serve({"train": train, "check": check})
 
 
 if __name__ == "__main__":
