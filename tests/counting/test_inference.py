@@ -86,6 +86,7 @@ def test_a_large_jpeg_is_counted_without_all_its_pixels_and_drawn_with_them(load
     assert result.draw().width == 3000
 
 
+@pytest.mark.no_shortcuts
 def test_a_new_size_of_image_is_not_traced_again(loaded, photos, monkeypatch):
     loaded.count(photos / "0.png", "dogs")
     monkeypatch.setattr(ImageTower, "call", None)

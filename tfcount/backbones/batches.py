@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcount.backbones import hardware
+from tfcount.graphs import graph
 from tfcount.images.photograph import Photograph
 from tfcount.images.read_ahead import ReadAhead
 from tfcount.images.resize import resize_array
@@ -18,7 +19,7 @@ class BatchedEncoder:
     """Call it with a photograph, for what `encode` makes of it, without the batch's axis."""
 
     def __init__(self, encode: Callable[[Tensor], Any], image_size: int) -> None:
-        self._encode, self.image_size = tf.function(encode, autograph=False), image_size
+        self._encode, self.image_size = graph(encode), image_size
         self.batch_size = hardware.batch_size()
         self._ahead: ReadAhead | None = None
         self._waiting = list[tuple[Photograph, Any]]()
@@ -30,7 +31,7 @@ class BatchedEncoder:
             ahead.depth = self.batch_size
 
     def __call__(self, photograph: Photograph, meanwhile: Callable[[], None] | None = None) -> Any:
-        """`meanwhile` is called while the graph is compiled and run, which leaves Python free."""
+        """`meanwhile` is called while the backbone is compiled and run, which leaves Python free."""
         while self._waiting:
             own, result = self._waiting.pop(0)
             if own is photograph:
@@ -51,9 +52,8 @@ class BatchedEncoder:
         return results
 
     def _beside(self, other_work: Callable[[], None], views: Tensor) -> Any:
-        graph = self._encode.get_concrete_function(views)  # Two threads in Python would only hold each other up.
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            encoded = pool.submit(graph, views)
+            encoded = pool.submit(self._encode, views)
             other_work()
         return encoded.result()
 

@@ -55,14 +55,19 @@ def main(case: str, path: str, *changes: str) -> None:
     def train(source: str, steps: int = 1) -> None:
         loops[source](range(first := steps * next(numbers), first + steps))
 
+    @tf.function(autograph=False)
+    def flops(batch: dict[str, tf.Tensor], seeds: tf.Tensor) -> tf.Tensor:
+        """It takes a step, since the sizes of some products depend on the batch."""
+        operations = step._step(batch, seeds)["loss"].graph.get_operations()
+        return _product_flops([op for op in operations if op.type == "ResourceApplyAdam"])
+
     def gflop() -> float:
-        graph = step._graph.get_concrete_function(in_memory[0], step._seeds(0)).graph
-        return _product_flops([op for op in graph.get_operations() if op.type == "ResourceApplyAdam"]) / 1e9
+        return float(flops(in_memory[0], tf.constant(step._seeds(0)))) / 1e9
 
     sides.serve({"check": check, "train": train, "gflop": gflop})
 
 
-def _product_flops(results: list[tf.Operation]) -> int:
+def _product_flops(results: list[tf.Operation]) -> tf.Tensor:
     """Of the matrix products that `results` depend on."""
     needed, waiting = set(), list(results)
     while waiting:
@@ -72,7 +77,7 @@ def _product_flops(results: list[tf.Operation]) -> int:
     flags = {"MatMul": "transpose_a", "BatchMatMulV2": "adj_x"}
     products = [(op, -2 if op.get_attr(flags[op.type]) else -1) for op in needed if op.type in flags]
     products += [(op, -1) for op in needed if "_XlaMustCompile" in op.node_def.attr]  # `training_product`'s
-    return sum(2 * op.outputs[0].shape.num_elements() * op.inputs[0].shape[axis] for op, axis in products)
+    return sum(2 * tf.size(op.outputs[0], tf.int64) * tf.shape(op.inputs[0], tf.int64)[axis] for op, axis in products)
 
 
 if __name__ == "__main__":
