@@ -16,7 +16,9 @@ class CaptionerSignatures:
         self, model: Captioner, xla: bool = False, beam: int | None = None, precision: str = "float32"
     ) -> None:
         self._model, self._beam = model, beam or model.config.beam
-        self._encode = signature_parts.backbone_graph(model.encode_image, model.config.input_size, xla, precision)
+        self._encode = signature_parts.backbone_graph(
+            model.encode_image, model.config.input_size, xla, precision, in_parts=precision != "float32"
+        )
         width = model.config.max_words
         self._blanks = {
             "caption": "",

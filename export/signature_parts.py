@@ -62,11 +62,13 @@ def where_no_error(error: Tensor, compute: Callable[[Tensor], Outputs], blanks: 
 
 
 def backbone_graph(
-    encode_image: Callable[..., Any], image_size: int, xla: bool, precision: str
+    encode_image: Callable[..., Any], image_size: int, xla: bool, precision: str, in_parts: bool = True
 ) -> Callable[[Tensor], Any]:
-    """Traced once for all signatures. XLA would compile for each batch size, so it gets one image at a time."""
-    shape, is_rounded = (image_size, image_size, 3), precision != "float32"
-    xla = xla or is_rounded
+    """Traced once for all signatures. XLA would compile for each batch size, so it gets one image at a time.
+
+    `in_parts` compiles only what `encode_image` itself does, since XLA lacks some ops. It then rounds as in Python.
+    """
+    shape, xla = (image_size, image_size, 3), xla or precision != "float32"
     encode = functools.partial(encode_image, xla=xla, precision=precision)
     if not xla:
         return tf.function(encode, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)], autograph=False)
@@ -74,7 +76,7 @@ def backbone_graph(
         lambda pixels: tf.nest.map_structure(lambda values: values[0], encode(pixels[None])),
         input_signature=[tf.TensorSpec(shape, tf.uint8)],
         autograph=False,
-        jit_compile=None if is_rounded else True,  # Compiled in the same parts as in Python, it rounds as there.
+        jit_compile=None if in_parts else True,
     )
     outputs = tf.nest.map_structure(tf.TensorSpec.from_tensor, one.get_concrete_function().structured_outputs)
     return lambda batch: tf.map_fn(one, batch, fn_output_signature=outputs, parallel_iterations=1)

@@ -7,6 +7,7 @@ python -m benchmarks.performance.serving agreement|speed|threads SAVED_MODEL ANS
 """
 
 import concurrent.futures
+import io
 import json
 import re
 import sys
@@ -15,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tests.support.session_loader import Session
 
 Row = dict[str, Any]
 
 REQUESTS, THREADS = 200, 8
+QUESTIONS = ("people", "cars", "dogs", "chairs")
 
 
 def ask(session: Session, rows: list[Row]) -> dict[str, np.ndarray]:
@@ -50,7 +53,7 @@ def agreement(session: Session, rows: list[Row]) -> None:
 
 
 def speed(session: Session, rows: list[Row]) -> None:
-    for size, repeats in ((1, 40), (8, 5)):
+    for size, repeats in ((1, 30), (8, 3)):
         seconds = []
         for repeat in range(1 + repeats):
             start = time.perf_counter()
@@ -58,6 +61,18 @@ def speed(session: Session, rows: list[Row]) -> None:
             seconds.append(time.perf_counter() - start)
         median, p95 = np.percentile(seconds[1:], [50, 95])
         print(f"Batch {size}: first {seconds[0]:.2f} s, median {median:.3f} s, p95 {p95:.3f} s, peak {memory('VmHWM')}")
+    if "question" in rows[0]:
+        tiled(session, rows[0])
+
+
+def tiled(session: Session, row: Row) -> None:
+    """A panorama is always cut into tiles, which further questions share."""
+    image = Image.open(io.BytesIO(row["image_bytes"])).resize((3000, 600))
+    image.save(content := io.BytesIO(), "JPEG")
+    for number in (1, 1, 4):
+        start = time.perf_counter()
+        ask(session, [{"image_bytes": content.getvalue(), "question": own} for own in QUESTIONS[:number]])
+        print(f"A panorama, with {number} of the questions: {time.perf_counter() - start:.2f} s")
 
 
 def threads(session: Session, rows: list[Row]) -> None:

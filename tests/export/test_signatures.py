@@ -6,13 +6,16 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tfcount.export import samples
+from tfcount.export import samples, signature_parts
 from tfcount.export.counter_signatures import CounterSignatures
 
 import tfcount
 from tests.conftest import SCENES
 from tests.export.conftest import strings
+from tests.support import tiny_backbones
 from tests.support.session_loader import Session
+from tfcount import configuration
+from tfcount.counting.tiled.matching.tile_encoder import TileEncoder
 from tfcount.layers import geometry
 
 
@@ -148,3 +151,12 @@ def test_every_tensor_leads_with_a_free_batch_axis_and_no_op_needs_python(counte
         assert not [
             op.name for op in graph.meta_info_def.stripped_op_list.op if "PyFunc" in op.name or "Xla" in op.name
         ]
+
+
+def test_the_matcher_s_backbone_runs_with_xla(tmp_path):
+    """Its resize is no op of XLA's, so only the blocks can be compiled."""
+    values = {"backbone": str(tiny_backbones.write_dinov2_weights(tmp_path)), "taps": "(1, 2)", "image_size": "28"}
+    encoder = TileEncoder(configuration.load("matcher", values))
+    pixels = np.random.default_rng(0).integers(256, size=(2, 28, 28, 3), dtype=np.uint8)
+    compiled = signature_parts.backbone_graph(encoder, 28, xla=True, precision="float32")
+    np.testing.assert_allclose(compiled(pixels), encoder(pixels), atol=5e-3)

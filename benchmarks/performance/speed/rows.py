@@ -141,16 +141,6 @@ def cold(bench: Bench) -> Iterator[Row]:
     yield Row("`tfcount count --help`", [sides.run(*TFCOUNT, "count", "--help")[:1] for _ in range(3)])
 
 
-def saved_model(bench: Bench) -> Iterator[Row]:
-    for flags in ([], ["--xla"]):
-        sides.run(*TFCOUNT, "export", "--model=counter", f"--output={bench.folder / 'export'}", *flags)
-        with Side(sys.executable, "our_counting", bench.folder / "export/1") as ours, _peer(bench) as peer:
-            requests = ({"image": str(image), "question": "How many people?"} for image in bench.images[:10])
-            turns = [[ours.ask(do="count", **r)["seconds"], peer.ask(**r)["seconds"]] for r in requests]
-        shutil.rmtree(bench.folder / "export")
-        yield Row("The shipped counter's SavedModel" + ", with `--xla`" * bool(flags), turns[2:])
-
-
 def train_step(case: str, work: str, turns: int) -> Callable[[Bench], Iterator[Row]]:
     def measure(bench: Bench) -> Iterator[Row]:
         (folder := bench.folder / case).mkdir()
@@ -218,7 +208,6 @@ PARTS = {
     "things": things,
     "cold": cold,
     "input": training_input,
-    "saved_model": saved_model,
     "irlc": train_step("irlc", "IRLC's train step at the paper's size", turns=10),
     "full_captioner": train_step("full_captioner", "The captioner's train step at the paper's size", turns=2),
     "counter_step": counter_step,
