@@ -92,6 +92,7 @@ def test_every_head_exports(cli, model_of, photos, tmp_path, head):
     assert Session(tmp_path / "served/1").run("serving_default", inputs)["count"][1] == -1
 
 
+@pytest.mark.slow
 def test_the_report_compares_models(cli, model_of, records, photos, vectors, tmp_path):
     models = [f"--model={model_of(head)}" for head in ("guess1", "softcount", "updown")]
     grounding = f"--annotations={photos / 'instances.json'}", f"--word_vectors={vectors}"

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("in_a_copy")
 TOLERANCE = 3e-3  # Features are rounded to float16, and another CPU rounds a few of them the other way.
 
 
-@cases("answers", quick=("counter", "learned", "subject", "subject_own", "softcount", "captioner", "transformer"))
+@cases("answers", quick=("counter", "subject_own", "softcount", "captioner"))
 def test_count_and_caption_give_the_same_rows(cli, release, name, frozen):
     today = observe.answers(cli, frozen["command"])
     assert_holds(today, {key: frozen[key] for key in ("status", "rows")}, TOLERANCE)

@@ -194,6 +194,7 @@ def label_and_interrupt_learning(page, flags, photos, truth, number):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_learning_that_is_cancelled_or_cut_short_loses_nothing(many_model, tmp_path):
     truth = spots.write(photos := tmp_path / "photos", 4)
     flags = f"--model={many_model}", f"--workdir={tmp_path / 'work'}"

@@ -90,6 +90,7 @@ def test_a_counter_from_regions_survives_the_servers_padding(counter_session, ti
     assert outputs["error"][2:].tolist() == [b"boxes must be in 0-1, not in pixels.", b"a region is not finite."]
 
 
+@pytest.mark.slow
 def test_a_patch_whose_box_is_off_the_image_is_not_padding(subject_model):
     """It cannot be counted, but the other regions' evidence is relative to it."""
     counter = tfcount.load(subject_model)

@@ -139,7 +139,9 @@ def test_fit_teaches_the_head_and_every_stored_form_keeps_it(subject_model, tmp_
     assert restored.evaluate((PIXELS, questions), counts, return_dict=True, verbose=0)["accuracy"] == 1
 
 
-@pytest.mark.parametrize("head", ["softcount", "updown", "irlc"])
+@pytest.mark.parametrize(
+    "head", [*(pytest.param(own, marks=pytest.mark.slow) for own in ("softcount", "updown")), "irlc"]
+)
 def test_fit_moves_each_of_the_paper_s_heads(head):
     model = question_counter(head, {"regions": "files", "width": 2})
     random = np.random.default_rng(0)
