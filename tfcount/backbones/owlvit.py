@@ -80,9 +80,9 @@ class ImageTower(PretrainedLayer):
         self.built = True
 
     def call(self, pixels: Tensor, xla: bool = False, precision: str = "float32") -> Tensor:
-        """`xla` compiles its large parts, which is much quicker than the whole. `precision` is `ImageTransformer`'s."""
-        embed = self._compiled(self._embed) if xla else self._embed
-        return self._merge(self.transformer(embed(pixels), xla=xla, precision=precision))
+        """`xla` compiles it in parts, which is much quicker than as a whole. `precision` is `ImageTransformer`'s."""
+        embed, merge = (self._compiled(part) if xla else part for part in (self._embed, self._merge))
+        return merge(self.transformer(embed(pixels), xla=xla, precision=precision))
 
     def _embed(self, pixels: Tensor) -> Tensor:
         pixels = (ops.cast(pixels, self.compute_dtype) - _PIXEL_MEAN) / _PIXEL_STD
