@@ -84,7 +84,7 @@ class Passes(NamedTuple):
             lambda step, found: (step < _FURTHER_PASSES) & (tf.size(further_seeds(found)) > 0),
             add,
             (tf.constant(0), found),
-            (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, search.MATCHES)),
+            search.LOOP_SHAPES,
         )
         is_kept = (scores > rule.kept_score) & (size_gaps < tf.math.log(_KEPT_SIZE)) & missed(found)
         # That the matcher passed them over makes them doubtful.

@@ -29,6 +29,8 @@ class Matches(NamedTuple):
 
 
 MATCHES = Matches(*map(tf.TensorSpec, ((None, 4), (None,), (None,), ()), (tf.float32, tf.float32, tf.bool, tf.bool)))
+# The shapes of a loop that carries an index and `Matches`
+LOOP_SHAPES = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, MATCHES))
 _OF_TILES = Matches._make(tf.TensorSpec((None, *spec.shape), spec.dtype) for spec in MATCHES)
 _GRID = TileGrid(tf.TensorSpec((None, 4), tf.int32), tf.TensorSpec((None, 4)), tf.TensorSpec((), tf.int32))
 Picker = Callable[[Tiles, Exemplars], Matches]  # For a batch of tiles, with padding, in 0-1 of each
@@ -76,14 +78,14 @@ def nothing() -> Matches:
 def match(grid: TileGrid, tile: Callable[[Tensor], Tiles], exemplars: Exemplars, pick: Picker) -> Matches:
     """`tile` gives the grid's by their numbers."""
 
-    number, shapes = tf.shape(grid.windows)[0], tf.nest.map_structure(lambda spec: spec.shape, MATCHES)
+    number = tf.shape(grid.windows)[0]
 
     def add(start: Tensor, found: Matches) -> tuple[Tensor, Matches]:
         end = tf.minimum(start + TILES_AT_ONCE, number)
         return end, _merge_each(found, pick(_stacked(tile, start, end), exemplars), grid, start)
 
     start = (tf.constant(0), nothing())
-    return tf.while_loop(lambda at, _: at < number, add, start, (tf.TensorShape(()), shapes), parallel_iterations=1)[1]
+    return tf.while_loop(lambda at, _: at < number, add, start, LOOP_SHAPES, parallel_iterations=1)[1]
 
 
 def _stacked(tile: Callable[[Tensor], Tiles], start: Tensor, end: Tensor) -> Tiles:
@@ -117,8 +119,7 @@ def _merge_each(found: Matches, seen: Matches, grid: TileGrid, start: Tensor) ->
         own, at = Matches._make(values[row] for values in seen), start + row
         return row + 1, _merge(found, own, grid.windows[at], grid.cells[at], grid.span)
 
-    shapes = (tf.TensorShape(()), tf.nest.map_structure(lambda spec: spec.shape, MATCHES))
-    return tf.while_loop(lambda row, _: row < tf.size(seen.is_full), add, (tf.constant(0), found), shapes)[1]
+    return tf.while_loop(lambda row, _: row < tf.size(seen.is_full), add, (tf.constant(0), found), LOOP_SHAPES)[1]
 
 
 def _merge(found: Matches, seen: Matches, window: Tensor, cell: Tensor, span: Tensor) -> Matches:
